@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import pairwise
 from types import CodeType
 from typing import Literal
 
@@ -33,6 +34,12 @@ class Statement:
     """Global names, and the names of files that it writes."""
     reads: frozenset[str] = field(compare=False)
     """Global names that it may use, even later and from inside a function."""
+    comments: tuple[str, str] = field(default=("", ""), compare=False)
+    """The comments that come before `text`, and those that come after it."""
+
+    @property
+    def with_comments(self) -> str:
+        return self.text.join(self.comments)
 
     @property
     def source(self) -> str:
@@ -81,8 +88,9 @@ def _split(source: str, cell: int, offset: int) -> Iterator[Statement]:
     with warnings.catch_warnings(action="ignore"):
         python = TransformerManager().transform_cell(source)  # type: ignore[no-untyped-call]
         lines = python.encode().split(b"\n")
-        for index, node in enumerate(ast.parse(python).body):
-            first = min(each.lineno for each in [node, *getattr(node, "decorator_list", [])])
+        nodes = ast.parse(python).body
+        for index, (node, comments) in enumerate(zip(nodes, _comments(nodes, lines), strict=True)):
+            first = _first_line(node)
             own = lines[first - 1 : node.end_lineno]
             own[-1] = own[-1][: node.end_col_offset]
             text = b"\n".join(own)[node.col_offset :].decode()
@@ -93,7 +101,31 @@ def _split(source: str, cell: int, offset: int) -> Iterator[Statement]:
                 binds.add(EVERYTHING)
             if kind in ("action", "constant"):
                 binds.update(one or other for one, other in _SAVES_A_SCRIPT.findall(text))
-            yield Statement(cell, first + offset, index, text, kind, frozenset(binds), frozenset(reads))
+            yield Statement(cell, first + offset, index, text, kind, frozenset(binds), frozenset(reads), comments)
+
+
+def _first_line(node: ast.stmt) -> int:
+    return min(each.lineno for each in [node, *getattr(node, "decorator_list", [])])
+
+
+def _comments(nodes: list[ast.stmt], lines: list[bytes]) -> Iterator[tuple[str, str]]:
+    """Yield the comments before and after each statement.
+
+    A comment belongs to the statement that it is beside or indented under. Any other belongs to the statement below
+    it, if there is one.
+    """
+    above = lines[: _first_line(nodes[0]) - 1] if nodes else []
+    for node, following in pairwise([*nodes, None]):
+        assert node and node.end_lineno
+        beside = lines[node.end_lineno - 1][node.end_col_offset :].removeprefix(b";")
+        if not beside.lstrip().startswith(b"#"):
+            beside = b""
+        below = lines[node.end_lineno : _first_line(following) - 1 if following else None]
+        own = len(below)
+        if following:
+            own = max((at for at, line in enumerate(below, 1) if re.match(rb"\s+#", line)), default=0)
+        yield b"\n".join([*above, b""]).decode().lstrip(), b"\n".join([beside, *below[:own]]).decode().rstrip()
+        above = below[own:]
 
 
 def _kind(node: ast.stmt) -> Kind:

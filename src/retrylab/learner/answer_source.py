@@ -25,7 +25,7 @@ def source_of(exercise: Exercise, answer: Any, score: int) -> Answer:
         roots = [each for each in statements if re.search(rf"""["']{exercise.id}["']""", each.text)][-1:]
     needed = _with_what_they_use(roots, statements, namespace)
     imported = {name.removesuffix(".py") for each in needed for name in each.reads if name.endswith(".py")}
-    return Answer([each.text for each in needed], _own_modules(imported), score)
+    return Answer([each.with_comments for each in needed], _own_modules(imported), score)
 
 
 def _where_written(answer: Any) -> tuple[list[str], dict[str, Any]]:
