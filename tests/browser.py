@@ -23,8 +23,9 @@ def new_page():
     with sync_playwright() as playwright:
         options = ["--disable-background-networking", "--disable-component-update"]
         with playwright.chromium.launch(executable_path=CHROMIUM, args=options) as chromium:
-            page = chromium.new_page(viewport={"width": 1400, "height": 1100})
-            page.set_default_timeout(PATIENCE_MS)
+            context = chromium.new_context(viewport={"width": 1400, "height": 1100})
+            context.set_default_timeout(PATIENCE_MS)
+            page = context.new_page()
             expect.set_options(timeout=PATIENCE_MS)
             yield page
 
@@ -34,6 +35,7 @@ class Addresses:
     port: int
     token: str
     runtime: str
+    server: psutil.Process
 
     def __call__(self, name=""):
         """That of a file, or else the one that the server opens by itself."""
@@ -41,11 +43,11 @@ class Addresses:
 
 
 @contextmanager
-def jupyterlab(folder):
+def jupyterlab(folder, port=0, token=None):
     """`retrylab start`, with settings of its own. It is killed at the end, with no chance to save."""
-    token = secrets.token_hex()
+    token = token or secrets.token_hex()
     settings = {
-        "ServerApp": {"ip": "127.0.0.1", "port": 0, "open_browser": False},
+        "ServerApp": {"ip": "127.0.0.1", "port": port, "port_retries": 0, "open_browser": False},
         "IdentityProvider": {"token": token},
         "LabApp": {"extension_manager": "readonly"},
     }
@@ -59,7 +61,7 @@ def jupyterlab(folder):
                 with suppress(psutil.TimeoutExpired, subprocess.TimeoutExpired):
                     server.wait(0.1)
                     raise RuntimeError(f"JupyterLab did not start: {Path(log.name).read_text()}")
-            yield Addresses(ports[0], token, home)
+            yield Addresses(ports[0], token, home, server)
         finally:
             everyone = [server, *server.children(recursive=True)] if server.is_running() else []
             for process in everyone:
@@ -84,3 +86,7 @@ def wait_until(page, condition, seconds=PATIENCE_MS // 1000):
 def run_cell(page, cell):
     cell.locator(".cm-content").click()
     page.keyboard.press("Control+Enter")
+
+
+def cell_with(page, text):
+    return page.locator(".jp-NotebookPanel:visible .jp-CodeCell", has_text=text).first

@@ -39,7 +39,7 @@ def test_a_login_makes_the_copy_and_serves_it_with_the_courses_settings(spawn):
         "--debug",
         f"--ServerApp.root_dir={copy}",
         "--ServerApp.default_url=/resume",
-        "--ServerApp.jpserver_extensions=retrylab.workspace.server_extension=True",
+        "--ServerApp.jpserver_extensions=retrylab.lab.server_extension=True",
         "--LabApp.custom_css=True",
     } <= set(arguments)
 

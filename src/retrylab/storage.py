@@ -1,11 +1,14 @@
 """Files that a kill cannot tear, and records that damage cannot cost."""
 
+import errno
+import hashlib
 import itertools
 import json
 import os
 import shutil
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -21,6 +24,20 @@ def locked(state: Path) -> FileLock:
     return FileLock(state / "lock")
 
 
+def digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def explain(error: OSError) -> str:
+    """Say why a file could not be read or written and, where we know, what to do about it."""
+    where = f" ({error.filename})" if error.filename else ""
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return f"The disk is full{where}. Delete some files that you do not need, and try again."
+    if error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
+        return f"{error.strerror}{where}. Check the permissions of that file and its folder, and try again."
+    return f"{error.strerror or error}{where}."
+
+
 def write_whole(path: Path, content: bytes, *, like: Path | None = None) -> None:
     """Replace a file in one step, through any link to it. It keeps its mode, or takes that of `like`.
 
@@ -30,10 +47,15 @@ def write_whole(path: Path, content: bytes, *, like: Path | None = None) -> None
     path.parent.mkdir(parents=True, exist_ok=True)
     aside, model = path.with_name(f".{path.name}.tmp"), like or path
     aside.unlink(missing_ok=True)
-    with open(aside, "xb", opener=partial(os.open, mode=0o600 if model.exists() else 0o666)) as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
+    try:
+        with open(aside, "xb", opener=partial(os.open, mode=0o600 if model.exists() else 0o666)) as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+    except OSError as error:
+        with suppress(OSError):  # On a full disk, half a file would hold space that the learner needs.
+            aside.unlink()
+        raise OSError(error.errno, error.strerror, str(path)) from None
     if model.exists():
         shutil.copymode(model, aside)
     aside.replace(path)

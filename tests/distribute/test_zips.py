@@ -99,7 +99,7 @@ def test_next_leads_to_the_next_lesson_in_the_bundle():
 def test_no_hand_in_is_written_without_work(content, why):
     write("course/exercises", {"09_retry_budgets.ipynb": content})
     with pytest.raises(UsageError, match=why):
-        write_hand_in(COURSE, Path("hand-in.zip"), Path("course"), [])
+        write_hand_in(COURSE, Path("hand-in.zip"), Workspace(Path("course")), [])
     assert not Path("hand-in.zip").exists()
 
 

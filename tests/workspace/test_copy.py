@@ -167,15 +167,15 @@ def test_an_answer_is_put_back_below_a_saved_draft(workspace, mine):
 
 def test_reset_keeps_an_answer_that_was_never_saved(workspace, course, mine):
     answers.keep(workspace.state, "retry", answers.Answer([ANSWER]))
-    assert sources(workspace.reset("04_backoff")[1])["retry"] == ANSWER
+    assert sources(workspace.reset("04_backoff")[1][0])["retry"] == ANSWER
     assert sources(mine) == sources(course / EXERCISES)
 
 
 def test_reset_keeps_every_old_version(workspace, mine):
     for work in "first try", "second try", "first try":
-        mine.write_text(work)
+        write_cell(mine, "retry", work)
         workspace.reset("04_backoff")
-    kept = {path.name: path.read_text() for path in mine.parent.glob("*.old-*")}
+    kept = {path.name: sources(path)["retry"] for path in mine.parent.glob("*.old-*")}
     assert kept == {"04_backoff.old-1.ipynb": "first try", "04_backoff.old-2.ipynb": "second try"}
 
 
@@ -187,7 +187,7 @@ def test_reset_keeps_every_old_version(workspace, mine):
     ],
 )
 def test_reset_understands_names(workspace, typed, meant):
-    assert workspace.reset(typed) == (meant, None)
+    assert workspace.reset(typed) == (meant, [])
 
 
 def test_reset_takes_a_file_for_itself(workspace, monkeypatch):

@@ -4,8 +4,9 @@ import sys
 
 import typer
 
-from retrylab.cli import author, crashtest, hub, instructor, laboratory, learner, submit
+from retrylab.cli import author, crashtest, history, hub, instructor, laboratory, learner, submit
 from retrylab.errors import UsageError
+from retrylab.storage import explain
 
 app = typer.Typer(
     help="A course on scripts that are safe to run again.",
@@ -13,7 +14,7 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
-for commands in learner, submit, laboratory, crashtest, instructor, author, hub:
+for commands in learner, history, submit, laboratory, crashtest, instructor, author, hub:
     app.add_typer(commands.app)
 
 
@@ -22,5 +23,5 @@ def main() -> None:
     try:
         app(prog_name="retrylab")
     except (UsageError, OSError) as error:
-        print(f"retrylab: {error}", file=sys.stderr)
+        print(f"retrylab: {explain(error) if isinstance(error, OSError) else error}", file=sys.stderr)
         sys.exit(2)

@@ -24,18 +24,19 @@ def hub(
     with_lessons: WithLessonsOption = False,
 ) -> None:
     """For JupyterHub's Spawner.cmd: make or update a learner's copy, and serve it. Other options go to Jupyter."""
-    from retrylab.workspace import jupyter
+    from retrylab.lab import launch, servers
 
-    if jupyter.HUB_VARIABLE not in os.environ:
+    if servers.HUB_VARIABLE not in os.environ:
         raise UsageError("JupyterHub runs this command, as its Spawner.cmd. To study here, use `retrylab start`.")
     if not importlib.util.find_spec("jupyterhub"):
         raise UsageError(f"This needs your hub's version of jupyterhub: {sys.executable} -m pip install jupyterhub")
     workspace = Workspace(Path.home() / folder)
     try:
         workspace.update(packs=packs_to_keep(workspace, course or []), with_lessons=with_lessons)
+        workspace.remember(workspace.originals().files)
     except (UsageError, OSError) as error:
         if not workspace.state.is_dir():
             raise
         # This server is the learner's only way in, whether to reach their work or to free some space.
         print(f"retrylab: {workspace.root} was not updated, and is served as it is: {error}", file=sys.stderr)
-    jupyter.become_hub_server(workspace, context.args)
+    launch.become_hub_server(workspace, context.args)

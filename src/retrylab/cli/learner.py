@@ -2,6 +2,7 @@
 
 import os
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -44,6 +45,14 @@ def find_workspace(folder: Path | None) -> Workspace:
     )
 
 
+def workspace_holding(notebook: str | None, folder: Path | None) -> Workspace:
+    """Find the workspace to use. If `notebook` is a file in one, and no folder is given, it is that one."""
+    holder = (
+        Workspace.around(Path(notebook).resolve()) if notebook and not folder and Path(notebook).is_file() else None
+    )
+    return holder or find_workspace(folder)
+
+
 @app.command()
 def start(
     folder: Annotated[
@@ -56,32 +65,38 @@ def start(
     with_lessons: WithLessonsOption = False,
 ) -> None:
     """Make or update your own copy of the course, and open it where you stopped. What you wrote is always kept."""
+    from retrylab.lab import launch as lab
+    from retrylab.lab import servers
     from retrylab.learner.standing import standing_in
-    from retrylab.workspace import jupyter
 
     workspace = Workspace(folder) if folder else _usual_workspace()
     bundled = sorted(course_root().glob(f"{PACKS}/*.zip"))
     packs = packs_to_keep(workspace, [*bundled, *(course or [])])
-    address = jupyter.find_or_claim_server(workspace) if launch else jupyter.running_server(workspace)
+    address = servers.find_or_claim_server(workspace) if launch else servers.running_server(workspace)
+    other = None if address else servers.server_in_reach(workspace)
     if launch and port and not address:
-        jupyter.require_free(port)
-    _show_update(
-        workspace, workspace.update(in_use=bool(address), packs=packs, with_lessons=with_lessons or bool(bundled))
-    )
+        lab.require_free(port)
+    update = workspace.update(in_use=bool(address or other), packs=packs, with_lessons=with_lessons or bool(bundled))
+    with suppress(OSError):  # A learner with a full disk must still get in.
+        workspace.remember(workspace.originals().files)
+    _show_update(workspace, update)
     standing = standing_in(workspace)
     print(standing.summary, standing.advice)
+    if other:
+        print(f"A Jupyter server is already running at {other}, and may have your notebooks open.")
+        print("So none of them was changed. To get any updates, stop that server and start the course again.")
     if address:
         print(f"JupyterLab is already running, so any updates wait for its next start. It is at:\n  {address}")
         if launch and browser:
-            jupyter.open_in_browser(workspace, address)
+            lab.open_in_browser(workspace, address)
     elif launch:
         past_the_start = standing.has_begun or not (workspace.root / FIRST_LESSON).exists()
         if not (stop := place.read(workspace.state)) and (step := standing.next) and past_the_start:
-            stop = place.Place(step.lesson.notebook) if step.read_first else step.task.place
+            stop = place.Place(step.lesson.notebook) if step.read_first else step.task.statement
             place.note(workspace.state, stop)
         if stop:
             print(f"Opening {stop.notebook}.")
-        jupyter.become_lab(workspace, resume=bool(stop), port=port, browser=browser)
+        lab.become_lab(workspace, resume=bool(stop), port=port, browser=browser)
 
 
 def _show_update(workspace: Workspace, update: Update) -> None:
@@ -92,8 +107,11 @@ def _show_update(workspace: Workspace, update: Update) -> None:
         print(f"Put back what had passed, but was not in your saved notebooks: {', '.join(update.restored)}.")
     for name, old in update.carried.items():
         print(f"Carried your work into the new {name}. The old one is kept beside it as {old.name}.")
-    for name in update.kept:
+    damaged = workspace.damaged()
+    for name in sorted(set(update.kept) - set(damaged)):
         print(f"Kept your {name}. For the course's latest version: retrylab reset {name.removesuffix('.ipynb')}")
+    for advice in damaged.values():
+        print(f"\n{advice}\n")
 
 
 @app.command("progress")
@@ -130,7 +148,7 @@ def show_answers(
     workspace = find_workspace(folder)
     kept, solved = answers.read(workspace.state), progress.read(workspace.state).solved
     known = workspace.originals().answer_places()
-    if exercise and exercise not in known | kept:
+    if exercise is not None and exercise not in known | kept:
         raise unknown("exercise", exercise, known)
     for name in [exercise] if exercise else sorted(kept.keys() | solved, key=lambda name: known.get(name, ("", ""))[0]):
         if name not in kept:
@@ -163,9 +181,14 @@ def reset(
     folder: WorkspaceOption = None,
 ) -> None:
     """Get a fresh copy of a notebook. Your version is kept beside it."""
-    holder = Workspace.around(Path(notebook).resolve()) if not folder and Path(notebook).is_file() else None
-    name, old = (holder or find_workspace(folder)).reset(notebook)
-    kept = f"Your version is kept beside it as {old.name}." if old else "The saved file held nothing of yours."
-    print(f"{name} is fresh. {kept}")
-    print("If it is open in JupyterLab, that tab may hold edits that were not saved. Copy any that you want,")
-    print("and then choose File > Reload Notebook from Disk.")
+    name, kept = workspace_holding(notebook, folder).reset(notebook)
+    print(f"{name} is fresh.", end=" ")
+    print(f"Your version is kept beside it as {kept[0].name}." if kept else "The saved file held nothing of yours.")
+    for damaged in kept[1:]:
+        print(f"That is the last one that could be read. The damaged file is kept too, as {damaged.name}.")
+    say_to_reload()
+
+
+def say_to_reload() -> None:
+    print("If it is open in JupyterLab, choose File > Reload Notebook from Disk to see the change.")
+    print("First copy any edits there that have not been saved.")

@@ -9,8 +9,10 @@ import typer
 from retrylab.cli.instructor import OnlyOption, TakesSeveral
 from retrylab.cli.learner import WorkspaceOption, find_workspace
 from retrylab.cli.tables import show_table, table_of
+from retrylab.workspace import HAND_IN, Workspace, answers
 
 if TYPE_CHECKING:
+    from retrylab.checks.course import Course
     from retrylab.grading.report.gradebook import Gradebook
 
 app = typer.Typer()
@@ -29,11 +31,26 @@ def submit(
     from retrylab.distribute.handin import rehearse, write_hand_in
 
     workspace = find_workspace(folder)
-    course, file = COURSE.with_packs(workspace.packs()), file or workspace.root / "hand-in.zip"
-    notebooks = write_hand_in(course, file, workspace.root, only or [])
-    print(f"Checking your saved work on {', '.join(notebooks)}.\n", flush=True)
-    show_rehearsal(rehearse(course, file, notebooks, os.cpu_count() or 1))
-    print(f"Hand in this file: {file.resolve()}\nIf you change an answer, save the notebook and run this again.")
+    course, file = COURSE.with_packs(workspace.packs()), file or workspace.root / HAND_IN
+    packed = write_hand_in(course, file, workspace, only or [])
+    if packed.added:
+        print(f"These answers passed, but are not in your saved notebooks: {', '.join(packed.added)}.")
+        print("They are in the zip, as they were when they passed.")
+    print(f"Checking your saved work on {', '.join(packed.notebooks)}.\n", flush=True)
+    show_rehearsal(book := rehearse(course, file, packed.notebooks, os.cpu_count() or 1))
+    _name_better_answers(workspace, course, book, only or [])
+    print(f"Hand in this file: {file.resolve()}\nIf you change an answer, save the notebook and make the zip again.")
+
+
+def _name_better_answers(workspace: Workspace, course: "Course", book: "Gradebook", only: list[str]) -> None:
+    """Name each exercise that once earned more than it does in the zip."""
+    [grade], passed = book.grades, answers.read(workspace.state)
+    for notebook in course.choose(only) or course.assignments:
+        for exercise in (each for each in course.exercises_of(notebook) if each.id in passed):
+            now = grade.points(exercise.id) if exercise.id in grade.marks else 0
+            if now is not None and now < min(exercise.points, max(each.score for each in passed[exercise.id])):
+                print(f"An earlier answer to {exercise.id} earned more than the one in the zip.")
+                print(f"  To print it, so that you can copy it into your notebook: retrylab answers {exercise.id}")
 
 
 def show_rehearsal(book: "Gradebook") -> None:

@@ -2,6 +2,8 @@
 
 import tempfile
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from retrylab.checks.course import Course
@@ -12,30 +14,48 @@ from retrylab.grading.intake import uploads
 from retrylab.grading.intake.handins import read_work
 from retrylab.grading.intake.submitters import File
 from retrylab.grading.report.gradebook import Gradebook
+from retrylab.workspace import Workspace
+from retrylab.workspace.lost_answers import LostAnswers
 
 
-def write_hand_in(course: Course, path: Path, workspace: Path, only: Sequence[str]) -> list[str]:
-    """Returns the notebooks that it is for: by default, all that have been worked on."""
-    folder, chosen = workspace / "exercises", course.choose(only)
+@dataclass(frozen=True)
+class Packed:
+    notebooks: list[str]
+    """The notebooks that the zip is for."""
+    added: list[str]
+    """The exercises whose answers had passed, and are in the zip although they are not in the saved notebooks."""
+
+
+def write_hand_in(course: Course, path: Path, workspace: Workspace, only: Sequence[str]) -> Packed:
+    """Write the zip: by default, of every notebook that has been worked on. The workspace's files stay as they are."""
+    folder, chosen = workspace.root / "exercises", course.choose(only)
+    names = {f"exercises/{notebook}.ipynb": notebook for notebook in chosen or course.assignments}
+    if damaged := [advice for name, advice in workspace.damaged().items() if name in names]:
+        raise UsageError("\n\n".join(["No zip was written.", *damaged]))
     python = [File(each, each.path) for each in uploads.in_folder(folder) if each.path.endswith(".py")]
+    originals, lost = workspace.originals(), LostAnswers(workspace.state)
     files: dict[str, bytes] = {}
-    notebooks = []
-    for notebook in chosen or course.assignments:
-        if not (saved := folder / f"{notebook}.ipynb").is_file():
+    notebooks, added = [], []
+    for name, notebook in names.items():
+        if name not in originals.files and not (workspace.root / name).is_file():
             continue
-        work = read_work(course, [File(uploads.of_file(saved.resolve()), saved.name)], python)
+        content, restored = workspace.with_lost_answers(name, course.originals.handout(name), lost)
+        upload = uploads.Upload((Path(name).name,), len(content), partial(bytes, content))
+        work = read_work(course, [File(upload, upload.path)], python)
         if work.unused:
-            raise UsageError(f"{saved} cannot be handed in: {work.unused[0].why}.")
+            raise UsageError(f"{workspace.root / name} cannot be handed in: {work.unused[0].why}.")
         if worked_on := [each for each in work.hand_ins if not each.is_untouched]:
             notebooks.append(notebook)
-            files |= {f"exercises/{name}": (folder / name).read_bytes() for name in (saved.name, *worked_on[0].modules)}
+            added += restored
+            files[name] = content
+            files |= {f"exercises/{module}": (folder / module).read_bytes() for module in worked_on[0].modules}
     if not files:
         raise UsageError(
             f"There is no saved work{' for ' + ', '.join(chosen) if chosen else ''} in {folder}. "
             "Answer the exercises in the notebooks there, and save them."
         )
     write_zip(path, files)
-    return chosen or notebooks
+    return Packed(chosen or notebooks, added)
 
 
 def rehearse(course: Course, path: Path, notebooks: Sequence[str], jobs: int) -> Gradebook:

@@ -4,6 +4,7 @@ import os
 import sys
 import textwrap
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,11 +16,16 @@ from retrylab.learner.course_map import CourseMap
 from retrylab.learner.home import course_here, find_home
 from retrylab.learner.standing import Standing, standing_in
 from retrylab.learner.waiting import Waiting
+from retrylab.storage import explain
 from retrylab.workspace import answers, place
 from retrylab.workspace.answers import Answer
 from retrylab.workspace.progress import Progress, editing
 
 _unsaved = Progress()
+_UNTIL_SAVED = (
+    "The notebook may not be saved either, so keep it open, or copy your answer somewhere safe.\n"
+    "When the cause is fixed, save the notebook and run this cell again."
+)
 
 T = TypeVar("T")
 
@@ -97,17 +103,24 @@ class _Interrupted(KeyboardInterrupt):
 
 def _remember(exercise_id: str, change: Callable[[Progress], T], source: Callable[[], Answer] | None = None) -> T:
     """Apply a change to the learner's progress. Outside a workspace, and in its solutions, it lasts until exit."""
+    unsaved = "Your progress, and the copy of this answer, were" if source else "Your progress was"
     try:
         workspace, folder = find_home() or (None, Path())
         if workspace and not folder.is_relative_to(workspace.root / "solutions"):
             if source:  # First, so that nothing counts as solved while its answer is in no file.
                 answers.keep(workspace.state, exercise_id, source())
-            if found := workspace.originals().answer_places().get(exercise_id):
-                place.note(workspace.state, place.Place(*found))
+                unsaved = "A copy of this answer is kept, but your progress was"
             with editing(workspace.state) as record:
-                return change(record)
-    except (OSError, UsageError) as error:
-        print(f"Your progress was not saved: {error}", file=sys.stderr)
+                result = change(record)
+            if found := workspace.originals().answer_places().get(exercise_id):
+                with suppress(OSError):  # Neither is worth a warning, and the next check tries again.
+                    place.note(workspace.state, place.Place(*found))
+                    workspace.remember([found[0]])
+            return result
+    except UsageError as error:
+        print(f"{unsaved} not saved: {error}", file=sys.stderr)
+    except OSError as error:
+        print(f"{unsaved} not saved. {explain(error)}\n{_UNTIL_SAVED}", file=sys.stderr)
     return change(_unsaved)
 
 

@@ -1,12 +1,19 @@
 """The course as a map for a notebook: a stop for each lesson, and a link to each exercise."""
 
+import sys
 from dataclasses import dataclass
 from html import escape
+from pathlib import Path
 from urllib.parse import quote
 
-from retrylab.learner.standing import Lesson, Standing, Task
+from retrylab.learner.standing import Lesson, Standing, Task, standing_in
+from retrylab.workspace import Workspace
 
 _DONE, _PART, _NEXT, _LINE = "#0072B2", "#E69F00", "#D55E00", "#8C8C8C"
+_HAND_IN = (
+    '<p style="margin-top:10px">Is this for a class? <a href="#hand-in"><b>Hand in your work</b></a> to get the zip '
+    "for your instructor. In a terminal, <code>retrylab submit</code> does the same.</p>"
+)
 
 
 @dataclass(frozen=True, repr=False)
@@ -24,14 +31,18 @@ class CourseMap:
             lesson, task = self._link(step.lesson.notebook, step.lesson.title), self._to_task(step.task, step.task.id)
             lead = f"Next: {lesson}, and then its exercises." if step.read_first else f"Next: {task}."
         stops = "".join(self._stop(each, step.task if step else None) for each in self.standing.lessons)
-        return f'<div style="max-width:860px"><p><b>{self.standing.summary}</b> {lead}</p>{stops}</div>'
+        return f'<div style="max-width:860px"><p><b>{self.standing.summary}</b> {lead}</p>{stops}{_HAND_IN}</div>'
+
+    def _repr_mimebundle_(self, **_: object) -> tuple[dict[str, str], dict[str, object]]:
+        """Mark this output as a map, so that the course's JupyterLab can keep it up to date."""
+        return {"text/html": self._repr_html_()}, {"retrylab": {"map": self.top}}
 
     def _link(self, notebook: str, text: str, style: str = "", cell: str = "") -> str:
         address = quote(f"{self.top}/{notebook}") + (f"#cell-id={quote(cell)}" if cell else "")
         return f'<a href="{address}" style="{style}">{escape(text)}</a>'
 
     def _to_task(self, task: Task, text: str, style: str = "") -> str:
-        return self._link(task.place.notebook, text, style, task.place.cell)
+        return self._link(task.statement.notebook, text, style, task.statement.cell)
 
     def _stop(self, lesson: Lesson, following: Task | None) -> str:
         share = 100 * sum(task.score for task in lesson.tasks) // sum(task.points for task in lesson.tasks)
@@ -60,3 +71,7 @@ class CourseMap:
         return self._to_task(
             task, f"▸ {text}" if is_next else text, f"padding:2px 8px;border-radius:12px;border:{border};{look}"
         )
+
+
+if __name__ == "__main__":  # JupyterLab's server runs this in the workspace, to bring a map up to date.
+    print(CourseMap(standing_in(Workspace(Path.cwd())), sys.argv[1])._repr_html_(), end="")

@@ -17,6 +17,8 @@ from retrylab.workspace.progress import read as read_progress
 class Task:
     id: str
     place: Place
+    """Where its answer goes."""
+    statement: Place
     points: int
     score: int
     hints: int
@@ -54,7 +56,7 @@ class Step:
 
 class Standing:
     def __init__(self, course: Course, originals: Originals, progress: Progress, place: Place | None) -> None:
-        self._place, places = place, originals.answer_places()
+        self._place, places, statements = place, originals.answer_places(), originals.statement_places()
         self.lessons = [
             Lesson(
                 name,
@@ -63,6 +65,7 @@ class Standing:
                     Task(
                         each.id,
                         Place(*places[each.id]),
+                        Place(*statements[each.id]),
                         each.points,
                         each.points if each.id in progress.solved else progress.credit.get(each.id, 0),
                         progress.hints.get(each.id, 0),
@@ -111,8 +114,9 @@ class Standing:
         """The index of the exercise that they last worked on, or else of the furthest that they have touched."""
         touched = [index for index, task in enumerate(self.tasks) if task.score or task.hints]
         places = [task.place for task in self.tasks]
-        if self._place in places:
-            return places.index(self._place)
+        for index, task in enumerate(self.tasks):
+            if self._place in (task.place, task.statement):
+                return index
         number = lesson_of(self._place.notebook) if self._place else None
         nearby = [index for index, place in enumerate(places) if lesson_of(place.notebook) == number]
         return max([index for index in touched if index in nearby] or nearby[:1] or touched or [0])

@@ -6,8 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from retrylab.storage import Record, locked
-from retrylab.workspace import notebooks
-from retrylab.workspace.notebooks import Notebook
 
 
 @dataclass(frozen=True)
@@ -55,32 +53,3 @@ def keep(state: Path, exercise_id: str, answer: Answer) -> None:
         _record(state).write(
             content | {"answers": content.get("answers", {}) | {exercise_id: [*map(asdict, versions)]}}
         )
-
-
-def put_back(mine: Notebook, saved_at: float, original: Notebook, kept: dict[str, list[Answer]]) -> list[str]:
-    """Add to `mine` the answers that passed after it was last saved, and are not in it. Returns their ids.
-
-    One replaces a starter. Anything else in its cell is the learner's too, so then it goes in a new cell below.
-    """
-    restored = []
-    for exercise_id, starter in notebooks.answer_cells(original).items():
-        if exercise_id not in kept or (answer := kept[exercise_id][-1]).at <= saved_at:
-            continue
-        present = _statements_in(mine)
-        if not (missing := [text for text in answer.statements if text.strip() not in present]):
-            continue
-        cells, cell = mine["cells"], notebooks.counterpart(mine, starter["id"])
-        new = notebooks.code_cell("\n\n\n".join(missing).rstrip())
-        if cell and notebooks.text_of(cell) == notebooks.text_of(starter):
-            cell["source"] = new["source"]
-        else:
-            cells.insert(cells.index(cell) + 1 if cell else len(cells), new)
-        restored.append(exercise_id)
-    return restored
-
-
-def _statements_in(notebook: Notebook) -> set[str]:
-    from retrylab.statements import parse  # It loads IPython, and is seldom needed.
-
-    sources = [notebooks.text_of(cell) for cell in notebook["cells"] if cell.get("cell_type") == "code"]
-    return {statement.text.strip() for source in sources for statement in parse(source, 0).statements}

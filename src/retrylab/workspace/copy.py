@@ -1,24 +1,23 @@
 """Making and updating a learner's copy of the notebooks, without ever losing an edit of theirs."""
 
-import hashlib
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
 from retrylab.errors import UsageError
-from retrylab.storage import Record, keep_copy, locked, write_whole
-from retrylab.workspace import answers, notebooks
+from retrylab.storage import Record, digest, keep_copy, locked, write_whole
+from retrylab.workspace import history, notebooks
+from retrylab.workspace.damage import advice_on
+from retrylab.workspace.history import Reason, Version
+from retrylab.workspace.lost_answers import LostAnswers
 from retrylab.workspace.originals import FIRST_LESSON, PACKS, Originals, course_root, first_edition
 from retrylab.workspace.packs import Pack, packs_in
 
 STATE = ".retrylab"
+HAND_IN = "hand-in.zip"
 FOLDER_VARIABLE = "RETRYLAB_WORKSPACE"
 """Set by `./run` and by the server: the workspace to use when the working directory is not in one."""
-
-
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
 
 
 @dataclass
@@ -30,7 +29,7 @@ class Update:
     kept: list[str] = field(default_factory=list)
     """Files that have a newer original, but hold work that cannot be carried over."""
     restored: list[str] = field(default_factory=list)
-    """Exercises whose answer had not been saved, and is back in its notebook."""
+    """Exercises whose answer had been lost, and is back in its notebook."""
 
 
 def _manifest(state: Path) -> Record:
@@ -52,7 +51,7 @@ class _HandedOut:
         self.editions: dict[str, notebooks.Edition] = first_edition() | self._cells.read().get("files", {})
 
     def holds_work(self, name: str, content: bytes, latest: bytes) -> bool:
-        if content == latest or _digest(content) == self.digests.get(name):
+        if content == latest or digest(content) == self.digests.get(name):
             return False
         mine, new = notebooks.decode(content), notebooks.decode(latest)
         return not (mine and new) or bool(
@@ -62,10 +61,10 @@ class _HandedOut:
     def is_outdated(self, name: str, latest: bytes) -> bool:
         if new := notebooks.decode(latest):
             return self.editions.get(name) != notebooks.edition_of(new)
-        return self.digests.get(name) != _digest(latest)
+        return self.digests.get(name) != digest(latest)
 
     def note(self, name: str, latest: bytes) -> None:
-        self.digests[name] = _digest(latest)
+        self.digests[name] = digest(latest)
         if new := notebooks.decode(latest):
             self.editions[name] = notebooks.edition_of(new)
 
@@ -109,36 +108,35 @@ class Workspace:
         if self.root.exists() and not self.root.is_dir():
             raise UsageError(f"{self.root} is a file. Name a folder for your copy of the course.")
         self.state.mkdir(parents=True, exist_ok=True)
-        update, passed = Update(), answers.read(self.state)
+        update, lost = Update(), LostAnswers(self.state)
         with locked(self.state):
             for name, content in (packs or {}).items():
                 write_whole(self.state / PACKS / f"{name}.zip", content)
             given, originals = _HandedOut(self.state), self.originals(with_lessons=with_lessons)
-            for name in originals.files:
-                if not (in_use and (self.root / name).exists()):
-                    self._update_file(name, originals.handout(name), given, passed, update)
+            names = [name for name in originals.files if not (in_use and (self.root / name).exists())]
+            mended = [name for name in names if self._update_file(name, originals.handout(name), given, lost, update)]
             given.save()
+            lost.settle(mended, seen=names)
         return update
 
-    def _update_file(
-        self, name: str, latest: bytes, given: _HandedOut, passed: dict[str, list[answers.Answer]], update: Update
-    ) -> None:
+    def _update_file(self, name: str, latest: bytes, given: _HandedOut, lost: LostAnswers, update: Update) -> bool:
+        """Bring one file up to date. Return whether an answer was put back into it."""
         copy = self.root / name
         on_disk = copy.read_bytes() if copy.exists() else None
-        content, restored = self._with_unsaved_answers(name, latest, passed)
+        content, restored = self.with_lost_answers(name, latest, lost)
         update.restored += restored
         if on_disk is None:
             update.added.append(name)
         elif not given.holds_work(name, content, latest):
             # One that was only opened or run keeps its outputs, until there is something new to read.
-            if content != latest and (given.is_outdated(name, latest) or _digest(content) == given.digests.get(name)):
+            if content != latest and (given.is_outdated(name, latest) or digest(content) == given.digests.get(name)):
                 content = latest
                 update.refreshed.append(name)
         elif given.is_outdated(name, latest):
             mine, new = notebooks.decode(content), notebooks.decode(latest)
             if not (mine and new):
                 update.kept.append(name)
-                return
+                return False
             merged = notebooks.carry(mine, given.editions.get(name, {}), new)
             if notebooks.texts(merged) != notebooks.texts(mine):  # Or else a run that was killed has done it.
                 update.carried[name] = keep_copy(copy, "old", content)
@@ -146,38 +144,83 @@ class Workspace:
         if content != on_disk:
             write_whole(copy, content)
         given.note(name, latest)
+        return bool(restored)
 
-    def _with_unsaved_answers(
-        self, name: str, latest: bytes, passed: dict[str, list[answers.Answer]]
-    ) -> tuple[bytes, list[str]]:
-        """The learner's file, or else a fresh one, with any answers that it never got. Also returns their ids."""
+    def with_lost_answers(self, name: str, latest: bytes, lost: LostAnswers) -> tuple[bytes, list[str]]:
+        """Return the learner's file, or else a fresh one, with any answers that it has lost. Also return their ids."""
         copy = self.root / name
         content, saved_at = (copy.read_bytes(), copy.stat().st_mtime) if copy.exists() else (latest, 0)
-        if passed and not name.startswith("solutions/") and (mine := notebooks.decode(content)):
-            original = notebooks.decode(latest) or {"cells": []}
-            if restored := answers.put_back(mine, saved_at, original, passed):
-                return notebooks.encode(mine), restored
-        return content, []
+        return lost.put_back(name, content, saved_at, latest)
 
-    def _find(self, notebook: str, originals: Originals) -> str:
-        """A file that is there means itself, and anything else is a name."""
-        path = Path(notebook)
-        same = (name for name in originals.files if path.is_file() and (self.root / name).resolve() == path.resolve())
-        if name := next(same, None):
-            return name
-        if path.is_file():
-            raise UsageError(f"{notebook} is not one of the course's notebooks in {self.root}, so it has no original.")
-        return originals.find(notebook)
-
-    def reset(self, notebook: str) -> tuple[str, Path | None]:
-        """Restore one notebook. Returns its name, and where the learner's version went if it held any work."""
-        name = self._find(notebook, originals := self.originals())
-        copy, latest = self.root / name, originals.handout(name)
-        content, _ = self._with_unsaved_answers(name, latest, answers.read(self.state))
+    def remember(self, names: Iterable[str]) -> None:
+        """Add these files to the history as they are now, because an editor other than ours may have changed them."""
         with locked(self.state):
             given = _HandedOut(self.state)
-            old = keep_copy(copy, "old", content) if given.holds_work(name, content, latest) else None
+            for name in names:
+                if (path := self.root / name).is_file() and digest(content := path.read_bytes()) != given.digests.get(
+                    name
+                ):
+                    history.keep(self.state, name, content)
+
+    def damaged(self) -> dict[str, str]:
+        """Find the notebooks that cannot be opened. Return what to tell the learner about each, by its name."""
+        ours = self.originals().files
+        found = [name for name in sorted({*ours, *history.names(self.state)}) if name.endswith(".ipynb")]
+        return {
+            name: advice_on(self.state, name, has_original=name in ours)
+            for name in found
+            if (self.root / name).is_file() and not notebooks.decode((self.root / name).read_bytes())
+        }
+
+    def find(self, typed: str, others: Collection[str] = ()) -> str:
+        """Return the name of the course's file that the learner means, or of one of these `others`.
+
+        A file that is there means itself, and anything else is a name.
+        """
+        path, originals = Path(typed), self.originals()
+        if not path.is_file():
+            return next((name for name in others if name in (typed, f"{typed}.ipynb")), None) or originals.find(typed)
+        for name in *originals.files, *others:
+            if (self.root / name).resolve() == path.resolve():
+                return name
+        lacks = "no original and no history" if others else "no original"
+        raise UsageError(f"{typed} is not one of the course's notebooks in {self.root}, so it has {lacks}.")
+
+    def reset(self, notebook: str) -> tuple[str, list[Path]]:
+        """Replace one notebook with a fresh copy. Return its name, and the files that now hold the learner's work."""
+        name, lost = self.find(notebook), LostAnswers(self.state)
+        copy, latest = self.root / name, self.originals().handout(name)
+        with locked(self.state):
+            given, kept = _HandedOut(self.state), []
+            content, _ = self.with_lost_answers(name, latest, lost)
+            if notebooks.decode(latest) and not notebooks.decode(content):
+                kept.append(keep_copy(copy, "damaged", content))
+                good = history.last_good(self.state, name)
+                content, _ = lost.put_back(name, good.read() if good else latest, good.at if good else 0, latest)
+            if given.holds_work(name, content, latest):
+                kept.insert(0, keep_copy(copy, "old", content))
+                history.keep(self.state, name, content, Reason.SET_ASIDE)
             write_whole(copy, latest)
             given.note(name, latest)
             given.save()
-        return name, old
+            lost.settle([name])
+        return name, kept
+
+    def restore(self, name: str, version: Version) -> Version | Path | None:
+        """Replace a file with an earlier version. Return what now holds the text that was there, if there was any."""
+        copy, originals, lost = self.root / name, self.originals(), LostAnswers(self.state)
+        latest = originals.handout(name) if name in originals.files else b""
+        with locked(self.state):
+            content = version.read()
+            if history.texts_of(name, content) is None:
+                raise UsageError(f"Version {version.number} of {name} is damaged. Choose another.")
+            present = self.with_lost_answers(name, latest, lost)[0] if copy.exists() else None
+            kept: Version | Path | None = None
+            if present is not None:
+                kept = history.keep(self.state, name, present, Reason.SET_ASIDE) or keep_copy(copy, "damaged")
+            if not isinstance(kept, Version):  # This is a repair, so the learner also wants what passed later.
+                content, _ = lost.put_back(name, content, version.at, latest)
+            write_whole(copy, content)
+            history.keep(self.state, name, content)
+            lost.settle([name])
+        return kept

@@ -80,6 +80,17 @@ def answer_cells(original: Notebook) -> dict[str, Cell]:
     return {found[1]: answer for answer, check in pairs if (found := _CHECK.match(text_of(check)))}
 
 
+def statement_cells(original: Notebook) -> dict[str, Cell]:
+    """By exercise id. A statement starts at the last heading above its answer, and below the exercise before."""
+    cells, found, start = original["cells"], {}, 0
+    for exercise_id, answer in answer_cells(original).items():
+        end = cells.index(answer)
+        prose = [cell for cell in cells[start:end] if cell["cell_type"] == "markdown"]
+        headings = [cell for cell in prose if re.search(r"(?m)^##? ", text_of(cell).partition("```")[0])]
+        found[exercise_id], start = (headings or prose or [answer])[-1], end
+    return found
+
+
 def _labels(cell: Cell) -> list[str]:
     """Colab moves a cell's id into its metadata, and a pasted copy has only its nbgrader label."""
     metadata = cell.get("metadata", {})

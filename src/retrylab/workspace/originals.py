@@ -2,11 +2,11 @@
 
 import json
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from retrylab.errors import unknown
+from retrylab.errors import UsageError, unknown
 from retrylab.workspace import notebooks
 from retrylab.workspace.packs import Pack
 
@@ -70,17 +70,25 @@ class Originals:
 
     def answer_places(self) -> dict[str, tuple[str, str]]:
         """For each exercise, the notebook in which it is answered, and the id of its cell."""
+        return self._places(notebooks.answer_cells)
+
+    def statement_places(self) -> dict[str, tuple[str, str]]:
+        """For each exercise, its notebook, and the id of the cell in which its statement starts."""
+        return self._places(notebooks.statement_cells)
+
+    def _places(self, cells: Callable[[notebooks.Notebook], dict[str, notebooks.Cell]]) -> dict[str, tuple[str, str]]:
         names = [name for name in self.files if name.startswith("exercises/") or name == FIRST_LESSON]
         return {
             exercise_id: (name, cell["id"])
             for name in names
-            for exercise_id, cell in notebooks.answer_cells(json.loads(self.read(name))).items()
+            for exercise_id, cell in cells(json.loads(self.read(name))).items()
         }
 
     def find(self, typed: str) -> str:
         """`4`, `backoff`, `04_backoff` and `retry_within` mean the exercises. A folder in front can name another."""
         path, names = Path(typed.casefold()), sorted(self.files, key=lambda name: not name.startswith("exercises/"))
-        stem = path.name.removesuffix(".ipynb")
+        if not (stem := path.name.removesuffix(".ipynb")).strip():
+            raise UsageError(f"{typed!r} names no notebook. Give a name such as 4, 04_backoff or notebooks/4.")
         for name in names:
             known = Path(name.casefold())
             number, _, subject = known.stem.partition("_")

@@ -9,16 +9,13 @@ import pytest
 from playwright.sync_api import expect
 
 from tests import browser
+from tests.browser import cell_with
 from tests.editing import sources
 
 pytestmark = pytest.mark.slow
 
 COURSE, NOTEBOOK = Path("my course"), "exercises/04_backoff.ipynb"
 ANSWER = "def backoff_delay(attempt, base, cap): return min(cap, base * 2.0 ** min(attempt, 1020))"
-
-
-def cell_with(page, text):
-    return page.locator(".jp-NotebookPanel:visible .jp-CodeCell", has_text=text).first
 
 
 @pytest.mark.parametrize("saved", [True, False], ids=["autosaved", "never saved"])
@@ -61,6 +58,38 @@ def test_tabs_tell_a_lesson_from_its_exercises_and_a_second_start_finds_the_serv
         assert "already running" in second.stdout
         page.goto(second.stdout.split()[-1])
         expect(page.get_by_role("heading", name="Scripts that are safe to run again")).to_be_visible()
+
+
+def test_the_cell_where_the_learner_stopped_is_shown_while_yesterdays_tab_is_open(chromium):
+    yesterday = chromium
+    with browser.jupyterlab(COURSE) as address:
+        browser.open_notebook(yesterday, address(NOTEBOOK) + "&cell=retry_within")
+        cell_with(yesterday, "def retry_within").locator(".cm-content").fill("def retry_within(): 'so far'")
+        browser.wait_until(yesterday, lambda: "so far" in sources(COURSE / NOTEBOOK)["retry_within"])
+    with browser.jupyterlab(COURSE, address.port) as address:
+        today = yesterday.context.new_page()
+        today.goto(address())
+        expect(today.locator("#jp-main-statusbar")).to_contain_text("| Idle")
+        assert "/workspaces/" in today.url, "JupyterLab did not notice the other tab"
+        expect(cell_with(today, "'so far'").locator(".cm-content")).to_be_in_viewport()
+        expect(today.get_by_role("heading", name="retry_sh")).to_be_in_viewport()
+
+
+def test_many_tabs_still_show_their_numbers(chromium):
+    page = chromium
+    page.set_viewport_size({"width": 1200, "height": 700})
+    with browser.jupyterlab(COURSE) as address:
+        browser.open_notebook(page, address("solutions/01_idempotency.ipynb"))
+        for number in range(2, 9):
+            page.locator(".jp-DirListing-item", has_text=f"0{number}_").dblclick()
+            expect(page.locator("#jp-main-dock-panel .lm-TabBar-tab", has_text=f"0{number}_")).to_be_visible()
+        room_for_the_number = """labels => labels.map(label => {
+            const range = document.createRange();
+            range.setStart(label.firstChild, 0);
+            range.setEnd(label.firstChild, 5);
+            return range.getBoundingClientRect().right <= label.getBoundingClientRect().right;
+        })"""
+        assert page.locator("#jp-main-dock-panel .lm-TabBar-tabLabel").evaluate_all(room_for_the_number) == [True] * 8
 
 
 def test_a_port_that_is_taken_is_named(retrylab, monkeypatch):

@@ -1,32 +1,18 @@
-"""What the course adds to JupyterLab's server: it follows the learner as they save, and leads back there."""
+"""What the course adds to JupyterLab's server: its routes, a note of the learner's place, and a terminal's PATH."""
 
+import sys
 from functools import partial
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
-from jupyter_server.base.handlers import JupyterHandler
 from jupyter_server.serverapp import ServerApp
-from jupyter_server.utils import url_path_join
-from tornado.web import authenticated
 
-from retrylab.workspace import FIRST_LESSON, Workspace, notebooks, place
-from retrylab.workspace.jupyter import RESUME
+from retrylab.lab.routes import routes
+from retrylab.lab.servers import identity
+from retrylab.workspace import Workspace, notebooks, place
 
 _WIDGET = "application/vnd.jupyter.widget-view+json"
-
-
-class _Resume(JupyterHandler):
-    """Jupyter would append its token after a `#` in its first address, so the cell is named by a redirect."""
-
-    def initialize(self, workspace: Workspace) -> None:
-        self._workspace = workspace
-
-    @authenticated
-    def get(self) -> None:
-        stop = place.read(self._workspace.state) or place.Place(FIRST_LESSON)
-        fragment = f"#cell-id={quote(stop.cell)}" if stop.cell else ""
-        self.redirect(url_path_join(self.base_url, "lab/tree", quote(stop.notebook)) + fragment)
+_LOGIN_SHELL = ["/bin/sh", "-l", "-c", 'PATH=$0:$PATH; exec "${SHELL:-/bin/sh}"', str(Path(sys.executable).parent)]
 
 
 def _drop_live_widgets(model: dict[str, Any], **_: Any) -> None:
@@ -48,14 +34,20 @@ def _note_place(workspace: Workspace, model: dict[str, Any], path: str, **_: Any
         place.note(workspace.state, place.Place(path, cell))
 
 
+def _link_jupyter_server_extension(server: ServerApp) -> None:
+    """Keep `retrylab` on a terminal's PATH. With no TTY, Jupyter starts a login shell, whose profile may reset it."""
+    if not sys.stdout.isatty():
+        server.terminado_settings = {"shell_command": _LOGIN_SHELL} | server.terminado_settings
+
+
 def _load_jupyter_server_extension(server: ServerApp) -> None:
     workspace = Workspace(Path(server.root_dir))
     for hook in _drop_live_widgets, partial(_note_place, workspace):
         server.contents_manager.register_pre_save_hook(hook)  # type: ignore[no-untyped-call]
-    route = url_path_join(server.base_url, RESUME), _Resume, {"workspace": workspace}
-    server.web_app.add_handlers(".*", [route])  # type: ignore[no-untyped-call]
+    server.web_app.add_handlers(".*", routes(server.base_url, workspace))  # type: ignore[no-untyped-call]
+    server.web_app.settings.setdefault("page_config_data", {})["retrylabWorkspace"] = identity(workspace)
     # In place, because JupyterLab's route may already hold this list. A style sheet of the learner's own comes first.
-    server.web_app.settings["static_custom_path"].insert(1, str(Path(__file__).with_name("lab_settings")))
+    server.web_app.settings["static_custom_path"].insert(1, str(Path(__file__).with_name("settings")))
 
 
 def _jupyter_server_extension_points() -> list[dict[str, str]]:

@@ -1,0 +1,74 @@
+// The course's plugins for JupyterLab.
+
+import { keepMapsFresh } from "./course_map.js";
+import { collectDrafts } from "./drafts.js";
+import { addHandIn } from "./hand_in.js";
+import { lab, loadLab } from "./lab.js";
+import { warn, withdraw } from "./notices.js";
+import { resume } from "./resume.js";
+import { Saver } from "./saving.js";
+
+let isWaitingForServer = false;
+
+/**
+ * @param {import("./lab.js").App} app
+ * @param {import("@jupyterlab/docmanager").IDocumentManager} documents
+ * @param {import("@jupyterlab/docmanager").IDocumentWidgetOpener} opener
+ * @param {import("@jupyterlab/notebook").INotebookTracker} notebooks
+ */
+function activate(app, documents, opener, notebooks) {
+  /** @type {Map<import("./lab.js").Context, Saver>} */
+  const savers = new Map();
+  opener.opened.connect(async (_, { context }) => {
+    await context.ready;
+    if (!savers.has(context) && !context.isDisposed) {
+      savers.set(context, new Saver(app, context));
+      context.disposed.connect(() => savers.delete(context));
+    }
+  });
+
+  // After one slow save, JupyterLab's own timer waits ten times as long. So we keep a timer too.
+  const autosave = () => {
+    if (documents.autosave) {
+      savers.forEach((saver) => saver.autosave());
+    }
+    setTimeout(autosave, 1000 * Math.max(documents.autosaveInterval, 1));
+  };
+  void app.restored.then(autosave);
+  void app.restored.then(() => collectDrafts(app));
+
+  const changed = () => [...savers.keys()].filter((context) => context.model.dirty && !context.model.readOnly);
+  addHandIn(app, () => Promise.all(changed().map((context) => context.save())));
+  keepMapsFresh(notebooks);
+  void resume(app, notebooks);
+}
+
+/**
+ * Say that the server has gone. JupyterLab would open a dialog, which takes the keys of someone who is typing.
+ * @type {import("@jupyterlab/application").IConnectionLost}
+ */
+async function connectionLost(manager) {
+  if (isWaitingForServer) {
+    return;
+  }
+  isWaitingForServer = true;
+  const hub = lab.PageConfig.getOption("hubPrefix");
+  const restart = { label: "Start it again", run: () => window.open(`${hub}spawn`) };
+  const text = "The server does not answer, so nothing can run. Keep this tab open, and start the course again.";
+  warn("the server", text, hub ? [restart] : []);
+  while (!(await manager.contents.get("", { content: false }).catch(() => null))) {
+    await new Promise((resolve) => setTimeout(resolve, 2000));
+  }
+  withdraw("the server");
+  isWaitingForServer = false;
+}
+
+/** @param {(name: string) => Promise<object>} load */
+export async function plugins(load) {
+  await loadLab(load);
+  const requires = [lab.IDocumentManager, lab.IDocumentWidgetOpener, lab.INotebookTracker];
+  return [
+    { id: "retrylab:course", autoStart: true, requires, activate },
+    { id: "retrylab:connection-lost", provides: lab.IConnectionLost, activate: () => connectionLost },
+  ];
+}
