@@ -14,6 +14,8 @@ from pathlib import Path
 import psutil
 from playwright.sync_api import expect, sync_playwright
 
+from retrylab.sandbox.families import kill_all, marked, new_mark
+
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 PATIENCE_MS = 120_000
 
@@ -55,7 +57,7 @@ def jupyterlab(folder, port=0, token=None):
         Path(home, "jupyter_config.json").write_text(json.dumps(settings))
         places = dict.fromkeys(["HOME", "JUPYTER_CONFIG_DIR", "JUPYTER_RUNTIME_DIR", "TMPDIR"], home)
         command = [sys.executable, "-m", "retrylab", "start", folder]
-        server = psutil.Popen(command, env=os.environ | places, stderr=log, stdout=log)
+        server = psutil.Popen(command, env=os.environ | places | (mark := new_mark()), stderr=log, stdout=log)
         try:
             while not (ports := [each.laddr.port for each in server.net_connections() if each.status == "LISTEN"]):
                 with suppress(psutil.TimeoutExpired, subprocess.TimeoutExpired):
@@ -63,11 +65,8 @@ def jupyterlab(folder, port=0, token=None):
                     raise RuntimeError(f"JupyterLab did not start: {Path(log.name).read_text()}")
             yield Addresses(ports[0], token, home, server)
         finally:
-            everyone = [server, *server.children(recursive=True)] if server.is_running() else []
-            for process in everyone:
-                with suppress(psutil.Error):
-                    process.kill()
-            psutil.wait_procs(everyone, 5)
+            kill_all(lambda: marked(mark))  # Kernels and terminals have sessions of their own.
+            server.wait()
 
 
 def open_notebook(page, address):

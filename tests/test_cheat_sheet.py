@@ -18,6 +18,7 @@ import pytest
 
 from retrylab.faults import Script, VirtualClock, crash_points, flaky, lock_races, power_cuts, races
 from retrylab.faults.api import ARTIFACT, FakeAPI
+from retrylab.sandbox.families import is_alive, marked, new_mark
 from tests.course import judge
 from tools.build_notebooks import ROOT, read
 
@@ -330,10 +331,9 @@ def test_a_program_that_ends_in_time_succeeds(sheet):
 
 
 def test_a_hung_program_is_stopped_with_its_helper(sheet):
-    helper = ["tail", "-n", str(os.getpid()), "-f", os.devnull]
-    assert not sheet.succeeds("limited", "sh", "-c", f"{' '.join(helper)} & wait", LIMIT=0.3)
-    helpers = [each for each in psutil.process_iter(["cmdline"]) if each.info["cmdline"] == helper]
-    assert not [each for each in psutil.wait_procs(helpers, 10)[1] if each.status() != psutil.STATUS_ZOMBIE]
+    mark = new_mark()
+    assert not sheet.succeeds("limited", "sh", "-c", f"{'='.join(*mark.items())} tail -f /dev/null & wait", LIMIT=0.3)
+    assert not any(map(is_alive, psutil.wait_procs(marked(mark), 10)[1]))
 
 
 def test_a_download_rides_out_transient_faults(sheet):

@@ -115,7 +115,7 @@ def test_doctor_finds_this_machine_fit(retrylab):
 def test_doctor_names_a_missing_package_and_the_remedy(monkeypatch):
     real = doctor.importlib.metadata.version
     monkeypatch.setattr(doctor.importlib.metadata, "version", lambda name: real(name.replace("nbval", "nbval-gone")))
-    [finding] = [finding for finding in doctor.examine() if not finding.ok]
+    [finding] = [finding for finding in doctor.examine() if not (finding.ok or finding.optional)]
     assert finding.subject == "nbval"
     assert "./run" in finding.detail
 
@@ -124,3 +124,12 @@ def test_doctor_notices_checks_that_pass_everything(monkeypatch):
     real = runner.judge
     monkeypatch.setattr(runner, "judge", lambda name, answer: real(name, lambda path: path.mkdir(exist_ok=True)))
     assert [finding.subject for finding in doctor.examine() if not (finding.ok or finding.optional)] == ["verdicts"]
+
+
+def test_doctor_tries_bubblewrap(monkeypatch, tmp_path):
+    (tmp_path / "bwrap").write_text("#!/bin/sh\necho 'bwrap: No permissions to create new namespace' >&2; exit 1")
+    (tmp_path / "bwrap").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
+    [finding] = [finding for finding in doctor.examine() if finding.subject == "crashtest"]
+    assert not finding.ok
+    assert "No permissions" in finding.detail or sys.platform != "linux"

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import runpy
 import subprocess
 import sys
@@ -11,6 +12,7 @@ from pathlib import Path
 import pytest
 from traitlets.config import Config
 
+from retrylab.sandbox.limits import WHOLE_SANDBOX
 from tools.build_notebooks import ROOT
 
 pytestmark = pytest.mark.slow
@@ -119,3 +121,10 @@ def test_only_a_codespace_lets_in_another_origin(monkeypatch, name, origin):
     monkeypatch.setenv("GITHUB_CODESPACES_PORT_FORWARDING_DOMAIN", "example.org")
     config = runpy.run_path(str(ROOT / ".devcontainer/jupyter_server_config.py"), {"get_config": Config})["c"]
     assert config.ServerApp.get("allow_origin") == origin
+
+
+def test_one_learner_cannot_stop_the_unit_or_use_up_its_processes():
+    unit = dict(line.split("=", 1) for line in (ROOT / "hub/jupyterhub.service").read_text().split("\n") if "=" in line)
+    [each] = re.findall(r"ulimit -u (\d+)", (ROOT / "hub/isolate").read_text())
+    assert unit["OOMPolicy"] == "continue"
+    assert WHOLE_SANDBOX.processes < int(each) < int(unit["TasksMax"]) / 10

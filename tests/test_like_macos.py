@@ -28,9 +28,10 @@ def test_the_mode_reaches_a_sandbox(python):
         [BANK, "-k", "locked_sh-dies_of_term or exclusive-waits or exclusive-flock"],
         [UNRULY, "-k", "blocks or daemon or leaves_no_process"],
         ["tests/sandbox/test_limits.py", "tests/faults/test_api.py", "-k", "test_limits or accept or refus"],
+        ["tests/sandbox/test_families.py", "-k", "an_answer"],
         ["tests/test_cli.py", "-k", "doctor"],
     ],
-    ids=["locks", "unruly answers", "limits and sockets", "doctor"],
+    ids=["locks", "unruly answers", "limits and sockets", "families", "doctor"],
 )
 def test_verdicts_are_the_same(python, selection):
     result = python("-m", "pytest", "-q", "-p", "no:cacheprovider", *selection, cwd=ROOT)

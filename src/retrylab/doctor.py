@@ -19,7 +19,7 @@ class Finding:
     ok: bool
     detail: str
     optional: bool = False
-    """Only the Bash side needs it."""
+    """Most of the course works without it."""
 
 
 def _kernel() -> str:
@@ -101,6 +101,19 @@ def _tool(name: str) -> Finding:
     return Finding(name, advice is None, advice or "is installed", optional=True)
 
 
+def _crashtest() -> Finding:
+    """Really test a command, because a container can have bubblewrap and still forbid it, or forbid tracing."""
+    from retrylab.crashtest import crashtest, unavailable
+    from retrylab.sandbox.scratch import spare_folder
+
+    if not (reason := unavailable()):
+        result = crashtest(["sh", "-c", "echo line >>file"], dir=spare_folder(), faults="again")
+        if result.verdict == "unsafe":
+            return Finding("crashtest", True, "finds a fault in a command, under bubblewrap")
+        reason = f"It did not find a plain fault. {' '.join(result.reasons)}"
+    return Finding("crashtest", False, f"Lesson 11 will skip its crashtest cells.\n{reason}", optional=True)
+
+
 def _probe(subject: str, attempt: Callable[..., str], remedy: str, *arguments: str) -> Finding:
     try:
         return Finding(subject, True, attempt(*arguments))
@@ -123,4 +136,5 @@ def examine() -> list[Finding]:
         _probe("verdicts", _verdicts, "Do not trust the checks on this machine."),
         _probe("waiting", _waiting, "Check that `ps -o stat= -p $$` works in a terminal."),
         *map(_tool, TOOLS),
+        _crashtest(),
     ]

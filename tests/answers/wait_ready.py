@@ -6,6 +6,8 @@ import urllib.request
 from http.client import IncompleteRead
 
 import httpx
+import requests
+import urllib3
 
 from retrylab.curriculum.n08_testing_failures.mutants import waiter
 from tests.answers import advised, right, wrong
@@ -186,3 +188,33 @@ def catches_only_a_read_timeout(url, api_key, **settings):
 @wrong("returns 1 when the attempts run out", "returns 2 at once when the key is refused")
 def swaps_the_statuses(url, api_key, **settings):
     return (0, 2, 1)[poll(url, api_key, **settings)]
+
+
+def poll_with_requests(url, api_key, is_a_timeout, *, attempts, timeout, budget, clock, sleep):
+    deadline = clock() + budget
+    for attempt in range(1, attempts + 1):
+        try:
+            response = requests.get(url, headers={"Authorization": f"Bearer {api_key}"}, timeout=timeout)
+            if response.status_code == 200 and is_ready(response):
+                return 0
+            say(f"attempt {attempt}: {response.status_code}")
+            if response.status_code in (401, 403):
+                return 2
+        except requests.RequestException as error:
+            say(f"attempt {attempt}: {'timeout' if is_a_timeout(error) else 'connection error'}")
+        if attempt == attempts or clock() + 1 > deadline:
+            return 1
+        sleep(1)
+
+
+@right
+def with_requests(url, api_key, **settings):
+    def is_a_timeout(error):
+        return isinstance(error, requests.Timeout) or isinstance(error.__context__, urllib3.exceptions.TimeoutError)
+
+    return poll_with_requests(url, api_key, is_a_timeout, **settings)
+
+
+@wrong("times out, and says so")
+def calls_a_stalled_body_a_connection_error(url, api_key, **settings):
+    return poll_with_requests(url, api_key, lambda error: isinstance(error, requests.Timeout), **settings)

@@ -10,9 +10,8 @@ import tempfile
 import time
 from pathlib import Path
 
-import psutil
-
 from retrylab.crashtest import crashtest
+from retrylab.sandbox.families import family, usage
 from tests.crashtest import corpus
 
 EXAMPLES = {"backup": "bash backup.sh", "etl": f"{sys.executable} etl.py", "make": "make"}
@@ -83,33 +82,20 @@ def cores(folder):
 
 
 def _tick(done, planned):
-    used = 0
-    for process in psutil.Process().children(recursive=True):
-        try:
-            used += sum(process.cpu_times()[:4])
-        except psutil.NoSuchProcess:
-            continue
-    return done < planned, time.monotonic(), used
+    return done < planned, time.monotonic(), usage(family(os.getpid())[1:]).cpu
 
 
 def memory(folder):
     folder.mkdir()
     command = [sys.executable, "-m", "retrylab", "crashtest", "--timeout", "300", "--", "sh", "-c", GIGABYTE]
     peak, began = 0, time.monotonic()
-    with psutil.Popen([*command[:4], "--faults", "kill", *command[4:]], cwd=folder, stdout=subprocess.PIPE) as test:
+    with subprocess.Popen([*command[:4], "--faults", "kill", *command[4:]], cwd=folder, stdout=subprocess.PIPE) as test:
         while test.poll() is None:
-            peak = max(peak, sum(map(_resident, [test, *test.children(recursive=True)])))
+            peak = max(peak, usage(family(test.pid)).resident)
             time.sleep(0.05)
         said = " ".join(test.stdout.read().decode().split())
     measured = f"{peak / 2**20:.0f} MB in all its processes, {time.monotonic() - began:.0f} s ({said})"
     yield "a script that writes 1 GB", measured, "500 MB", peak < 500 * 2**20 and test.returncode == 0
-
-
-def _resident(process):
-    try:
-        return process.memory_info().rss
-    except psutil.NoSuchProcess:
-        return 0
 
 
 def speed():

@@ -6,8 +6,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-import psutil
-
+from retrylab.sandbox.families import family, usage
 from tests.benchmarks.course import timed
 from tests.grading.handins import Notebook, students, write
 from tests.grading.peer import autograde, nbgrader_course, nbgrader_scores
@@ -35,13 +34,12 @@ def grade(folder):
     """Seconds, and the peak of the megabytes that all of its processes hold."""
     command = [sys.executable, "-m", "retrylab", "grade", folder / "submitted", "--out", folder / "out"]
     began, peak = time.perf_counter(), 0
-    with psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as grader:
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as grader:
         while True:
-            with suppress(psutil.TimeoutExpired):
+            with suppress(subprocess.TimeoutExpired):
                 assert grader.wait(1) == 0
                 return time.perf_counter() - began, peak / 1e6
-            with suppress(psutil.Error):
-                peak = max(peak, sum(each.memory_info().rss for each in [grader, *grader.children(recursive=True)]))
+            peak = max(peak, usage(family(grader.pid)).resident)
 
 
 def grading():

@@ -7,12 +7,12 @@ import statistics
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 
 import psutil
 from playwright.sync_api import expect
 
 from retrylab.curriculum import COURSE
+from retrylab.sandbox.families import memory_in_all, usage
 from tests import browser
 from tests.answers import bank
 from tests.benchmarks.course import timed
@@ -68,7 +68,8 @@ def look_for(works):
 
 def leftovers():
     scratch = [each for each in Path("/tmp").glob("retrylab-*") if each not in Path.cwd().parents]
-    strays = [each for each in psutil.process_iter(["environ"]) if "RETRYLAB_SANDBOX" in (each.info["environ"] or ())]
+    everyone = psutil.process_iter(["environ"])
+    strays = [each for each in everyone if "RETRYLAB_MARK_" in " ".join(each.info["environ"] or ())]
     print(json.dumps([str(each) for each in scratch + strays]))
 """
 PLACES = 9
@@ -82,19 +83,12 @@ def at_once(function, *columns):
 
 def megabytes(processes):
     """Proportional set size, so that what they share is counted once."""
-    total = 0
-    for process in processes:
-        with suppress(psutil.Error):
-            total += process.memory_full_info().pss
-    return total / 1e6
+    return memory_in_all(processes) / 1e6
 
 
 def processor_seconds(hub):
     """Those of the learners' processes with their finished children, and those of the whole machine."""
-    theirs, machine = 0, psutil.cpu_times()
-    for process in hub.processes(of_learners=True):
-        with suppress(psutil.Error):
-            theirs += sum(process.cpu_times()[:4])
+    theirs, machine = usage(hub.processes(of_learners=True)).cpu, psutil.cpu_times()
     return theirs, sum(machine) - machine.idle - machine.iowait
 
 

@@ -2,7 +2,6 @@
 
 import os
 import secrets
-import signal
 import socket
 import ssl
 import subprocess
@@ -15,6 +14,7 @@ from pathlib import Path
 import httpx
 import psutil
 
+from retrylab.sandbox.families import family, kill_all
 from tools.build_notebooks import ROOT
 
 SOURCE = "/usr/src/retrylab"
@@ -82,7 +82,7 @@ class Hub:
 
     def processes(self, *, of_learners):
         found = []
-        for process in self.process.children(recursive=True):
+        for process in family(self.process.pid, fresh=True)[1:]:
             with suppress(psutil.Error):
                 if (process.uids().real != 0) == of_learners:
                     found.append(process)
@@ -111,10 +111,9 @@ def serving(machine, *options):
         error.add_note("The end of the hub's log:\n" + (machine.own / "log").read_text()[-5000:])
         raise
     finally:
-        everyone = process.children(recursive=True) if process.poll() is None else []
-        process.send_signal(signal.SIGKILL)
+        if process.poll() is None:
+            kill_all(lambda: family(process.pid, fresh=True))
         process.wait()
-        psutil.wait_procs(everyone, 30)
 
 
 def _answers(url):

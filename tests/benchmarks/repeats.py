@@ -12,6 +12,7 @@ import psutil
 from nbclient import NotebookClient
 
 from retrylab.curriculum import COURSE
+from retrylab.sandbox.families import marked, new_mark
 from tests.answers import Bash, bank
 from tests.course import judge
 from tools.build_notebooks import ROOT, read
@@ -34,13 +35,13 @@ def under_load(exercise_ids=()):
     """Every answer of the bank, ten times, with three checks at once for each core."""
     answers = [(name, each) for name in exercise_ids or COURSE.exercises() for each in bank(name)]
     ready = [(name, Path(each) if isinstance(each, Bash) else each) for name, each in answers]
+    mark = new_mark()
     psutil.cpu_percent()
-    with tempfile.TemporaryDirectory() as folder, chdir(folder), patch.dict(os.environ, TMPDIR=folder):
+    with tempfile.TemporaryDirectory() as folder, chdir(folder), patch.dict(os.environ, mark, TMPDIR=folder):
         with ThreadPoolExecutor(3 * psutil.cpu_count()) as pool:
             rounds = [[pool.submit(statuses, *pair) for pair in ready] for _ in range(REPEATS)]
         files = os.listdir(folder)
-        everyone = [each for each in psutil.process_iter(["environ"]) if each.pid != os.getpid()]
-        processes = [each for each in everyone if folder in (each.info["environ"] or {}).get("TMPDIR", "")]
+        processes = marked(mark)
     busy = psutil.cpu_percent()
     flaky = 0
     for (name, answer), *futures in zip(answers, *rounds, strict=True):

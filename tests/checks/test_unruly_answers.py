@@ -13,6 +13,7 @@ import psutil
 import pytest
 
 from retrylab.curriculum import COURSE
+from retrylab.sandbox import families
 from tests.answers import backoff_delay, write_atomic
 from tests.course import judge
 
@@ -173,7 +174,7 @@ def test_interrupting_or_killing_the_caller_leaves_no_process_or_file(tmp_path, 
     """
     caller = psutil.Popen([sys.executable, "-c", textwrap.dedent(script)], env=os.environ | {"TMPDIR": str(scratch)})
     started.read_text()
-    family = caller.children(recursive=True)
+    family = families.family(caller.pid, fresh=True)[1:]
     assert family
     caller.send_signal(number)
     caller.wait()

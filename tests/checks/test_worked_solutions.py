@@ -95,10 +95,24 @@ def test_each_attempt_of_the_retry_script_gets_the_whole_of_stdin():
 
 
 def test_ctrl_c_stops_the_command_that_has_a_deadline(python):
+    """Reading the pipe waits until the command's last process has ended, so a survivor has time to write."""
     program = """
         signal.signal(signal.SIGINT, signal.default_int_handler)
-        run_with_deadline(["sh", "-c", "sleep 0.2; kill -INT $PPID; sleep 5; touch survived"], 60)
+        command = "exec 3>>output; sleep 0.2; kill -INT $PPID; sleep 5; echo survived >&3"
+        run_with_deadline(["sh", "-c", command], 60)
     """
-    result = python("-c", source_of("run_with_deadline") + textwrap.dedent(program))
+    os.mkfifo("output")
+    with open(os.open("output", os.O_RDONLY | os.O_NONBLOCK), "rb") as output:
+        result = python("-c", source_of("run_with_deadline") + textwrap.dedent(program))
+        os.set_blocking(output.fileno(), True)
+        assert output.read() == b""
     assert "KeyboardInterrupt" in result.stderr
-    assert not Path("survived").exists()
+
+
+def test_a_verdict_does_not_depend_on_when_the_second_ticks(python, monkeypatch, needs):
+    needs(*COURSE.find("rotate_sh").needs)
+    monkeypatch.setenv("PYTHONPATH", str(ROOT / "tests/ticking_clock"))
+    result = python(
+        "-c", f"import pathlib, retrylab; retrylab.check('rotate_sh', pathlib.Path('{worked('rotate_sh')}'))"
+    )
+    assert result.returncode == 0, result.stdout

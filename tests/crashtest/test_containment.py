@@ -7,11 +7,10 @@ import socket
 import subprocess
 import sys
 import time
-import uuid
 
-import psutil
 import pytest
 
+from retrylab.sandbox.families import marked, new_mark
 from tests.crashtest.scripts import ASIDE, TORN
 
 pytestmark = pytest.mark.slow
@@ -24,12 +23,8 @@ def everything_in(folder):
 
 @pytest.fixture
 def mark():
-    """A word for a command line, by which its processes are found."""
-    return uuid.uuid4().hex
-
-
-def processes_with(mark):
-    return [each for each in psutil.process_iter(["cmdline"]) if mark in (each.info["cmdline"] or ())]
+    """For the command's environment. Its daemons inherit it."""
+    return new_mark()
 
 
 def until(condition):
@@ -97,30 +92,32 @@ def test_a_running_service_is_not_reached(trial, tmp_path, uncontained):
 @either_way
 def test_another_process_is_not_signalled(trial, uncontained):
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as bystander:
-        trial(f"kill {bystander.pid}; touch out", "again", uncontained=uncontained)
+        script = f"import os, pathlib; pathlib.Path('out').touch(); os.kill({bystander.pid}, 9)"
+        result = trial(script, "again", program=sys.executable, uncontained=uncontained)
     assert bystander.returncode == 0
+    assert result.verdict == "inconclusive"
 
 
 @either_way
 def test_a_timeout_leaves_no_process(trial, mark, uncontained):
-    result = trial(f"touch out; setsid sh -c 'sleep 600; :' {mark} & wait", timeout=1, uncontained=uncontained)
+    result = trial("touch out; setsid sh -c 'sleep 600; :' & wait", timeout=1, env=mark, uncontained=uncontained)
     assert "does not finish in 1 s. Raise --timeout" in result.reasons[0]
-    assert processes_with(mark) == []
+    assert marked(mark) == []
 
 
 @either_way
 def test_a_daemon_is_stopped_and_named(trial, mark, uncontained):
-    result = trial(f"touch out; setsid sh -c 'sleep 600; :' {mark} &", uncontained=uncontained)
+    result = trial("touch out; setsid sh -c 'sleep 600; :' &", env=mark, uncontained=uncontained)
     assert result.verdict == "inconclusive"
     assert "leaves sh running" in result.reasons[0]
-    assert processes_with(mark) == []
+    assert marked(mark) == []
 
 
 @either_way
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda stop: stop.name)
 def test_an_interruption_leaves_no_process_and_no_file(folder, tmp_path, mark, stop, uncontained):
     (temp := tmp_path / "temp").mkdir()
-    (folder / "job").write_text(f"touch out; setsid sh -c 'sleep 600; :' {mark} & wait")
+    (folder / "job").write_text(f"touch out; {'='.join(*mark.items())} setsid sh -c 'sleep 600; :' & wait")
     command = [sys.executable, "-m", "retrylab", "crashtest", *(["--uncontained"] if uncontained else []), "sh", "job"]
     with subprocess.Popen(
         command,
@@ -129,9 +126,9 @@ def test_an_interruption_leaves_no_process_and_no_file(folder, tmp_path, mark, s
         stderr=subprocess.PIPE,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as test:
-        until(lambda: processes_with(mark))
+        until(lambda: marked(mark))
         test.send_signal(stop)
         assert test.stderr.read() == b""
     assert test.returncode == (-stop if stop is signal.SIGKILL else 128 + stop)
-    until(lambda: not processes_with(mark) and not list(temp.iterdir()))
+    until(lambda: not marked(mark) and not list(temp.iterdir()))
     assert sorted(os.listdir(folder)) == ["input", "job"]

@@ -17,6 +17,8 @@ from retrylab.distribute.autograder import write_autograder
 from retrylab.distribute.bundle import write_bundle
 from retrylab.distribute.handin import write_hand_in
 from retrylab.errors import UsageError
+from retrylab.workspace import Workspace, answers
+from tests.editing import write_cell
 from tests.grading.handins import WRONG, Notebook, starter, students, write
 from tests.grading.peer import autograde, nbgrader_course, nbgrader_scores
 
@@ -134,3 +136,18 @@ def test_nbgrader_releases_and_autogrades_a_notebook():
     assert "BEGIN SOLUTION" not in Path("course/release/lab/04_backoff.ipynb").read_text()
     autograde(Path("course"))
     assert nbgrader_scores(Path("course")) == {"s1": 7}
+
+
+@pytest.mark.slow
+def test_submit_includes_an_answer_that_was_never_saved_and_names_one_that_was_replaced(retrylab):
+    (workspace := Workspace(Path("my-course"))).update()
+    mine, right = workspace.root / "exercises/04_backoff.ipynb", "return min(cap, base * 2.0 ** min(attempt, 1020))"
+    answers.keep(workspace.state, "retry", answers.Answer(["def retry(): 'passed once'"], score=3, at=1e9))
+    write_cell(mine, "retry", "def retry(): 'broken since'")
+    answers.keep(workspace.state, "backoff_delay", answers.Answer([f"def backoff_delay(attempt, base, cap): {right}"]))
+    before = mine.read_bytes()
+    said = retrylab("submit").stdout
+    assert "not in your saved notebooks: backoff_delay." in said
+    assert "It would score 1 of" in said
+    assert "retrylab answers retry\n" in said
+    assert mine.read_bytes() == before

@@ -6,16 +6,16 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import chdir, suppress
+from contextlib import chdir
 from pathlib import Path
 
-import psutil
 import pytest
 import typer
 from bs4 import BeautifulSoup
 
 from retrylab.cli import instructor
 from retrylab.grading.store import GradesFolder
+from retrylab.sandbox.families import family, is_alive
 from tests.grading.handins import RIGHT, WRONG, Notebook, starter, students, table, write, zipped
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("batch")]
@@ -96,20 +96,18 @@ def test_pages_stand_alone_show_counterexamples_and_keep_markup_as_text(graded):
 def test_after_sigkill_it_resumes_and_gives_what_other_jobs_gave(graded, tmp_path):
     (scratch := tmp_path / "tmp").mkdir()
     variables = os.environ | {"TMPDIR": str(scratch)}
-    with psutil.Popen([*GRADE, "again", "--jobs", "1"], env=variables, start_new_session=True) as grader:
+    with subprocess.Popen([*GRADE, "again", "--jobs", "1"], env=variables, start_new_session=True) as grader:
         while not (markers("again") and any(scratch.glob("*/kernel.json"))):
             assert grader.poll() is None
             time.sleep(0.02)
-        workers = grader.children(recursive=True)
+        workers = family(grader.pid, fresh=True)[1:]
         os.killpg(grader.pid, signal.SIGKILL)
     done = markers("again")
     assert len(done) < len(markers("out"))
     grade("again", "--jobs", "1")
     assert reports("again") == reports("out")
     assert markers("again").items() > done.items()
-    for worker in workers:
-        with suppress(psutil.NoSuchProcess):
-            assert worker.status() == psutil.STATUS_ZOMBIE
+    assert not any(map(is_alive, workers))
     assert list(scratch.iterdir()) == []
 
 

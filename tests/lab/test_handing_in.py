@@ -56,8 +56,8 @@ def test_a_terminal_finds_retrylab_when_the_server_has_no_tty(chromium):
     page = chromium
     with browser.jupyterlab(COURSE) as address:
         browser.open_notebook(page, address())
-        for item in "File", "New", "Terminal":
-            page.get_by_role("menuitem", name=item).first.click()
+        page.get_by_role("button", name="New Launcher").first.click()
+        page.locator(".jp-LauncherCard", has_text="Terminal").click()
         page.locator(".jp-Terminal").click()
         seen = COURSE.resolve() / "seen"
 

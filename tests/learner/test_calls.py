@@ -1,10 +1,12 @@
+import errno
+import os
 import re
 
 import nbformat
 import pytest
 from nbclient import NotebookClient
 
-from retrylab import CheckFailed, check, hint
+from retrylab import CheckFailed, check, hint, storage
 from retrylab.curriculum import COURSE
 from retrylab.workspace import Workspace, progress
 from tests.answers import ensure_folder, write_atomic
@@ -99,3 +101,21 @@ def test_in_a_kernel(workspace):
     assert "image/png" in drawn[1].data
     assert "all 3 cases pass" in passes[0].text
     assert saved(workspace).solved == {"ensure_folder"}
+
+
+@pytest.mark.parametrize(
+    ("file", "lost"),
+    [("answers", "Your progress, and the copy of this answer, were"), ("progress", "is kept, but your progress was")],
+)
+def test_on_a_full_disk_a_pass_says_what_was_not_saved_and_what_to_do(workspace, capsys, monkeypatch, file, lost):
+    def write(path, content, real=storage.write_whole, **options):
+        if path.name.startswith(file):
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(path))
+        real(path, content, **options)
+
+    monkeypatch.setattr(storage, "write_whole", write)
+    check("ensure_folder", ensure_folder.exist_ok)
+    said = capsys.readouterr().err
+    assert f"{lost} not saved. The disk is full" in said
+    assert "run this cell again" in said
+    assert "Errno" not in said

@@ -34,7 +34,7 @@ def test_an_answer_is_kept_with_what_it_used_and_nothing_else(workspace, retryla
         "OPTIONS = {}\nOPTIONS['exist_ok'] = True",
         "class Maker:\n    def make(self, path):\n        os.makedirs(path, modes.OPEN, **OPTIONS)",
         "def ensure_folder(path):\n    path.mkdir()",
-        "def ensure_folder(path):\n    # Mine.\n    Maker().make(path)",
+        "def ensure_folder(path):\n    # Mine.\n    Maker().make(path)  # And this.",
         "1 / 0\ndef ensure_folder(path):\n    never_defined()",
         "check('ensure_folder', ensure_folder)",
         "check('ensure_folder', ensure_folder)",
@@ -46,7 +46,7 @@ def test_an_answer_is_kept_with_what_it_used_and_nothing_else(workspace, retryla
         "OPTIONS = {}",
         "OPTIONS['exist_ok'] = True",
         "class Maker:\n    def make(self, path):\n        os.makedirs(path, modes.OPEN, **OPTIONS)",
-        "def ensure_folder(path):\n    # Mine.\n    Maker().make(path)",
+        "def ensure_folder(path):\n    # Mine.\n    Maker().make(path)  # And this.",
     ]
     for arguments in [], ["ensure_folder"]:
         printed = retrylab("answers", *arguments, "--dir", workspace.root).stdout

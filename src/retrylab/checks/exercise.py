@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from retrylab.faults import clock
+from retrylab.faults.values import NotInspected, plain, same
 from retrylab.sandbox import child
 from retrylab.sandbox.limits import LIMIT
 from retrylab.sandbox.outcome import Outcome, without_random_places
@@ -131,7 +132,7 @@ _brief.maxlist = _brief.maxtuple = 12
 
 
 def brief(value: object) -> str:
-    return _brief.repr(value)
+    return repr(value) if isinstance(value, NotInspected) else _brief.repr(value)
 
 
 def literal(text: str | bytes) -> str:
@@ -153,8 +154,11 @@ def figure(number: float) -> str:
 
 
 def expect(what: str, got: object, wanted: object) -> None:
-    """Fail unless `got` equals `wanted`. True and False must be just that, and not 1, 0 or None."""
-    if (got is not wanted) if isinstance(wanted, bool) else (got != wanted):
+    """Fail unless `got` equals `wanted`. True and False must be just that, and not 1, 0 or None.
+
+    NumPy's values count as Python's, and arrays are compared by shape and content.
+    """
+    if not same(got, wanted) or (isinstance(plain(wanted), bool) and not isinstance(plain(got), bool)):
         width = max(len(what), len("expected")) + 1
         raise Failure(f"{what + ':':<{width}}  {brief(got)}", f"{'expected:':<{width}}  {brief(wanted)}")
 

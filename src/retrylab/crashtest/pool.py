@@ -16,6 +16,7 @@ from retrylab.crashtest.channel import Channel
 from retrylab.crashtest.files.states import walk
 from retrylab.crashtest.options import Options
 from retrylab.errors import PlainError, UsageError
+from retrylab.sandbox.families import family, kill_all
 from retrylab.sandbox.scratch import remove_tree, spare_folder
 
 MOST_FILES, MOST_BYTES = 200_000, 5 * 2**30
@@ -65,11 +66,9 @@ class Worker:
         return answer
 
     def stop(self) -> None:
-        """Everything that it traces dies with it."""
+        """End the worker, and everything that it traces."""
         if self.is_busy:
-            self._process.kill()
-            with suppress(Exception):
-                self.channel.receive()  # Returns once the worker inside is gone too.
+            kill_all(lambda: family(self._process.pid, fresh=True))
         self.channel.close()
         self._process.wait()
 

@@ -2,16 +2,15 @@
 
 import inspect
 import os
+import shlex
 import signal
 import subprocess
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
-
-import psutil
 
 from retrylab.checks.exercise import Exercise, Failure, expect, figure, given
 from retrylab.checks.kit.delays import close, exact_delay, require_number
@@ -19,8 +18,9 @@ from retrylab.checks.kit.http import NETWORK_LIMIT, PATIENT, expect_requests, ou
 from retrylab.faults.api import ARTIFACT, FakeAPI
 from retrylab.faults.clock import use_real_time
 from retrylab.sandbox import child
+from retrylab.sandbox.families import command_line, marked, new_mark
 from retrylab.sandbox.outcome import Outcome
-from retrylab.sandbox.scratch import fresh_folder, here
+from retrylab.sandbox.scratch import here
 
 GRACE = 1.0
 """How late an answer may be. The statements allow half of this, and the rest is for a busy machine."""
@@ -178,29 +178,7 @@ RUN_WITH_DEADLINE = Exercise(
 )
 
 
-def _still_running() -> list[psutil.Process]:
-    """The processes that started in this folder, whoever their parent is by now."""
-    found = []
-    for process in psutil.process_iter():
-        with suppress(psutil.Error):
-            if process.cwd() == os.getcwd() and process.name() in ("sh", "dash", "bash", "sleep"):
-                found.append(process)
-    return found
-
-
-@contextmanager
-def _no_strays() -> Iterator[None]:
-    """Only on Linux can a sandbox find an orphan that has a session of its own, so the case kills those itself."""
-    try:
-        yield
-    finally:
-        for process in _still_running():
-            with suppress(psutil.Error):
-                process.kill()
-
-
 @RUN_WITH_DEADLINE.case("returns the exit status as soon as there is one", limit=NETWORK_LIMIT / 2, gate=True)
-@_no_strays()
 def returns_the_status(answer: Any) -> None:
     use_real_time()
     for script, status in ("exit 0", 0), ("sleep 0.1; exit 3", 3), ("exit 124", 124), ("sleep 60 & exit 0", 0):
@@ -217,25 +195,35 @@ def passes_arguments(answer: Any) -> None:
         expect("returned", answer(command, PATIENT), 0)
 
 
-@_no_strays()
 def _expect_stopped(what: str, script: str, answer: Any) -> None:
+    """Each process of the command inherits one end of a pipe, which therefore closes when the last has died."""
     use_real_time()
-    command = ["sh", "-c", script]
+    os.mkfifo("alive")
+    alive, mark = os.open("alive", os.O_RDONLY | os.O_NONBLOCK), new_mark()
+    setting_up = f"cd {shlex.quote(str(here()))}; exec 9>alive"
+    command = ["env", *map("=".join, mark.items()), "sh", "-c", f"{setting_up}; {script}"]
+    started = here("started")
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as bystander:
         for seconds in 0.25, 1, 2:  # On a very busy machine, the command may need longer to get going.
-            fresh_folder()
-            given(f"{seconds=}. The command {what}:\n  {command}")
+            given(f"{seconds=}. The command {what}:\n  {['sh', '-c', script]}")
             _expect_timeout(partial(answer, command, seconds), seconds)
-            if here("started").exists():
+            if started.exists():
                 break
         if bystander.poll() is not None:
             raise Failure("Your code also killed an unrelated process that its caller had started.")
     give_up = time.monotonic() + GRACE  # A killed process takes a moment to go.
-    while survivors := _still_running():
+    while _is_open(alive):
         if time.monotonic() > give_up:
-            names = sorted(" ".join(process.cmdline()) for process in survivors)
+            names = sorted(command_line(each).replace(f"{setting_up}; ", "") for each in marked(mark))
             raise Failure("Your code raised TimeoutError, but these are still running:", *(f"  {n}" for n in names))
         time.sleep(0.02)
+
+
+def _is_open(pipe: int) -> bool:
+    try:
+        return bool(os.read(pipe, 1))
+    except BlockingIOError:
+        return True
 
 
 _STUCK_COMMANDS = {

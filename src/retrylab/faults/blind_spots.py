@@ -1,21 +1,16 @@
 """What an experiment could not see. Without a warning, either would read as "nothing broke"."""
 
-import re
 import warnings
 from collections.abc import Iterable
 
 from retrylab.faults.jobs import Action, Job
 from retrylab.faults.kill_sweep import prepare, remains
+from retrylab.faults.shell.simple_commands import is_simple
 from retrylab.faults.stepping import Point, Stepped
-from retrylab.sandbox.blocked import family
+from retrylab.sandbox.families import family
 from retrylab.sandbox.outcome import Mishap
 
 _WAITS = {"system", "wait", "wait3", "wait4", "waitid", "waitpid"}
-# Each of these makes one change, or only writes its output, and a torn run covers that.
-_SIMPLE = re.compile(
-    r"(\w+=\S* +)*(\S*/)?(:|\[|>|\w+=|(cat|chmod|chown|cp|curl|date|echo|exec|flock|grep|head|jq|ln|mkdir|mktemp|"
-    r"mv|printf|rm|rmdir|seq|sort|tail|tee|touch|tr|true|useradd|groupadd|usermod|gpasswd|a command in a trap)\b)"
-)
 
 
 class BlindSpot(UserWarning):
@@ -34,7 +29,7 @@ def blind_spots(job: Job, setup: Action | None) -> list[str]:
             if (after := remains()) != before:
                 changed = True
                 if job.can_tear:
-                    simple = not last or last.when == "note" or _SIMPLE.match(last.call) or _only_a_name(before, after)
+                    simple = not last or last.when == "note" or is_simple(last.call) or _only_a_name(before, after)
                     where = None if simple else last
                 else:
                     waited = point is not None and point.when == "after" and point.call in _WAITS

@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from retrylab.faults.jobs import Action, Job, Runnable, job_of
-from retrylab.faults.stepping import Point, Stepper
+from retrylab.faults.stepping import Exit, Point, Stepper
+from retrylab.faults.values import inspected, same
 from retrylab.sandbox.outcome import Outcome
 from retrylab.sandbox.scratch import fresh_folder
 
@@ -34,7 +35,7 @@ class Crashes:
     all: tuple[Crash, ...]
 
     def recovered(self, crash: Crash) -> bool:
-        return crash.rerun.ok and bool(crash.after_rerun == self.expected)
+        return crash.rerun.ok and same(crash.after_rerun, self.expected)
 
     @property
     def broken(self) -> list[Crash]:
@@ -118,13 +119,29 @@ def _tears(job: Job, setup: Action | None) -> Iterator[Stepper]:
         yield victim
 
 
+def _changes_at_its_end(job: Job, setup: Action | None, points: int) -> bool:
+    """Run `job`, and say whether files change after the last of its points.
+
+    They do if Python closes a file that the job left open, or if the last command of a script writes.
+    """
+    prepare(setup)
+    with job.start() as scout:
+        scout.run_to(points)
+        before = remains()
+        scout.wait().result()
+    return remains() != before
+
+
 def every_crash(job: Job, inspect: Action, *, setup: Action | None = None) -> Crashes:
+    def crash_at(point: Point) -> Crash:
+        return Crash(point, inspected(inspect), job.complete(), inspected(inspect))
+
     prepare(setup)
     job.complete().result()
     expected = inspect()
-    found = [
-        (len(dead.history), Crash(dead.history[-1], inspect(), job.complete(), inspect()))
-        for dead in _kills(job, setup, Stepper.run_to)
-    ]
+    found = [(len(dead.history), crash_at(dead.history[-1])) for dead in _kills(job, setup, Stepper.run_to)]
     found.sort(key=lambda each: each[0])
-    return Crashes(expected, tuple(crash for _, crash in found))
+    crashes = [crash for _, crash in found]
+    if _changes_at_its_end(job, setup, found[-1][0] if found else 0):
+        crashes.append(crash_at(Exit()))  # A kill there leaves what that whole run has just left.
+    return Crashes(expected, tuple(crashes))

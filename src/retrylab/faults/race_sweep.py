@@ -9,6 +9,7 @@ from typing import Any
 from retrylab.faults.jobs import Action, Runnable, job_of
 from retrylab.faults.kill_sweep import prepare
 from retrylab.faults.stepping import Point, Stepper
+from retrylab.faults.values import inspected
 from retrylab.sandbox.outcome import Outcome
 
 
@@ -93,7 +94,7 @@ def _races(job: Runnable, inspect: Action, setup: Action | None, *, b_stops_at_a
                 pass
             stage.finish_in_turns("A", "B")
             outcomes = {who: process.wait() for who, process in stage.cast.items()}
-        yield Race(tuple(stage.turns), inspect(), outcomes)
+        yield Race(tuple(stage.turns), inspected(inspect), outcomes)
 
 
 def races(job: Runnable, inspect: Action, *, setup: Action | None = None) -> list[Race]:

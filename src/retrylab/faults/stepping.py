@@ -64,6 +64,17 @@ class Point:
         return f"just {self.when} {self.name}" + (f" in {self.line}" if self.line else "")
 
 
+@dataclass(frozen=True)
+class Exit(Point):
+    """The moment when a job has done everything, and has not yet exited."""
+
+    when: Literal["before"] = "before"
+    call: str = "exit"
+
+    def __str__(self) -> str:
+        return "at its very end, just before it exits"
+
+
 def _io_call(function: Any) -> str | None:
     """The name of this C function, if it may touch the world outside the process."""
     owner = getattr(function, "__self__", None)

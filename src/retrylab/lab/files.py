@@ -62,14 +62,14 @@ class WorkspaceFiles(AsyncLargeFileManager):
         """Collect all that Jupyter writes for the current save, and then replace the file with it."""
         save, written = self._current, io.BytesIO()
         if os.path.exists(os_path) and not os.access(os_path, os.W_OK):
-            raise HTTPError(403, "%s is read-only.", save.name)
+            raise HTTPError(403, f"{save.name} is read-only.")
         with io.TextIOWrapper(written, encoding="utf-8", newline="\n", write_through=True) as as_text:
             yield as_text if text else written
             content = written.getvalue()
         try:
             kept = saving.save(self._workspace, save.name, content, save.based_on)
         except OSError as error:
-            raise HTTPError(507, "%s", explain(error)) from error
+            raise HTTPError(507, explain(error)) from error
         save.reply = {"hash": digest(content), "hash_algorithm": "sha256", "overwritten": kept and describe(kept)}
 
     async def get(self, path: str, *arguments: Any, **options: Any) -> dict[str, Any]:
@@ -78,6 +78,6 @@ class WorkspaceFiles(AsyncLargeFileManager):
             model: dict[str, Any] = await super().get(path, *arguments, **options)  # type: ignore[no-untyped-call]
         except HTTPError as error:
             if error.status_code == 400 and (advice := self._workspace.damaged().get(path.strip("/"))):
-                raise HTTPError(400, "%s", f"{advice}\nFile > New > Terminal opens a terminal.") from error
+                raise HTTPError(400, f"{advice}\nFile > New > Terminal opens a terminal.") from error
             raise
         return model

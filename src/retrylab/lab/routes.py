@@ -71,7 +71,7 @@ class _Unsent(_Route):
         try:
             kept = saving.keep_unsent(self._workspace, name, content)
         except OSError as error:
-            raise HTTPError(507, "%s", explain(error)) from error
+            raise HTTPError(507, explain(error)) from error
         self.finish({"number": kept and kept.number})
 
 
@@ -103,7 +103,7 @@ class _Map(_Route):
             if self._shared.get("stamp") != stamp:
                 drawn, html = await self._run("retrylab.learner.course_map", top)
                 if not drawn:
-                    raise HTTPError(500, "%s", html)
+                    raise HTTPError(500, html)
                 self._shared.update(stamp=stamp, html=html)
             await self.finish({"html": self._shared["html"]})
 

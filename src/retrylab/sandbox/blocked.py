@@ -7,37 +7,14 @@ import functools
 import os
 import shutil
 import subprocess
-import time
 from contextlib import suppress
 
 import psutil
 
+from retrylab.sandbox.families import family
+
 _IDLE = {psutil.STATUS_SLEEPING, psutil.STATUS_STOPPED, psutil.STATUS_ZOMBIE, psutil.STATUS_IDLE}
 _IDLE_LETTERS = tuple("SITtZ")
-_parents: dict[int, int] = {}
-_listed_at = 0.0
-
-
-def family(pid: int) -> list[psutil.Process]:
-    """A process and its descendants."""
-    parents, members, found = _parent_of_each(), [pid], []
-    for member in members:
-        members += [child for child, parent in parents.items() if parent == member and child not in members]
-        with suppress(psutil.Error):
-            found.append(psutil.Process(member))
-    return found
-
-
-def _parent_of_each() -> dict[int, int]:
-    """Asking about every process each time was most of a check's own work. No PID comes round again in a second."""
-    global _parents, _listed_at
-    known = _parents if time.monotonic() - _listed_at < 1 else {}
-    _listed_at, parents = time.monotonic(), {}
-    for pid in psutil.pids():
-        with suppress(psutil.Error):
-            parents[pid] = known[pid] if pid in known else psutil.Process(pid).ppid()
-    _parents = parents
-    return parents
 
 
 @functools.cache

@@ -6,7 +6,7 @@ DEVICES = ("--dev", "/dev", "--proc", "/proc")
 INSTALL = "On Linux, install it, as with: sudo apt install bubblewrap"
 PERMIT = (
     "It needs user namespaces. On Ubuntu 24.04 or later, give bwrap an AppArmor profile that grants `userns`, as "
-    "docs/teaching.md shows."
+    "docs/teaching.md shows. A container needs the `securityOpt` settings that docs/hub.md explains."
 )
 
 

@@ -6,15 +6,14 @@ import os
 import pickle
 import subprocess
 import sys
-import uuid
 from collections.abc import Callable
 from dataclasses import replace
 from multiprocessing.connection import Connection
 from typing import Any, ParamSpec, TypeVar
 
 from retrylab.sandbox import child, pickling
+from retrylab.sandbox.families import new_mark
 from retrylab.sandbox.forkserver import fork_supervisor
-from retrylab.sandbox.orphans import MARK
 from retrylab.sandbox.outcome import Outcome
 from retrylab.sandbox.program import Program
 from retrylab.sandbox.scratch import fresh_folder
@@ -31,7 +30,7 @@ def run_sandboxed(job: Callable[[], object], limit: float, on_news: Callable[[An
 
     `on_news` gets the content of each `child.News` that the job sends, and None now and then while it sends none.
     """
-    packed = pickling.pack(job)
+    packed, mark = pickling.pack(job), new_mark()
     environment = os.environ | {
         "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),
         "PYTHONUTF8": "1",
@@ -41,7 +40,7 @@ def run_sandboxed(job: Callable[[], object], limit: float, on_news: Callable[[An
         "NO_PROXY": "*",
         "OPENBLAS_NUM_THREADS": "1",  # Threads and fork do not mix.
         "OBJC_DISABLE_INITIALIZE_FORK_SAFETY": "YES",  # Or macOS ends a fork that first uses a system framework.
-        MARK: uuid.uuid4().hex,
+        **mark,
     }
     connection, far_end = multiprocessing.Pipe()
     with connection, far_end:
@@ -49,6 +48,7 @@ def run_sandboxed(job: Callable[[], object], limit: float, on_news: Callable[[An
         supervisor = None if forked else _start_supervisor(far_end.fileno(), environment, limit)
         try:
             far_end.close()
+            connection.send(mark)
             connection.send_bytes(packed)
             outcome = _listen(connection, on_news or (lambda news: None))
         except (EOFError, ConnectionError):

@@ -1,29 +1,44 @@
 """Limits on a process and its descendants that a busy machine does not trip."""
 
+import os
 import time
-from contextlib import suppress
+from dataclasses import dataclass
 
 import psutil
 
-from retrylab.sandbox.blocked import all_idle, family, is_blocked
+from retrylab.sandbox.blocked import all_idle, is_blocked
+from retrylab.sandbox.families import Usage, family, kill_all, memory_in_all, orphans, usage
 
 LIMIT = 2.0
 """Seconds spent computing or blocked. Waiting for a busy CPU or disk is free, so load changes no verdict."""
-MEMORY_LIMIT = 2**30
-PROCESS_LIMIT = 200
+
+
+@dataclass(frozen=True)
+class Room:
+    """How much of the machine some processes may hold. Their orphans count too."""
+
+    processes: int
+    gigabytes_each: int
+    gigabytes_in_all: int
+
+
+ONE_RUN = Room(200, 1, 2)
+WHOLE_SANDBOX = Room(1000, 2, 8)
+"""Well above `ONE_RUN`, so that a run inside a sandbox meets its own limit first, and gets the blame."""
 _BACKSTOP = 40  # times the limit, on the wall clock: for a process that escapes both meters
 _READINGS = 20  # in one limit's worth of time, but no further apart than this:
 _LONGEST_GAP = 0.25
 
 
 class Meter:
-    def __init__(self, pid: int, limit: float, *, memory: int = MEMORY_LIMIT, from_now: bool = False) -> None:
+    def __init__(self, pid: int, limit: float, *, room: Room = ONE_RUN, from_now: bool = False) -> None:
         """With `from_now`, the computing that the process has already done is free."""
-        self._pid, self._limit, self._memory = pid, limit, memory
+        self._pid, self._limit, self._room = pid, limit, room
         self._waited = self._silence = 0.0
+        self._took_too_much = False
         self._gap, self._read_at = min(limit / _READINGS, _LONGEST_GAP), time.monotonic()
         self._cpu_of: dict[int, float] = {}
-        self._spent = self._read(family(pid))[0] if from_now else 0.0
+        self._spent = self._cpu(usage(family(pid))) if from_now else 0.0
         self.restart_backstop()
 
     def restart_backstop(self) -> None:
@@ -35,17 +50,28 @@ class Meter:
         """Whether every process is idle now."""
         return is_blocked(self._pid)
 
-    def _read(self, everyone: list[psutil.Process]) -> tuple[float, int]:
-        """Seconds of CPU, and the largest process's memory."""
-        cpu, memory = 0.0, 0
-        for process in everyone:
-            with suppress(psutil.Error), process.oneshot():
-                times = process.cpu_times()
-                cpu += sum(times[:4])
-                self._cpu_of[process.pid] = times.user + times.system
-                memory = max(memory, process.memory_info().rss)
-        # macOS does not add a child's time to its parent's when it ends, so what was seen of each is remembered.
-        return max(cpu, sum(self._cpu_of.values())), memory
+    def _cpu(self, used: Usage) -> float:
+        """macOS does not add a child's time to its parent's when it ends, so what was seen of each is remembered."""
+        self._cpu_of |= used.own_cpu
+        return max(used.cpu, sum(self._cpu_of.values()))
+
+    def _excess(self, members: list[psutil.Process], used: Usage) -> str | None:
+        """Say which limit on room these have passed, with their orphans."""
+        left_behind, room = orphans(self._pid), self._room
+        if len(members) + len(left_behind) > room.processes:
+            return f"started more than {room.processes} processes"
+        theirs = usage(left_behind)
+        if max(used.largest, theirs.largest) > room.gigabytes_each * 2**30:
+            return f"used more than {room.gigabytes_each} GB of memory"
+        most = room.gigabytes_in_all * 2**30
+        if used.resident + theirs.resident > most and memory_in_all(members + left_behind) > most:
+            return f"used more than {room.gigabytes_in_all} GB of memory in all its processes"
+        return None
+
+    def clear_up(self) -> None:
+        """Call this when the process has been killed for an overrun. If it took too much room, its orphans go too."""
+        if self._took_too_much:
+            kill_all(lambda: orphans(os.getpid(), fresh=True))
 
     def overrun(self, silence: float) -> str | None:
         """Call this after so many more seconds without news. If a limit has been passed, it says which."""
@@ -54,15 +80,13 @@ class Meter:
             return None
         self._read_at = time.monotonic()
         everyone = family(self._pid)
-        cpu, memory = self._read(everyone)
-        cpu -= self._spent
+        cpu = self._cpu(used := usage(everyone)) - self._spent
         if self._silence >= self._limit / _READINGS:
             self._waited += self._silence if all_idle(everyone) else 0
             self._silence = 0
-        if memory > self._memory:
-            return f"used more than {self._memory // 2**30} GB of memory"
-        if len(everyone) > PROCESS_LIMIT:
-            return f"started more than {PROCESS_LIMIT} processes"
+        if excess := self._excess(everyone, used):
+            self._took_too_much = True
+            return excess
         if cpu + self._waited > self._limit:
             return f"was still {'computing' if cpu > self._waited else 'waiting'} after {self._limit:g} s"
         if time.monotonic() > self._give_up:

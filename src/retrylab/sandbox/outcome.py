@@ -19,6 +19,11 @@ def without_random_places(text: str) -> str:
     return _RANDOM_PLACES.sub("", text)
 
 
+def _full_name(kind: type) -> str:
+    """Name a class with its module, because many libraries have a `TimeoutError` that is not Python's."""
+    return f"{kind.__module__}.{kind.__qualname__}"
+
+
 @dataclass(frozen=True, repr=False)
 class Outcome:
     """`stopped` means that it broke a rule of the laboratory; `stuck`, that it ran out of time or memory."""
@@ -39,13 +44,13 @@ class Outcome:
             return error.outcome
         if isinstance(error, UsageError):
             return cls("stopped", f"broke a rule. {error}", line=raising_line(error))
-        types = tuple(kind.__name__ for kind in type(error).__mro__)
+        types = tuple(map(_full_name, type(error).__mro__))
         if isinstance(error, SystemExit):
             return cls("exited", f"called exit({', '.join(map(repr, error.args))})", line=raising_line(error))
         message = textwrap.shorten(
             without_random_places(str(error)[:2000]).strip().partition("\n")[0], 300, placeholder=" ..."
         )
-        summary = f"raised {types[0]}: {message}" if message else f"raised {types[0]}"
+        summary = f"raised {type(error).__name__}" + (f": {message}" if message else "")
         return cls("raised", summary, error_types=types, line=raising_line(error))
 
     @classmethod
@@ -60,7 +65,7 @@ class Outcome:
         return self.ending == "returned"
 
     def raised(self, kind: type[BaseException]) -> bool:
-        return kind.__name__ in self.error_types
+        return _full_name(kind) in self.error_types
 
     def result(self) -> Any:
         """What the process returned. If it did not return, raise `Mishap`."""

@@ -11,7 +11,8 @@ from dataclasses import replace
 from typing import Any, Self
 
 from retrylab.sandbox import child
-from retrylab.sandbox.limits import LIMIT, Meter
+from retrylab.sandbox.families import kill_group
+from retrylab.sandbox.limits import LIMIT, ONE_RUN, Meter, Room
 from retrylab.sandbox.outcome import Outcome
 from retrylab.sandbox.program import Program
 
@@ -22,7 +23,9 @@ _GLANCE = 0.005  # Before asking whether a process is blocked. A sweep of races 
 class Process:
     """Runs `job` in a fork. Use it inside a sandbox only: a kernel has threads, and is not safe to fork."""
 
-    def __init__(self, job: Callable[[], object], limit: float = LIMIT, *, warm: bool = True) -> None:
+    def __init__(
+        self, job: Callable[[], object], limit: float = LIMIT, *, warm: bool = True, room: Room = ONE_RUN
+    ) -> None:
         """With `warm`, libraries that the job imports are imported here too, ready for the next fork."""
         self.outcome: Outcome | None = None
         self._warm = warm
@@ -34,7 +37,7 @@ class Process:
             self._connection.close()
             child.live(job, far_end)
         far_end.close()
-        self._meter = Meter(self.pid, limit)
+        self._meter = Meter(self.pid, limit, room=room)
 
     def __enter__(self) -> Self:
         return self
@@ -81,9 +84,7 @@ class Process:
         return None
 
     def _reap(self) -> Outcome:
-        for kill in os.kill, os.killpg:
-            with suppress(ProcessLookupError, PermissionError):
-                kill(self.pid, signal.SIGKILL)
+        kill_group(self.pid)
         status = os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
         self._connection.close()
         if status < 0:
@@ -101,6 +102,7 @@ class Process:
         while self.outcome is None and self._connection.poll(1):
             self._read()
         self.outcome = replace(self.kill(), ending="stuck", summary=summary, value=None)
+        self._meter.clear_up()
 
 
 def listen(processes: Collection[Process], moment: float = _TICK) -> dict[Process, Any]:

@@ -11,11 +11,10 @@ from multiprocessing.connection import Connection
 import cloudpickle
 
 from retrylab.sandbox import child, pickling
-from retrylab.sandbox.orphans import adopt_orphans, end_descendants, end_strays, kill_descendants
+from retrylab.sandbox.families import end_descendants, keep_orphans, kill_descendants, reap_orphans_until
+from retrylab.sandbox.limits import WHOLE_SANDBOX
 from retrylab.sandbox.process import Process
 from retrylab.sandbox.scratch import remove_tree
-
-__all__ = ["adopt_orphans", "end_descendants", "main"]
 
 FILE_SIZE_LIMIT = 2**28
 
@@ -41,7 +40,7 @@ def _confine(scratch: str) -> None:
 
 def main(descriptor: int, limit: float) -> None:
     caller = Connection(descriptor)
-    packed = caller.recv_bytes()
+    mark, packed = caller.recv(), caller.recv_bytes()
 
     def work() -> bytes:
         caller.close()
@@ -49,11 +48,12 @@ def main(descriptor: int, limit: float) -> None:
         return result
 
     scratch = os.path.realpath(tempfile.mkdtemp(prefix="retrylab-"))
-    adopts = adopt_orphans()
+    keep_orphans(mark, scratch)
     try:
         _confine(scratch)
-        worker = Process(work, limit, warm=False)
+        worker = Process(work, limit, warm=False, room=WHOLE_SANDBOX)
         threading.Thread(target=_kill_when_abandoned, args=(caller, worker), daemon=True).start()
+        threading.Thread(target=reap_orphans_until, args=(worker.pid,), daemon=True).start()
         while (message := worker.receive()) is not None:
             if isinstance(message, child.News):
                 with suppress(OSError):
@@ -61,8 +61,6 @@ def main(descriptor: int, limit: float) -> None:
         outcome = worker.wait()
     finally:
         end_descendants()
-        if not adopts:
-            end_strays(scratch)
         remove_tree(scratch)
     caller.send(outcome)
 

@@ -6,18 +6,17 @@ import os
 import socket
 import subprocess
 import sys
-import uuid
 
-import psutil
 import pytest
 
 from retrylab.grading.execute.containment import Containment
+from retrylab.sandbox.families import marked, new_mark
 from tests.grading.handins import RIGHT, WRONG, Notebook, students, write
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("fairness")]
 
-MARKER = f"left-behind-{uuid.uuid4().hex}"
-DAEMON = f"import subprocess\nsubprocess.Popen(['sh', '-c', 'sleep 600; : {MARKER}'], start_new_session=True)\n"
+MARK = new_mark()
+DAEMON = f"import subprocess\nsubprocess.Popen(['/bin/sh', '-c', 'sleep 600; :'], env={MARK}, start_new_session=True)\n"
 KILLS_CHILDREN = "import psutil\nfor child in psutil.Process().children():\n    child.kill(), child.wait()\n"
 HELPED = "def amplification(attempts, rate):\n    return series(rate, math.prod(attempts))\n"
 SERIES = "def series(ratio, count):\n    return sum(ratio**k for k in range(count))\n"
@@ -144,10 +143,6 @@ def grade(folder, *options, **variables):
     return students(folder / "out"), done.stdout
 
 
-def survivors():
-    return [each for each in psutil.process_iter(["cmdline"]) if MARKER in " ".join(each.info["cmdline"] or [])]
-
-
 @pytest.fixture(scope="module")
 def graded(tmp_path_factory):
     folder = tmp_path_factory.mktemp("class")
@@ -185,7 +180,7 @@ def test_a_truncated_file_is_ungraded_and_says_why(graded):
 
 
 def test_no_process_is_left(graded):
-    assert survivors() == []
+    assert marked(MARK) == []
 
 
 def test_scripts_and_answers_that_lean_on_each_other(tmp_path):
@@ -221,7 +216,7 @@ def test_without_bubblewrap_it_says_so_and_still_cleans_up(tmp_path):
     assert [each["score"] for each in results.values()] == [6, 4]
     assert "without bubblewrap (it does not work here: no namespaces)" in said
     assert "AppArmor" in said
-    assert survivors() == []
+    assert marked(MARK) == []
 
 
 def test_bubblewrap_hides_other_students_and_the_network_and_protects_the_system(tmp_path):

@@ -5,6 +5,7 @@ from retrylab.checks.kit.locks import story
 from retrylab.faults.jobs import Action, Runnable, job_of
 from retrylab.faults.kill_sweep import every_crash, prepare
 from retrylab.faults.race_sweep import races
+from retrylab.faults.values import same
 
 
 def expect_survives_kills(job: Runnable, inspect: Action, *, setup: Action | None = None) -> None:
@@ -30,5 +31,5 @@ def expect_survives_races(job: Runnable, inspect: Action, *, setup: Action | Non
     for race in sorted(races(job, inspect, setup=setup), key=lambda race: len(race.turns)):
         if not (runs := sum(outcome.ok for outcome in race.outcomes.values())):
             raise story(race, f"Neither finished. A {race.outcomes['A']}")
-        if race.result != in_turn[runs]:
+        if not same(race.result, in_turn[runs]):
             raise story(race, f"They left {brief(race.result)}. Expected {brief(in_turn[runs])}.")

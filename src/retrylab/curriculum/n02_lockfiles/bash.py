@@ -26,6 +26,7 @@ from retrylab.checks.kit.locks import BUSY, LOCK_NAME
 from retrylab.faults.lock_sweep import ContenderError, Contest
 from retrylab.faults.race_sweep import Turn
 from retrylab.faults.shell import Reply, Script, Shell
+from retrylab.sandbox.families import is_alive
 
 LOCKED = Exercise(
     id="locked_sh",
@@ -167,12 +168,6 @@ def slow_to_stop(answer: Path) -> None:
             raise Failure("The first command is still running, and the second has started beside it.")
 
 
-def _is_alive(process: psutil.Process) -> bool:
-    with suppress(psutil.Error):
-        return bool(process.is_running() and process.status() != psutil.STATUS_ZOMBIE)
-    return False
-
-
 @LOCKED.case("is not held by a service after SIGTERM", limit=FORKING_LIMIT)
 def daemon_and_sigterm(answer: Path) -> None:
     given(story := "deploy starts a service in the background. The script alone gets SIGTERM, and then deploy ends.")
@@ -193,7 +188,7 @@ def daemon_and_sigterm(answer: Path) -> None:
         first.signal(0)
         with suppress(psutil.NoSuchProcess):
             command.kill()
-        while any(map(_is_alive, family)):
+        while any(map(is_alive, family)):
             if first.outcome:
                 raise Failure("The script was still running, long after deploy had ended.")
             first.step(patient=False)

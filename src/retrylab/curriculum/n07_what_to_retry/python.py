@@ -163,9 +163,11 @@ for _name, _scripts in _FETCH_CASES.items():
 
 @FETCH_WITH_RETRY.case("reads Retry-After as a date", limit=NETWORK_LIMIT)
 def reads_a_date(answer: Any) -> None:
+    began = time.monotonic()
     _, ended, waits = _retrying(answer, ["503:date+30", "ok"], "/artifact", attempts=3)
+    least = min(25, 28 - (time.monotonic() - began))  # On a busy machine, the date is older when it is read.
     _expect_download(ended)
-    if len(waits) != 1 or not 25 <= waits[0] <= 31:
+    if len(waits) != 1 or not least <= waits[0] <= 31:
         raise Failure(f"your sleeps:  {[round(wait) for wait in waits]}", "expected:     one, of about 30")
 
 

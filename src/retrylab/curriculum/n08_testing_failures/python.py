@@ -167,6 +167,9 @@ def copes_with_refusal(answer: Any) -> None:
 def times_out(answer: Any) -> None:
     _, timed_out = _Wait(["hang", "hang", "no-accept"], 1, 3, timeout=IMPATIENT).run(answer)
     _expect_logged(timed_out, *["timeout"] * 3)
+    _, stalled = _Wait(["drip-body:60"], 1, 1, timeout=IMPATIENT).run(answer)
+    if fault := missing_cause(stalled, ["timeout"]):
+        raise Failure(fault, "The headers came at once, and then the read of the body timed out.")
     _, log = _Wait(["reset", "close", "truncate", "not-ready"], 1, 4).run(answer)
     if fault := false_timeout(log, 4, timed_out):
         raise Failure(fault)

@@ -63,7 +63,7 @@ def _setup(log: str = _LOG, days: tuple[str, ...] = _EARLIER, *, restored: bool 
     Path(log).parent.mkdir()
     Path(log).write_text(_LINES)
     for place, day in enumerate(days):
-        Path(f"{log}.{day}.gz").write_bytes(gzip.compress(f"lines of {day}\n".encode()))
+        Path(f"{log}.{day}.gz").write_bytes(gzip.compress(f"lines of {day}\n".encode(), mtime=0))
         modified = 1e9 + (-place if restored else place)
         os.utime(f"{log}.{day}.gz", (modified, modified))
 
@@ -163,9 +163,10 @@ def prunes(answer: Path) -> None:
         others = [Path(log + ending) for ending in (".old.gz", ".0.gz", ".keep-it-so.gz", ".bak", ".2024-01-01.gz.sig")]
         others += [Path(log).with_name(name) for name in ("db.log.2024-01-01.gz", "db.log.2024-01-02")]
         others += [Path(log.replace(".", "-") + ".2024-01-01.gz"), Path(log.replace("/", "/saved/") + ".2024-01-01.gz")]
+        content = gzip.compress(b"not yours\n", mtime=0)
         for path in others:
             path.parent.mkdir(exist_ok=True)
-            path.write_bytes(content := gzip.compress(b"not yours\n"))
+            path.write_bytes(content)
         more = "They were restored from a backup, so their times are out of order. There are other files too."
         ran = attempt(_rotate(answer, keep=keep, log=log), f"{_situation()}\n{more}")
         if gone := [path for path in others if not path.exists() or path.read_bytes() != content]:

@@ -6,7 +6,6 @@ import random
 import re
 import selectors
 import shlex
-import signal
 import socket
 import subprocess
 import textwrap
@@ -20,10 +19,12 @@ from retrylab.faults.accounts import Accounts
 from retrylab.faults.clock import VirtualClock
 from retrylab.faults.shell.account_commands import account_commands, trespass
 from retrylab.faults.shell.invocation import Invocation, Ran
+from retrylab.faults.shell.simple_commands import IN_A_TRAP
 from retrylab.faults.shell.stand_ins import Reply, real
 from retrylab.faults.shell.time_commands import epoch, time_commands
 from retrylab.faults.shell.tools import require
 from retrylab.faults.stepping import Point, Stepper
+from retrylab.sandbox.families import kill_group, own_marks
 from retrylab.sandbox.limits import Meter
 from retrylab.sandbox.outcome import How, Mishap, Outcome
 from retrylab.sandbox.scratch import here, spare_folder
@@ -110,6 +111,7 @@ class Shell(Stepper):
             "RETRYLAB_PORT": str(self._listener.getsockname()[1]),
             "RETRYLAB_BIN": str(folder),
             "RETRYLAB_NAMES": " ".join(self._stand_ins),
+            **own_marks(),
         }
         self._process = subprocess.Popen(
             ["bash", str(self.script.path), *self.script.arguments],
@@ -181,8 +183,7 @@ class Shell(Stepper):
     def kill(self) -> Outcome:
         """SIGKILL the whole group, with anything that has outlived the shell."""
         if self._listener.fileno() >= 0:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._process.pid, signal.SIGKILL)
+            kill_group(self._process.pid, reaped=self._process.returncode is not None)
             self._process.wait()
             self._selector.unregister(self._listener)
             # The streams close when the last process has died, and so has let go of its locks.
@@ -274,7 +275,7 @@ class Shell(Stepper):
         if command == last_command and depth > last_depth:
             return None
         if command == last_command and number == 1 and (not self._line or self._line.number != 1):
-            return Command("before", "a command in a trap")
+            return Command("before", IN_A_TRAP)
         if source == str(self.script.path) and 0 < number <= len(self._lines):
             self._line = Line(number, self._lines[number - 1].strip()[:200])
         if complaint := trespass(command):
@@ -288,6 +289,7 @@ class Shell(Stepper):
 
     def _stop(self, ending: How, summary: str) -> None:
         self.kill()
+        self._meter.clear_up()
         printed = self._text(self._process.stdout, self._process.stderr)[-2000:]
         self.outcome = Outcome(ending, summary, line=self._line, printed=printed)
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from retrylab.faults.shell.tools import TOOLS
+from retrylab.sandbox.families import own_marks
 from retrylab.sandbox.supervisor import FILE_SIZE_LIMIT
 
 _SOURCE = Path(__file__).resolve().parents[3]
@@ -105,4 +106,5 @@ def environment(scratch: Path) -> dict[str, str]:
         "MPLCONFIGDIR": str(scratch),
         "PIP_NO_INDEX": "1",
         "PIP_TARGET": str(scratch / "packages"),
+        **own_marks(),
     }

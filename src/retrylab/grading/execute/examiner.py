@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from IPython.core.error import StdinNotImplementedError
 from IPython.core.getipython import get_ipython
 
 from retrylab.checks.exercise import Exercise
@@ -68,7 +69,7 @@ def _report(*_: Any, **__: Any) -> None:
     """Fail the cell, in the words of a verdict."""
     error = sys.exception() or PlainError()
     outcome = Outcome.of_error(error)
-    if "StdinNotImplementedError" in outcome.error_types:
+    if isinstance(error, StdinNotImplementedError):
         outcome = Outcome("stopped", "called input(), but nobody is there to type", line=outcome.line)
     no_room = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
     _shell._showtraceback(MachineFault if no_room else PlainError, str(outcome)[:2000], [])

@@ -25,7 +25,7 @@ from retrylab.checks.exercise import Exercise
 from retrylab.grading.execute import EXERCISES
 from retrylab.grading.execute.containment import KILLED, Containment
 from retrylab.grading.execute.examiner import PROOF, MachineFault
-from retrylab.sandbox.limits import MEMORY_LIMIT, Meter
+from retrylab.sandbox.limits import WHOLE_SANDBOX, Meter
 
 _TICK = 0.2
 _PATIENCE = 300
@@ -84,7 +84,7 @@ class _Watch:
         kernel = item.parent.kernel
         self.process = kernel.km.provisioner.process
         if limit := self.steps[item.cell_num].limit:
-            self.meter = Meter(kernel.km.provisioner.pid, limit, memory=2 * MEMORY_LIMIT, from_now=True)
+            self.meter = Meter(kernel.km.provisioner.pid, limit, room=WHOLE_SANDBOX, from_now=True)
         kernel.get_message = partial(self._get_message, kernel)
 
     def _get_message(self, kernel: Any, stream: str, timeout: float) -> Any:

@@ -17,8 +17,8 @@ from retrylab.grading.execute.kernel import Step, StepResult
 from retrylab.grading.extract.candidates import Candidate, Notebook
 from retrylab.grading.intake.handins import HandIn
 from retrylab.grading.marks import Mark
+from retrylab.sandbox.families import end_descendants
 from retrylab.sandbox.scratch import remove_tree, scratch_fault
-from retrylab.sandbox.supervisor import end_descendants
 from retrylab.statements import Statement
 
 MAX_CANDIDATES = 12

@@ -12,7 +12,7 @@ from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from typing import Any, TypeVar
 
-from retrylab.sandbox.supervisor import adopt_orphans
+from retrylab.sandbox.families import keep_orphans
 
 T = TypeVar("T")
 Job = Callable[[Callable[[], None]], T]
@@ -63,7 +63,7 @@ def in_parallel(jobs: Mapping[str, Job[T]], at_once: int) -> Iterator[tuple[str,
 def _work(job: Job[object], connection: Connection, parent: int) -> None:
     gc.freeze()  # A collection would touch, and so copy, every object of the parent.
     os.setsid()  # So that Ctrl-C, or SIGKILL to the grader's group, leaves this process to clean up.
-    adopt_orphans()
+    keep_orphans()
     os.umask(0o022)  # The instructor's own must not change a check.
     told_to_stop: list[int] = []
     signal.signal(signal.SIGTERM, lambda number, frame: told_to_stop.append(number))
