@@ -105,7 +105,10 @@ def test_in_a_kernel(workspace):
 
 @pytest.mark.parametrize(
     ("file", "lost"),
-    [("answers", "Your progress, and the copy of this answer, were"), ("progress", "is kept, but your progress was")],
+    [
+        ("answers", "was not saved, and no copy of this answer was kept"),
+        ("progress", "is kept, but your progress was not saved"),
+    ],
 )
 def test_on_a_full_disk_a_pass_says_what_was_not_saved_and_what_to_do(workspace, capsys, monkeypatch, file, lost):
     def write(path, content, real=storage.write_whole, **options):
@@ -116,6 +119,6 @@ def test_on_a_full_disk_a_pass_says_what_was_not_saved_and_what_to_do(workspace,
     monkeypatch.setattr(storage, "write_whole", write)
     check("ensure_folder", ensure_folder.exist_ok)
     said = capsys.readouterr().err
-    assert f"{lost} not saved. The disk is full" in said
+    assert f"{lost}. The disk is full" in said
     assert "run this cell again" in said
     assert "Errno" not in said

@@ -103,13 +103,13 @@ class _Interrupted(KeyboardInterrupt):
 
 def _remember(exercise_id: str, change: Callable[[Progress], T], source: Callable[[], Answer] | None = None) -> T:
     """Apply a change to the learner's progress. Outside a workspace, and in its solutions, it lasts until exit."""
-    unsaved = "Your progress, and the copy of this answer, were" if source else "Your progress was"
+    unsaved = "Your progress was not saved" + (", and no copy of this answer was kept" if source else "")
     try:
         workspace, folder = find_home() or (None, Path())
         if workspace and not folder.is_relative_to(workspace.root / "solutions"):
             if source:  # First, so that nothing counts as solved while its answer is in no file.
                 answers.keep(workspace.state, exercise_id, source())
-                unsaved = "A copy of this answer is kept, but your progress was"
+                unsaved = "A copy of this answer is kept, but your progress was not saved"
             with editing(workspace.state) as record:
                 result = change(record)
             if found := workspace.originals().answer_places().get(exercise_id):
@@ -118,9 +118,9 @@ def _remember(exercise_id: str, change: Callable[[Progress], T], source: Callabl
                     workspace.remember([found[0]])
             return result
     except UsageError as error:
-        print(f"{unsaved} not saved: {error}", file=sys.stderr)
+        print(f"{unsaved}: {error}", file=sys.stderr)
     except OSError as error:
-        print(f"{unsaved} not saved. {explain(error)}\n{_UNTIL_SAVED}", file=sys.stderr)
+        print(f"{unsaved}. {explain(error)}\n{_UNTIL_SAVED}", file=sys.stderr)
     return change(_unsaved)
 
 

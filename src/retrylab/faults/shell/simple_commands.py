@@ -13,7 +13,7 @@ _SIMPLE = {
     *("useradd", "groupadd", "usermod", "gpasswd"),
 }
 _ASSIGNMENT = re.compile(r"\w+(\[.*\])?\+?=.*", re.DOTALL)
-_SUBSTITUTION = re.compile(r"\$\([^()]*\)|`[^`]*`")
+_SUBSTITUTION = re.compile(r"\$\(\([^()]*\)\)|\$\([^()]*\)|`[^`]*`")
 _REDIRECTION = re.compile(r"(\d*|\{\w+\}|&)[<>]+[&|-]?(?P<target>.*)", re.DOTALL)
 
 
