@@ -86,7 +86,7 @@ def test_two_drafts_of_one_cell_can_both_be_had_with_no_terminal(chromium):
 
         two.get_by_role("button", name="Open that version").click()
         expect(two.locator(".jp-NotebookPanel:visible")).to_have_count(2)
-        expect(cell_with(two, "the first draft")).to_be_attached()
+        expect(cell_with(two, "the first draft")).to_be_in_viewport()
 
 
 def test_saving_goes_on_after_a_stall(chromium):

@@ -76,7 +76,7 @@ class _Unsent(_Route):
 
 
 class _Copy(_Route):
-    """Write a version of the history beside its file, so that a tab can open it."""
+    """Write a version of the history beside its file, so that a tab can open it. Name its first cell that differs."""
 
     @authenticated
     @authorized
@@ -86,8 +86,10 @@ class _Copy(_Route):
             found = [each for each in history.versions(state, name) if each.number == body.get("number")]
             if not found:
                 raise HTTPError(404, "That version is no longer kept.")
-            copy = keep_copy(self._workspace.root / name, "old", found[-1].read())
-        self.finish({"path": copy.relative_to(self._workspace.root).as_posix()})
+            copy = keep_copy(file := self._workspace.root / name, "old", found[-1].read())
+        old, new = (notebooks.decode(path.read_bytes()) if path.is_file() else None for path in (copy, file))
+        cell = notebooks.first_difference(old, new) if old and new else None
+        self.finish({"path": copy.relative_to(self._workspace.root).as_posix(), "cell": cell})
 
 
 class _Map(_Route):

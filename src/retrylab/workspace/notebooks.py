@@ -44,6 +44,12 @@ def texts(notebook: Notebook) -> list[str]:
     return [text_of(cell) for cell in notebook["cells"]]
 
 
+def first_difference(notebook: Notebook, other: Notebook) -> str | None:
+    """Return the id of the first cell whose text is nowhere in `other`."""
+    present = {"", *texts(other)}
+    return next((cell.get("id") for cell in notebook["cells"] if text_of(cell) not in present), None)
+
+
 def code_cell(source: str) -> Cell:
     cell: Cell = {"cell_type": "code", "execution_count": None, "id": _new_id(), "metadata": {}, "outputs": []}
     return cell | {"source": source.splitlines(keepends=True)}

@@ -52,3 +52,18 @@ export function causeOf(error) {
 export function element(tag, text, properties) {
   return Object.assign(document.createElement(tag), { textContent: text }, properties);
 }
+
+/**
+ * Open a file and, if it is a notebook, show the cell with this id.
+ * @param {App} app
+ * @param {string} path
+ * @param {string | null} cell
+ * @param {object} [options] Where to put its tab.
+ */
+export async function openAt(app, path, cell, options = {}) {
+  const panel = await app.commands.execute("docmanager:open", { path, options: { ...options } });
+  if (cell && panel instanceof lab.NotebookPanel) {
+    await panel.revealed;
+    await panel.content.setFragment(`#cell-id=${cell}`);
+  }
+}

@@ -2,14 +2,14 @@
 //
 // JupyterLab's own notifications will not do, because it fetches their code from the server when the first one is due.
 
-import { ask, causeOf, element } from "./lab.js";
+import { ask, causeOf, element, openAt } from "./lab.js";
 
 /**
  * @typedef {{number?: number, file?: string}} Kept A version in the history, or a file beside the original.
  * @typedef {{label: string, run: () => unknown}} Action
  */
 
-const corner = element("div", "", { className: "retrylab-notices jp-ThemedContainer" });
+const corner = element("div", "", { className: "retrylab-notices" });
 /** @type {Map<string, {node: HTMLElement, text: string}>} */
 const showing = new Map();
 
@@ -57,8 +57,8 @@ export function offerVersion(app, path, kept, text) {
   const run = async () => {
     try {
       const copy = await ask("copy", { path, number: kept.number });
-      await app.commands.execute("docmanager:open", { path: copy.path, options: { mode: "split-right" } });
       withdraw(subject);
+      await openAt(app, copy.path, copy.cell, { mode: "split-right" });
     } catch (error) {
       warn("opening a version", causeOf(error));
     }

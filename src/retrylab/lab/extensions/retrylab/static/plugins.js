@@ -40,7 +40,7 @@ function activate(app, documents, opener, notebooks) {
   const changed = () => [...savers.keys()].filter((context) => context.model.dirty && !context.model.readOnly);
   addHandIn(app, () => Promise.all(changed().map((context) => context.save())));
   keepMapsFresh(notebooks);
-  void resume(app, notebooks);
+  void resume(app);
 }
 
 /**

@@ -1,21 +1,15 @@
 // Showing the cell where the learner stopped. The server names it in the page's first address, as `?cell=ID`.
 
+import { openAt } from "./lab.js";
+
 // Read at once, because JupyterLab soon rewrites the address.
 const first = new URL(location.href);
 
-/**
- * @param {import("./lab.js").App} app
- * @param {import("@jupyterlab/notebook").INotebookTracker} notebooks
- */
-export async function resume(app, notebooks) {
+/** @param {import("./lab.js").App} app */
+export async function resume(app) {
   const cell = first.searchParams.get("cell");
-  const path = decodeURIComponent(first.pathname.replace(/^.*?\/tree\//, ""));
-  if (!cell) {
-    return;
+  if (cell) {
+    await app.restored;
+    await openAt(app, decodeURIComponent(first.pathname.replace(/^.*?\/tree\//, "")), cell);
   }
-  await app.restored;
-  const opened = await app.commands.execute("docmanager:open", { path });
-  const panel = notebooks.find((each) => each === opened);
-  await panel?.revealed;
-  await panel?.content.setFragment(`#cell-id=${cell}`);
 }
