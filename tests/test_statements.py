@@ -22,3 +22,18 @@ def test_a_comment_is_no_part_of_the_code():
 
 def test_a_cell_of_comments_has_no_statements():
     assert parse("# nothing yet", 0).statements == []
+
+
+@pytest.mark.parametrize(
+    ("source", "is_skipped"),
+    [
+        ("%pip install numpy", True),
+        ("!{sys.executable} -m pip uninstall -y numpy", True),
+        ("if True:\n    said = !cd x && sudo /usr/bin/apt-get remove numpy", True),
+        ("!mkdir pipes-to-install-numpy", False),
+        ('text = """\n!pip install numpy\n"""', False),
+    ],
+)
+def test_only_a_command_that_names_an_installer_is_skipped(source, is_skipped):
+    [statement] = parse(source, 0).statements
+    assert ("numpy" not in statement.text) == is_skipped

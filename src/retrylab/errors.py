@@ -1,7 +1,7 @@
 """The error for a mistake in how retrylab was called, and the wording that such errors share."""
 
 import difflib
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 
 class PlainError(Exception):
@@ -13,6 +13,14 @@ class PlainError(Exception):
 
 class UsageError(PlainError, ValueError):
     """Bad input. The message names the cause."""
+
+
+class Question(UsageError):
+    """The command cannot go on without guessing. Each of the `answers` is a list of options that would settle it."""
+
+    def __init__(self, text: str, answers: Sequence[Sequence[str]]) -> None:
+        super().__init__(text)
+        self.answers = answers
 
 
 def unknown(kind: str, name: object, known: Collection[str]) -> UsageError:

@@ -19,7 +19,7 @@ EVERYTHING = "*"
 
 _WRITEFILE = re.compile(r"\s*%%(?:writefile|file) +(?P<append>(?:-a|--append) +)?(?P<path>\S[^\n]*)")
 _SAVES_A_SCRIPT = re.compile(r"""(\w+\.sh)["']\s*(?:\)\s*\.write_|,\s*["']w)|> *(\w+\.sh)""")
-_INSTALL = re.compile(r"^(\s*)[%!].*\b(?:pip3?|conda|mamba|apt|apt-get|brew|uv)\b.*\b(?:un)?install\b.*", re.MULTILINE)
+_INSTALLERS = re.compile(r"pip[\d.]*|pipx|uv|conda|(micro)?mamba|apt|apt-get|brew")
 _UNPARSABLE = (SyntaxError, ValueError, RuntimeError, MemoryError)
 
 
@@ -61,7 +61,6 @@ def parse(source: str, cell: int) -> Parsed:
         text = f"%%writefile {'-a ' * bool(reads)}{name}{source[match.end() :]}"
         return Parsed([Statement(cell, 1, 0, text, "file", frozenset([name]), reads)])
     source = re.sub(r"\A\s*%%(time|capture|prun)\b.*", "#", source)  # Its body is plain Python.
-    source = source if source.lstrip().startswith("%%") else _INSTALL.sub(r"\1pass", source)
     try:
         return Parsed(list(_split(source, cell, 0)))
     except _UNPARSABLE as error:
@@ -86,7 +85,7 @@ def _salvage(source: str, cell: int) -> Iterator[Statement]:
 
 def _split(source: str, cell: int, offset: int) -> Iterator[Statement]:
     with warnings.catch_warnings(action="ignore"):
-        python = TransformerManager().transform_cell(source)  # type: ignore[no-untyped-call]
+        python = _without_installs(TransformerManager().transform_cell(source))  # type: ignore[no-untyped-call]
         lines = python.encode().split(b"\n")
         nodes = ast.parse(python).body
         for index, (node, comments) in enumerate(zip(nodes, _comments(nodes, lines), strict=True)):
@@ -102,6 +101,27 @@ def _split(source: str, cell: int, offset: int) -> Iterator[Statement]:
             if kind in ("action", "constant"):
                 binds.update(one or other for one, other in _SAVES_A_SCRIPT.findall(text))
             yield Statement(cell, first + offset, index, text, kind, frozenset(binds), frozenset(reads), comments)
+
+
+def _without_installs(python: str) -> str:
+    """Put `None` in place of each `!` or `%` command that has a package installer's name as one of its words."""
+    if "get_ipython" not in python:
+        return python
+    lines = python.encode().split(b"\n")
+    calls = [node for node in ast.walk(ast.parse(python)) if isinstance(node, ast.Call) and _is_an_install(node)]
+    for call in sorted(calls, key=lambda call: call.col_offset, reverse=True):
+        line = lines[call.lineno - 1]
+        lines[call.lineno - 1] = line[: call.col_offset] + b"None" + line[call.end_col_offset :]
+    return b"\n".join(lines).decode()
+
+
+def _is_an_install(call: ast.Call) -> bool:
+    match call.func:
+        case ast.Attribute(ast.Call(ast.Name("get_ipython")), "system" | "getoutput" | "run_line_magic"):
+            command = " ".join(str(each.value) for each in call.args if isinstance(each, ast.Constant))
+            words = (word.rpartition("/")[2] for word in re.split(r"[\s;&|()]+", command))
+            return call.lineno == call.end_lineno and any(map(_INSTALLERS.fullmatch, words))
+    return False
 
 
 def _first_line(node: ast.stmt) -> int:

@@ -21,10 +21,10 @@ NEARLY = """def add_host(path, host):
         raise ValueError(f"no room for {host}")
 """
 ON_A_BUILT_IN = """
-@hidden("backoff_delay", "is never called")
-def never(answer):
+@hidden("backoff_delay", "copes with nine")
+def nine(answer):
     given("secret input")
-    expect("the delay", answer(1, 1.0, 9.0), 3.0)
+    expect("the delay", answer(1, 1.0, 9.0), 2.0)
 """
 SECRETS = b"mail10", b"BEGIN SOLUTION", b"aside.replace", b"secret input", b"looks_first"
 
@@ -59,6 +59,7 @@ def test_a_learner_checks_takes_hints_and_keeps_progress_after_the_pack_has_gone
     assert f"1 of {total} solved" in retrylab("progress").stdout
 
 
+@pytest.mark.slow
 def test_a_new_edition_of_a_pack_keeps_the_learners_answer(pack, retrylab):
     retrylab("start", "--no-launch")
     retrylab("start", "--no-launch", "--course", pack.path)
@@ -70,6 +71,7 @@ def test_a_new_edition_of_a_pack_keeps_the_learners_answer(pack, retrylab):
     assert (sources(mine)["add_host"], sources(mine)["title"][:13]) == (NEARLY, "# Second quiz")
 
 
+@pytest.mark.slow
 def test_changed_points_show_in_the_notebook_and_bring_its_lesson(wider, retrylab):
     assert "0 of 6 solved, 0 of 19 points" in retrylab("start", "--no-launch", "--course", wider.path).stdout
     assert "## `retry` (7 points)" in Path("my-course/exercises/04_backoff.ipynb").read_text()
@@ -83,6 +85,8 @@ def test_no_bundle_holds_a_hidden_case_or_a_solution(wider):
     assert {"exercises/quiz.ipynb", "retrylab/exercises/04_backoff.ipynb"} <= files.keys()
     ours = {name: content for name, content in files.items() if not name.startswith("retrylab/src/")}
     assert [(name, secret) for name in ours for secret in SECRETS if secret in ours[name] and "01" not in name] == []
+    assert b"## `retry` (7 points)" in files["retrylab/exercises/04_backoff.ipynb"]
+    assert b'"points": 7' in files["retrylab/exercises/04_backoff.ipynb"]
     assert not any("solutions/" in name or "private/" in name for name in files)
     assert not any(b"mail10" in each or b"looks_first" in each for each in files.values())
     write_bundle(course, Path("lab.zip"), ["04"])
@@ -109,19 +113,23 @@ def hand_in(pack):
 @pytest.mark.slow
 def test_feedback_names_a_hidden_case_and_shows_it_only_when_told_to(wider, retrylab):
     hand_in(wider)
-    write("in/ana", {"04.ipynb": Notebook("04_backoff")})
+    delay = "def backoff_delay(n, base, cap): return 0.0 if cap == 9 else min(cap, base * 2.0 ** min(n, 1020))"
+    write("in/ana", {"04.ipynb": Notebook("04_backoff").set("backoff_delay", delay)})
     assert retrylab("grade", "in", "--out", "out", "--course", wider.path).returncode == 0
     marks = {name: (each["score"], each["max_score"]) for name, each in students("out")["ana"]["exercises"].items()}
     assert (marks["add_host"], marks["backoff_delay"], marks["retry"]) == ((0, 3), (0, 1), (7, 7))
-    for reveal in [], ["--reveal"], []:
-        assert "Notebooks to run: 0" in retrylab("grade", "--out", "out", *reveal).stdout
+    for option, reveal in ([], False), (["--reveal"], True), ([], True), (["--no-reveal"], False):
+        said = retrylab("grade", "--out", "out", *option).stdout
+        assert ("Notebooks to run: 0" in said, "give --no-reveal" in said) == (True, reveal)
         page = Path("out/feedback/ana.html").read_text()
         assert "tells similar names apart (a hidden case)" in page
-        assert [words in page for words in ("mail1", "secret input")] == [bool(reveal)] * 2
+        assert [words in page for words in ("mail1", "secret input")] == [reveal] * 2
     assert "mail1" in Path("out/index.html").read_text()
     assert "mail1" not in Path("out/grades.json").read_text()
 
-    wider.edit("private/quiz.py", "3.0)", "2.0)")
+    wider.edit("private/quiz.py", "9.0), 2.0)", "9.0), 3.0)")
+    assert "fails its proof" in retrylab("grade", "--out", "out").stderr
+    wider.edit("private/quiz.py", "9.0), 3.0)", "8.0), 2.0)")
     assert "ana: 13 -> 14" in retrylab("grade", "--out", "out").stdout
     wider.path.rename("elsewhere")
     assert "Say where that is now" in retrylab("grade", "--out", "out").stderr

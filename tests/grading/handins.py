@@ -67,10 +67,10 @@ def write(folder, files):
     return Path(folder)
 
 
-def zipped(path, files):
+def zipped(path, files, day=1):
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
         for name, content in files.items():
-            archive.writestr(name, bytes(content))
+            archive.writestr(zipfile.ZipInfo(name, (2026, 3, day, 12, 0, 0)), bytes(content), zipfile.ZIP_DEFLATED)
     return Path(path)
 
 

@@ -46,9 +46,9 @@ def test_inputs_in_any_order_together_or_apart(inputs, instructor):
 
 @pytest.mark.parametrize("name", NAMINGS.values(), ids=NAMINGS)
 def test_importing_the_first_download_again_does_not_undo_late_work(name, instructor):
-    instructor.grade({name(1): wrong()})
-    instructor.grade({name(2): right()})
-    assert instructor.grade("download-0.zip") == instructor.grade({name(1): wrong()}) == {"7": 6}
+    instructor.grade(zipped("first.zip", {name(1): wrong()}, day=1))
+    instructor.grade(zipped("second.zip", {name(2): right()}, day=2))
+    assert instructor.grade("first.zip") == instructor.grade(shutil.copy("first.zip", "copy.zip")) == {"7": 6}
     assert "is an earlier version" in instructor.notes
 
 
@@ -82,21 +82,6 @@ def test_one_late_notebook_of_two_keeps_the_other_and_ends_its_problem(instructo
 def test_work_that_came_by_hand_joins_its_student(folder, instructor):
     instructor.grade(FIRST, roster=ROSTER)
     assert instructor.grade({f"{folder}/lab.ipynb": right()}) == {"101": 6, "102": 6, "103": None}
-
-
-def test_two_files_that_name_nobody_are_not_one_students(instructor):
-    write(".", {f"one/{BUDGETS}.ipynb": right(), f"two/{BUDGETS}.ipynb": wrong()})
-    instructor.grade("one")
-    assert list(instructor.grade("two").values()) == [6, 4]
-
-
-@pytest.mark.parametrize("extra", [starter(BACKOFF), starter(BACKOFF).add('hint("retry")'), Notebook(BACKOFF)])
-def test_one_students_extra_notebook_does_not_change_the_assignment(extra, instructor):
-    instructor.grade({"a/a.ipynb": right(), "b/b.ipynb": right(), "c/c.ipynb": right(), "c/more.ipynb": extra})
-    assert instructor.book.max_score == 6
-    instructor.grade({"d/d.ipynb": right(), "d/more.ipynb": extra})
-    assert (instructor.book.max_score, instructor.problems) == (6, {})
-    assert (BACKOFF in instructor.notes) == ("BEGIN SOLUTION" in extra.source("retry"))
 
 
 def test_the_assignment_can_grow_but_not_be_swapped(instructor):

@@ -18,7 +18,7 @@ from retrylab.checks.course import Course
 from retrylab.checks.exercise import Exercise
 from retrylab.checks.kit.bank import answers_in, catchers, narrowed
 from retrylab.checks.pack_code import run_file
-from retrylab.checks.pack_rules import for_learners
+from retrylab.checks.pack_secrets import for_learners
 from retrylab.checks.runner import judge
 from retrylab.checks.starters import answer_index
 from retrylab.checks.status import Status

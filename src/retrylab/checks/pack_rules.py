@@ -1,17 +1,17 @@
-"""What a pack must get right before it is used, and what a learner may have of it."""
+"""What a pack must get right before it is used."""
 
 import json
 import re
-from collections.abc import Collection, Iterable
-from pathlib import Path, PurePosixPath
+from collections.abc import Iterable
+from pathlib import Path
 
 from retrylab.checks.course import Course
 from retrylab.checks.exercise import Exercise
+from retrylab.checks.pack_secrets import require_no_solution_shows
 from retrylab.checks.starters import NotebookFault, starter
 from retrylab.errors import UsageError, unknown
 from retrylab.workspace import notebooks
-from retrylab.workspace.originals import lesson_of
-from retrylab.workspace.packs import FORMAT, PUBLIC, SETTINGS, Pack, read_pack, zipped
+from retrylab.workspace.packs import Pack, read_pack
 
 
 def open_packs(course: Course, sources: Iterable[Path]) -> Course:
@@ -27,6 +27,7 @@ def open_packs(course: Course, sources: Iterable[Path]) -> Course:
             built, new = notebooks.decode(pack.files.get(name, b"")), json.loads(content)
             if not built or notebooks.texts(built) != notebooks.texts(new):
                 raise pack.error(name, None, f"it is not up to date. Run: retrylab author build {pack.source}")
+        require_no_solution_shows(course, pack)
     return course
 
 
@@ -92,29 +93,3 @@ def _require_distinct_cases(pack: Pack, exercise: Exercise) -> None:
     for at, case in enumerate(exercise.cases):
         if case.place and case.place[0] in pack.files and any(case.id == each.id for each in exercise.cases[:at]):
             raise pack.error(*case.place, f"{exercise.id} has a case called {case.name!r} already.")
-
-
-def for_learners(course: Course, chosen: Collection[str] | None = None) -> dict[str, bytes]:
-    """A zip for each pack, with no solutions, answers or hidden cases, and with only the `chosen` notebooks."""
-    return {pack.name: zipped(_public_files(course, pack, chosen)) for pack in course.packs}
-
-
-def _public_files(course: Course, pack: Pack, chosen: Collection[str] | None) -> dict[str, bytes]:
-    left_out = {name for name in course.assignments if chosen is not None and name not in chosen}
-    unwanted = set(map(lesson_of, left_out & {*pack.under("exercises")})) - set(map(lesson_of, chosen or ()))
-    files = {
-        name: content
-        for name, content in pack.files.items()
-        if any(map((path := PurePosixPath(name)).match, PUBLIC))
-        and not (path.stem in left_out or lesson_of(name) in unwanted)
-    }
-    present = {each.id for name in course.assignments if name not in left_out for each in course.exercises_of(name)}
-    settings = {
-        "format": FORMAT,
-        "name": pack.name,
-        "lessons": [name for name in course.lessons_of(pack) if name not in left_out],
-        "hidden": sorted(present & {*pack.hidden, *(each.exercise_id for each in course.code[pack].hidden)}),
-    }
-    lines = [f"{key} = {json.dumps(value)}" for key, value in settings.items()]
-    lines += ["[points]", *(f"{name} = {points}" for name, points in pack.points.items() if name in present)]
-    return {SETTINGS: "\n".join([*lines, ""]).encode()} | files

@@ -12,7 +12,7 @@ METADATA = {
     "language_info": {"name": "python"},
 }
 _SOLUTION = re.compile(r"^([ \t]*)### BEGIN SOLUTION *\n.*?### END SOLUTION *$", re.MULTILINE | re.DOTALL)
-_MARKER = re.compile(r"(?i)#.*\b(BEGIN|END)[ _]*(SOLUTION|HIDDEN TESTS)")
+MARKER = re.compile(r"(?i)#.*\b(BEGIN|END)[ _]*(SOLUTION|HIDDEN TESTS)")
 _CHECK = re.compile(r"""^check\(\s*["'](\w+)""", re.MULTILINE)
 
 
@@ -44,6 +44,11 @@ def answer_index(solution: Notebook, exercise: Exercise) -> int:
     return next(at for at, cell in enumerate(solution["cells"]) if text_of(cell).strip() == exercise.call) - 1
 
 
+def solution_blocks(source: str) -> list[str]:
+    """Return the parts of a cell that students do not get."""
+    return [found[0] for found in _SOLUTION.finditer(source.replace("\r\n", "\n"))]
+
+
 def _is_a_repair(cell: Cell) -> bool:
     """A text cell whose code block is what the answer below it starts as."""
     return "starter" in cell.get("metadata", {}).get("tags", [])
@@ -54,7 +59,7 @@ def _blank(cells: list[Cell], index: int, *, is_an_answer: bool) -> str:
     stub = STARTER if source.startswith("%%writefile") else "raise NotImplementedError"
     blank = _SOLUTION.sub(rf"\1# YOUR CODE HERE\n\1{stub}", source) if cells[index]["cell_type"] == "code" else source
     unpaired = _SOLUTION.sub(lambda found: "\n" * found[0].count("\n"), source) if blank != source else source
-    if stray := _MARKER.search(unpaired):
+    if stray := MARKER.search(unpaired):
         why = "students would get this. An answer goes between ### BEGIN SOLUTION and ### END SOLUTION, in a code cell"
         raise NotebookFault(index, unpaired.count("\n", 0, stray.start()) + 1, f"{why}, and hidden cases in private/.")
     if index and _is_a_repair(cells[index - 1]):

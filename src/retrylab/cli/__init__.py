@@ -1,11 +1,12 @@
 """The `retrylab` command: arguments in, one call out. Imports are late so that each command starts quickly."""
 
+import shlex
 import sys
 
 import typer
 
 from retrylab.cli import author, crashtest, history, hub, instructor, laboratory, learner, submit
-from retrylab.errors import UsageError
+from retrylab.errors import Question, UsageError
 from retrylab.storage import explain
 
 app = typer.Typer(
@@ -22,6 +23,10 @@ def main() -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]  # A name that the terminal cannot show.
     try:
         app(prog_name="retrylab")
+    except Question as question:
+        commands = (shlex.join(["retrylab", *sys.argv[1:], *answer]) for answer in question.answers)
+        print(f"retrylab: {question} For example:", *commands, sep="\n  ", file=sys.stderr)
+        sys.exit(2)
     except (UsageError, OSError) as error:
         print(f"retrylab: {explain(error) if isinstance(error, OSError) else error}", file=sys.stderr)
         sys.exit(2)

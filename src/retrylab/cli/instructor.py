@@ -13,7 +13,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 from typer.core import TyperCommand
 
-from retrylab.cli.packs import CourseOption, course_with
+from retrylab.cli.packs import CourseOption, course_with, prove_packs
 
 if TYPE_CHECKING:
     from retrylab.grading.report.gradebook import Gradebook
@@ -25,7 +25,7 @@ OnlyOption = Annotated[
 ]
 RevealOption = Annotated[bool, typer.Option("--reveal", help="Show students what a failed hidden case tried.")]
 _MOST_LINES = 40
-_FLAGS = ("--fresh", "--regrade", "--reveal")
+_FLAGS = ("--fresh", "--regrade", "--reveal", "--no-reveal")
 
 
 class TakesSeveral(TyperCommand):
@@ -71,7 +71,16 @@ def grade(
     out_of: Annotated[float | None, typer.Option(metavar="N", help="The assignment's points in Canvas.")] = None,
     fresh: Annotated[bool, typer.Option("--fresh", help="Start over. The old reports are kept.")] = False,
     regrade: Annotated[bool, typer.Option("--regrade", help="Run every notebook again, changed or not.")] = False,
-    reveal: RevealOption = False,
+    reveal: Annotated[bool | None, typer.Option(help="Show students what a failed hidden case tried.")] = None,
+    move: Annotated[
+        list[str] | None, typer.Option(metavar="HAND-IN=ID", help="Give a hand-in to its owner, as in hand-in.zip=102.")
+    ] = None,
+    withdraw: Annotated[
+        list[str] | None, typer.Option(metavar="HAND-IN", help="Stop counting a hand-in. Give its id or its path.")
+    ] = None,
+    without_course: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Grade without this pack, although hand-ins name it.")
+    ] = None,
     timeout: Annotated[
         float | None, typer.Option(help="Seconds for each exercise's cells, 30 at first. Its check has its own limits.")
     ] = None,
@@ -96,7 +105,11 @@ def grade(
             fresh=fresh,
             regrade=regrade,
             reveal=reveal,
+            without_packs=without_course or [],
+            moves=move or [],
+            withdrawals=withdraw or [],
             progress=progress,
+            vet=prove_packs,
         )
     show_grades(book, out)
 
@@ -159,7 +172,7 @@ def show_grades(book: "Gradebook", out: Path) -> None:
     if not (changes or book.is_new):
         print("No grade has changed.")
     print(f"The class page is {out / 'index.html'}. Your own marks and comments go in {out / 'overrides.csv'}.")
-    if book.roster and book.roster.worksheet:
+    if book.roster and book.roster.worksheet and book.roster.worksheet.modified_column is not None:
         print(
             f"In Moodle, upload {out / 'moodle.csv'} and {out / 'moodle-feedback.zip'}. To change a grade that is "
             "there, allow updating records that were modified more recently."

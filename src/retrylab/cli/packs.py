@@ -1,5 +1,6 @@
 """The `--course` option."""
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -19,13 +20,23 @@ def course_with(folders: list[Path] | None) -> "Course":
     from retrylab.checks.pack_rules import open_packs
     from retrylab.curriculum import COURSE
 
-    return open_packs(COURSE, folders or [])
+    prove_packs(course := open_packs(COURSE, folders or []))
+    return course
+
+
+def prove_packs(course: "Course") -> None:
+    if any(pack.source.is_dir() for pack in course.packs):
+        from retrylab.authoring.build import require_proved  # It brings the grader, which is slow to import.
+
+        require_proved(course, lambda line: print(line, file=sys.stderr, flush=True))
 
 
 def packs_to_keep(workspace: "Workspace", sources: list[Path]) -> dict[str, bytes]:
     """What a learner may have of each. They must not clash with the packs that the workspace has already."""
-    from retrylab.checks.pack_rules import for_learners, open_packs
+    from retrylab.checks.pack_rules import open_packs
+    from retrylab.checks.pack_secrets import for_learners
     from retrylab.curriculum import COURSE
 
     course = open_packs(COURSE.with_packs(workspace.packs()), sources) if sources else COURSE
+    prove_packs(course)
     return for_learners(course)

@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from retrylab.checks.course import Course
-from retrylab.checks.pack_rules import for_learners
+from retrylab.checks.pack_secrets import for_learners, label_for
 from retrylab.distribute.zips import template, with_the_project, write_zip
+from retrylab.workspace.labels import Label, with_label, with_points
+from retrylab.workspace.notebooks import decode, encode
 from retrylab.workspace.originals import FIRST_LESSON, PACKS, Originals
 
 _LINK = r"\[([^][\n]+)\]\(([\w./]+\.ipynb)(?:#[^)\s]*)?\)"
@@ -19,7 +21,8 @@ def write_bundle(course: Course, path: Path, only: Sequence[str]) -> list[str]:
     lessons = [name for name in notebooks if name in course.built_in]
     ours = Originals.of(course.root, lessons=[FIRST_LESSON, *lessons] if lessons else [])
     chosen = [name for name in ours.files if not name.startswith("solutions/")]
-    files = {name: _without_dead_links(name, ours.read(name), chosen) for name in chosen}
+    label = label_for(course, notebooks) if only or course.packs else Label()  # The whole course is no one assignment.
+    files = {name: _without_dead_links(name, _as_assigned(course, name, label), chosen) for name in chosen}
     files |= {f"{PACKS}/{name}.zip": content for name, content in for_learners(course, notebooks).items()}
     listed = []
     for name in notebooks:
@@ -30,6 +33,14 @@ def write_bundle(course: Course, path: Path, only: Sequence[str]) -> list[str]:
     files["README.md"] = template("bundle.md", LESSONS="\n".join(listed), CHECKS=checks)
     write_zip(path, {f"retrylab/{name}": content for name, content in with_the_project(files).items()})
     return notebooks
+
+
+def _as_assigned(course: Course, name: str, label: Label) -> bytes:
+    """Give an exercise notebook its points and its label. Any other file stays as it is."""
+    content = course.originals.read(name)
+    if not (name.startswith("exercises/") and (notebook := decode(content))):
+        return content
+    return encode(with_label(with_points(notebook, course.originals.points), label))
 
 
 def _without_dead_links(name: str, content: bytes, present: Sequence[str]) -> bytes:

@@ -15,13 +15,15 @@ from retrylab.grading.intake.handins import read_work
 from retrylab.grading.intake.submitters import File
 from retrylab.grading.report.gradebook import Gradebook
 from retrylab.workspace import Workspace
+from retrylab.workspace.labels import label_of, with_label
 from retrylab.workspace.lost_answers import LostAnswers
+from retrylab.workspace.notebooks import decode, encode
 
 
 @dataclass(frozen=True)
 class Packed:
     notebooks: list[str]
-    """The notebooks that the zip is for."""
+    """The notebooks that the zip is for: those in it, and any others of their assignment."""
     added: list[str]
     """The exercises whose answers had passed, and are in the zip although they are not in the saved notebooks."""
 
@@ -35,11 +37,11 @@ def write_hand_in(course: Course, path: Path, workspace: Workspace, only: Sequen
     python = [File(each, each.path) for each in uploads.in_folder(folder) if each.path.endswith(".py")]
     originals, lost = workspace.originals(), LostAnswers(workspace.state)
     files: dict[str, bytes] = {}
-    notebooks, added = [], []
+    notebooks, added, assigned = [], [], set[str]()
     for name, notebook in names.items():
         if name not in originals.files and not (workspace.root / name).is_file():
             continue
-        content, restored = workspace.with_lost_answers(name, course.originals.handout(name), lost)
+        content, restored = workspace.with_lost_answers(name, original := course.originals.handout(name), lost)
         upload = uploads.Upload((Path(name).name,), len(content), partial(bytes, content))
         work = read_work(course, [File(upload, upload.path)], python)
         if work.unused:
@@ -47,7 +49,10 @@ def write_hand_in(course: Course, path: Path, workspace: Workspace, only: Sequen
         if worked_on := [each for each in work.hand_ins if not each.is_untouched]:
             notebooks.append(notebook)
             added += restored
-            files[name] = content
+            label, mine = label_of(decode(original)), decode(content)
+            assigned.update(label.notebooks)
+            # An editor may have dropped the label.
+            files[name] = encode(with_label(mine, label)) if mine and label.notebooks else content
             files |= {f"exercises/{module}": (folder / module).read_bytes() for module in worked_on[0].modules}
     if not files:
         raise UsageError(
@@ -55,7 +60,7 @@ def write_hand_in(course: Course, path: Path, workspace: Workspace, only: Sequen
             "Answer the exercises in the notebooks there, and save them."
         )
     write_zip(path, files)
-    return Packed(chosen or notebooks, added)
+    return Packed(chosen or sorted(assigned.union(notebooks)), added)
 
 
 def rehearse(course: Course, path: Path, notebooks: Sequence[str], jobs: int) -> Gradebook:

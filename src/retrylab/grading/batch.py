@@ -19,18 +19,21 @@ from retrylab.grading.execute.containment import Conditions, Containment
 from retrylab.grading.execute.workers import NoResult, in_parallel
 from retrylab.grading.fingerprint import fingerprint
 from retrylab.grading.intake import history
+from retrylab.grading.intake.assignment import find_assignment, require_packs, which_notebooks
 from retrylab.grading.intake.canvas import Known
 from retrylab.grading.intake.downloads import collect
 from retrylab.grading.intake.handins import HandIn
 from retrylab.grading.intake.overrides import read_overrides
+from retrylab.grading.intake.owners import as_corrected, corrections
 from retrylab.grading.intake.roster import Roster, read_roster
 from retrylab.grading.ledger import Ledger
 from retrylab.grading.marks import Mark
 from retrylab.grading.official import require_solutions
 from retrylab.grading.report import canvas, moodle, pages, sheets
-from retrylab.grading.report.gradebook import Gradebook, check_points, compile_gradebook
+from retrylab.grading.report.gradebook import Gradebook, compile_gradebook
 from retrylab.grading.report.grades import Assignment, Grade
 from retrylab.grading.report.likeness import is_the_solution
+from retrylab.grading.report.overriding import check_points
 from retrylab.grading.store import GradesFolder
 from retrylab.workspace.packs import Pack
 
@@ -60,11 +63,15 @@ def grade(
     out_of: float | None = None,
     fresh: bool = False,
     regrade: bool = False,
-    reveal: bool = False,
+    reveal: bool | None = None,
+    without_packs: Sequence[str] = (),
+    moves: Sequence[str] = (),
+    withdrawals: Sequence[str] = (),
     one_student: bool = False,
     progress: Progress = lambda done, total, unchanged: None,
+    vet: Callable[[Course], None] = lambda course: None,
 ) -> Gradebook:
-    """What is not given is as it was in the last run on `out`, but for `reveal`."""
+    """What is not given is as it was in the last run on `out`. `vet` may refuse the packs that `out` remembers."""
     paths, store = [submissions] if isinstance(submissions, Path) else list(submissions), GradesFolder(out)
     if not all(math.isfinite(each) and each > 0 for each in (timeout, jobs, out_of) if each is not None):
         raise UsageError("--timeout, --jobs and --out-of must be more than 0.")
@@ -77,18 +84,25 @@ def grade(
     course = COURSE.with_packs(packs)
     earlier = Ledger() if fresh else _remembered(course, store)
     if not packs and earlier.packs:
-        course = _remembered_course(earlier, out)
+        vet(course := _remembered_course(earlier, out))
     chosen, class_list = course.choose(only), read_roster(roster, columns, encoding) if roster else None
     inputs = _read(course, paths, store, class_list or earlier.roster, one_student)
 
     with store.locked():
         ledger = Ledger() if fresh else store.load(course)
+        ledger.exported = [] if class_list and class_list != ledger.roster else ledger.exported
+        new_packs = len(course.packs) > len(ledger.packs)
         ledger.packs = [str(pack.source.resolve()) for pack in course.packs]
         ledger.roster, ledger.encoding = class_list or ledger.roster, encoding or ledger.encoding
         ledger.title, ledger.out_of = title or ledger.title, out_of or ledger.out_of
         ledger.timeout = timeout or ledger.timeout
-        news = _set_assignment(ledger, chosen, out) + _add(ledger, inputs)
-        notebooks = _assignment(course, ledger, out)
+        ledger.reveal = ledger.reveal if reveal is None else reveal
+        ledger.declined = sorted({*ledger.declined, *without_packs})
+        news = _add(ledger, inputs)
+        ledger.owners = corrections(ledger.history, ledger.owners, moves, withdrawals)
+        works, moved = as_corrected(ledger.history, ledger.owners)
+        news += _set_assignment(course, ledger, works, chosen, out, new_packs=new_packs)
+        notebooks = _assignment(course, ledger, works, out)
         if not one_student:
             require_solutions(course, notebooks)
         overrides, remarks = ([], []) if fresh else read_overrides(store.overrides, course.exercises(), ledger.encoding)
@@ -104,17 +118,21 @@ def grade(
         conditions = Conditions(
             ledger.timeout, containment, tuple(Path(matplotlib.get_cachedir()).glob("fontlist*.json"))
         )
-        hand_ins = [each for work in ledger.history.values() for each in work.hand_ins if each.notebook in notebooks]
+        hand_ins = [each for work in works.values() for each in work.hand_ins if each.notebook in notebooks]
         to_mark = {_key(course, each, conditions): each for each in hand_ins if not each.marks}
         marks = _mark_all(course, to_mark, conditions, store, jobs, progress)
         book = compile_gradebook(
-            ledger, notebooks, lambda each: each.marks or marks[_key(course, each, conditions)], overrides, containment
+            replace(ledger, history=works),
+            notebooks,
+            lambda each: each.marks or marks[_key(course, each, conditions)],
+            overrides,
+            containment,
         )
-        book.notes += remarks
-        book.reveal, book.as_published = reveal, _as_published(course, book)
+        book.notes += remarks + moved
+        book.as_published = _as_published(course, book)
         _publish(book, store)
-        if book.standings != ledger.standings:
-            store.save(replace(ledger, standings=book.standings))
+        if (book.standings, book.exported) != (ledger.standings, set(ledger.exported)):
+            store.save(replace(ledger, standings=book.standings, exported=sorted(book.exported)))
     book.notes += news
     return book
 
@@ -141,17 +159,25 @@ def _read(
     return [_Input(str(path.resolve()), history.read_download(course, each), each.notes) for path, each in downloads]
 
 
-def _set_assignment(ledger: Ledger, chosen: list[str], out: Path) -> list[str]:
-    before, ledger.notebooks = ledger.notebooks, chosen or ledger.notebooks
+def _set_assignment(
+    course: Course, ledger: Ledger, works: history.History, chosen: list[str], out: Path, *, new_packs: bool
+) -> list[str]:
+    """Settle which notebooks count, or raise a question. Return a note if they have changed."""
+    before, named = ledger.notebooks, chosen or (ledger.notebooks if ledger.is_named else [])
+    require_packs(course, works, named, ledger.declined)
+    if new_packs and named and not chosen and not set(whole := course.whole_assignment()) <= set(named):
+        why = f"The assignment has been {', '.join(named)}, but the pack is for {', '.join(whole)}."
+        raise which_notebooks(course, works, why, [whole, named])
+    ledger.notebooks, ledger.is_named = named or find_assignment(course, works), bool(named)
     if not before or before == ledger.notebooks:
         return []
-    has_grades = any(each.notebook in before for work in ledger.history.values() for each in work.hand_ins)
-    if has_grades and set(before).isdisjoint(chosen):
+    has_grades = any(each.notebook in before for work in works.values() for each in work.hand_ins)
+    if has_grades and set(before).isdisjoint(ledger.notebooks):
         raise UsageError(
             f"{out} holds the grades for {', '.join(before)}. For another assignment, give another --out, or --fresh."
         )
     ledger.standings = {name: replace(each, best=None) for name, each in ledger.standings.items()}
-    return [f"The assignment was {', '.join(before)}, and is now {', '.join(chosen)}."]
+    return [f"The assignment was {', '.join(before)}, and is now {', '.join(ledger.notebooks) or 'not known'}."]
 
 
 def _add(ledger: Ledger, inputs: Sequence[_Input]) -> list[str]:
@@ -159,13 +185,12 @@ def _add(ledger: Ledger, inputs: Sequence[_Input]) -> list[str]:
     for each in inputs:
         news += history.add(ledger.history, each.works, each.source, run)
         ledger.notes[each.source] = each.notes
-    ledger.notebooks = ledger.notebooks or history.likely_assignment(ledger.history)
     return news
 
 
-def _assignment(course: Course, ledger: Ledger, out: Path) -> Assignment:
+def _assignment(course: Course, ledger: Ledger, works: history.History, out: Path) -> Assignment:
     """For as long as nobody has answered anything, it is whatever was handed in."""
-    handed_in = sorted({each.notebook for work in ledger.history.values() for each in work.hand_ins})
+    handed_in = sorted({each.notebook for work in works.values() for each in work.hand_ins})
     names = ledger.notebooks or handed_in or course.whole_assignment()
     if absent := [name for name in names if name not in course.assignments]:
         raise UsageError(f"{out} holds the grades for {absent[0]}. Name the pack that has it, with --course.")

@@ -34,18 +34,25 @@ class Cell:
 
 
 def cells_of(content: bytes) -> tuple[Cell, ...]:
-    """Outputs, tags and the kernel's name are left behind."""
+    return cells_in(read_json(content))
+
+
+def read_json(content: bytes) -> Any:
     if not content.strip():
         raise Unreadable("it is empty")
     # Parsing takes memory for every value, and a small zip can hold tens of millions of them.
     if len(content) > MAX_TOKENS and next(islice(_TOKEN.finditer(content), MAX_TOKENS, None), None):
         raise TooLarge("it holds millions of cells or lines of output, which is past the limit")
     try:
-        notebook = json.loads(content, strict=False)
+        return json.loads(content, strict=False)
     except UnicodeError:
         raise Unreadable("it is not a notebook, or is not saved as UTF-8") from None
     except (ValueError, RecursionError) as error:
         raise Unreadable(f"it is cut short, damaged, or not a notebook ({error})") from None
+
+
+def cells_in(notebook: Any) -> tuple[Cell, ...]:
+    """Outputs, tags and the kernel's name are left behind."""
     if not isinstance(cells := _field(notebook, "cells"), list):
         raise Unreadable("it is JSON, but not a notebook in format 4")
     found = tuple(map(_cell, cells[: MAX_TEXT // _CELL_COST + 1]))

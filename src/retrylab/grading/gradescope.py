@@ -9,6 +9,7 @@ from typing import Any
 
 from retrylab.checks.exercise import Exercise
 from retrylab.checks.status import Status
+from retrylab.errors import Question
 from retrylab.grading.batch import grade
 from retrylab.grading.marks import Mark
 from retrylab.storage import write_whole
@@ -35,8 +36,13 @@ def _test(exercise: Exercise, mark: Mark, reveal: bool) -> dict[str, Any]:
 
 def main(submission: Path, results: Path, words: list[str]) -> None:
     notebooks, packs = [word for word in words if word != "--reveal"], packs_in(course_root() / PACKS)
-    with tempfile.TemporaryDirectory(prefix="retrylab-") as folder:
-        book = grade(submission, Path(folder), packs=packs, only=notebooks, one_student=True)
+    try:
+        with tempfile.TemporaryDirectory(prefix="retrylab-") as folder:
+            book = grade(submission, Path(folder), packs=packs, only=notebooks, one_student=True)
+    except Question as question:  # Gradescope takes no result without a score.
+        output = f"This is not a final score. Show your instructor this message.\n{question}"
+        write_whole(results, json.dumps({"score": 0, "output": output, "output_format": "text"}).encode())
+        return
     [only] = book.grades
     tests = [_test(exercise, only.marks[exercise.id], "--reveal" in words) for exercise in book.exercises]
     told = (

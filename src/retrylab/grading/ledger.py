@@ -11,7 +11,7 @@ from retrylab.grading.intake.roster import Enrolment, Roster
 from retrylab.grading.intake.submitters import Site, Submitter
 from retrylab.grading.marks import Mark
 
-FORMAT = 1
+FORMAT = 2
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,15 @@ class Standing:
 @dataclass
 class Ledger:
     notebooks: list[str] = field(default_factory=list)
+    is_named: bool = False
+    """The instructor named the notebooks. Otherwise each run works them out again."""
+    declined: list[str] = field(default_factory=list)
+    """The names of packs that the hand-ins ask for, and that the instructor grades without."""
+    owners: dict[str, str] = field(default_factory=dict)
+    """The files that the instructor has moved or withdrawn."""
+    exported: list[str] = field(default_factory=list)
+    """The participants who have had a row in moodle.csv since the worksheet was given."""
+    reveal: bool = False
     packs: list[str] = field(default_factory=list)
     """Where the packs are that it is graded with."""
     title: str | None = None
@@ -46,6 +55,11 @@ class Ledger:
     @classmethod
     def of_stored(cls, stored: dict[str, Any]) -> "Ledger":
         plain = {key: stored[key] for key in ("notebooks", "packs", "title", "out_of", "timeout", "encoding", "notes")}
+        if stored["format"] == 1:  # Its notebooks have been graded, so they stand. Any row may have been imported.
+            exported = [row["participant"] for row in stored["roster"]["rows"]] if stored["roster"] else []
+            plain |= {"is_named": bool(stored["notebooks"]), "exported": exported}
+        else:
+            plain |= {key: stored[key] for key in ("is_named", "declined", "owners", "exported", "reveal")}
         return cls(
             **plain,
             roster=stored["roster"] and _roster(stored["roster"]),

@@ -48,7 +48,7 @@ def _ledger(course: Course, root: Path, document: dict[str, Any]) -> Ledger:
     if absent := [name for name in notebooks if name not in course.assignments]:
         raise _NeedsAPack(absent[0])
     rows = [Enrolment(**each["roster"]) for each in students if each["roster"]]
-    ledger = Ledger(notebooks, title=_title(root, notebooks), roster=Roster(rows) if rows else None)
+    ledger = Ledger(notebooks, is_named=True, title=_title(root, notebooks), roster=Roster(rows) if rows else None)
     for student in students:
         work = Work(list(_hand_ins(course, root, student)))
         statuses = [_STATUSES[mark["status"]] for mark in student["exercises"].values()]

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from retrylab.errors import UsageError, unknown
 from retrylab.workspace import notebooks
+from retrylab.workspace.labels import Label, label_of, with_label, with_points
 from retrylab.workspace.packs import Pack
 
 FOLDERS = ("exercises", "notebooks", "solutions")
@@ -40,6 +41,8 @@ class Originals:
     """By their names in a workspace."""
     points: Mapping[str, int] = field(default_factory=dict)
     """For exercises whose headings are to say something else."""
+    label: Label = field(default_factory=Label)
+    """The assignment, as the packs have it."""
 
     @classmethod
     def of(cls, root: Path, packs: Sequence[Pack] = (), lessons: Collection[str] | None = None) -> "Originals":
@@ -53,7 +56,9 @@ class Originals:
             files = {name: path for name, path in files.items() if lesson_of(name) in wanted}
         for pack in packs:
             files |= {name: pack.files[name] for folder in FOLDERS[:2] for name in pack.under(folder).values()}
-        return cls(files, {name: points for pack in packs for name, points in pack.points.items()})
+        points = {name: points for pack in packs for name, points in pack.points.items()}
+        assigned = {name for pack in packs for name in (*pack.under("exercises"), *pack.lessons)}
+        return cls(files, points, Label(tuple(sorted(assigned)), tuple(sorted(pack.name for pack in packs))))
 
     def read(self, name: str) -> bytes:
         found = self.files[name]
@@ -61,12 +66,13 @@ class Originals:
 
     def handout(self, name: str) -> bytes:
         """A file as a learner gets it. A notebook has no outputs, which would give away what they are to predict."""
-        content = self.read(name)
-        for exercise_id, points in self.points.items():
-            heading = f"## `{exercise_id}` ({points} point{'' if points == 1 else 's'}"
-            content = re.sub(rb"## `%s` \(\d+ points?" % re.escape(exercise_id).encode(), heading.encode(), content)
-        notebook = notebooks.decode(content)
-        return notebooks.encode(notebooks.without_outputs(notebook)) if notebook else content
+        if not (notebook := notebooks.decode(content := self.read(name))):
+            return content
+        notebook = with_points(notebooks.without_outputs(notebook), self.points)
+        is_assigned = name in (f"exercises/{each}.ipynb" for each in self.label.notebooks)
+        if is_assigned and not label_of(notebook).notebooks:  # A bundle's own label comes first.
+            notebook = with_label(notebook, self.label)
+        return notebooks.encode(notebook)
 
     def answer_places(self) -> dict[str, tuple[str, str]]:
         """For each exercise, the notebook in which it is answered, and the id of its cell."""

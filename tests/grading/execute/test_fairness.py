@@ -126,6 +126,11 @@ HAND_INS = {
 
 WITH_A_PROBLEM = {
     "failed import": (answer(f"from absent import series\n{HELPED}"), "failed", "No module named 'absent'"),
+    "more drafts than are tried": (
+        answer("".join(f"def amplification(attempts, rate): return {number}\n" for number in range(13))),
+        "ungraded",
+        "too many drafts",
+    ),
     "kernel killed": (answer(f"import os\nos.kill(os.getpid(), 9)\n{RIGHT}"), "ungraded", "kernel was killed"),
     "disk full": (answer(f"raise OSError({errno.ENOSPC}, 'No space left')\n{RIGHT}"), "ungraded", "No space left"),
     "supervisor lost": (

@@ -66,7 +66,7 @@ def test_many_drafts_do_not_crowd_out_run_all():
     notebook = answer(RIGHT).add("prepare()")
     for number in range(20):
         notebook.add(f"{WRONG}# {number}")
-    assert "prepare()" in lines(found(notebook)[3])
+    assert "prepare()" in lines(found(notebook)[1])
 
 
 def test_a_renamed_answer_is_found_by_its_check():

@@ -222,3 +222,33 @@ def test_a_corrupt_zip_is_refused_before_anything_is_written(retrylab):
     done = retrylab("grade", "flipped.zip", "--out", "out")
     assert (done.returncode, done.stderr.count("\n"), Path("out").exists()) == (2, 1, False)
     assert "damaged at 's1/a.ipynb'" in done.stderr
+
+
+@pytest.mark.parametrize("name", ["chandini", "ana-hand-in", "resubmission", "Shandino Q"])
+def test_a_class_of_one_keeps_its_id(name, handed_in):
+    assert list(to_grade(handed_in({f"{name}/lab.ipynb": DONE}))) == [name]
+    assert list(to_grade(zipped(f"{name}.zip", {f"{name}/{LAB}.ipynb": DONE}))) == [name]
+
+
+@pytest.mark.parametrize(
+    ("stem", "owner"), [("ana04_backoff", "ana"), ("s104_backoff", "s104_backoff"), ("s_04_backoff2", "s_04_backoff2")]
+)
+def test_only_a_whole_notebook_name_is_taken_out_of_an_id(stem, owner):
+    assert list(to_grade(write("in", {f"{stem}.ipynb": DONE}))) == [owner]
+
+
+@pytest.mark.parametrize(
+    ("files", "owners"),
+    [
+        (["week 3/s1/a.ipynb", "week 3/s2/a.ipynb"], ["s1", "s2"]),
+        (["lab4_submissions/s1.ipynb", "lab4_submissions/s2.ipynb"], ["s1", "s2"]),
+        (["late/ana_1_91_a.ipynb", "late/bo_2_92_a.ipynb", "late/README.md", "s1/a.ipynb"], ["1", "2", "s1"]),
+        (["late/Cy_3_assignsubmission_file/a.ipynb", "late/README.md", "s1/a.ipynb"], ["3", "s1"]),
+        ([f"exercises/{LAB}.ipynb"], ["in"]),
+        (["s1/a.ipynb.bak", "s1/README.md"], ["s1"]),
+    ],
+)
+@pytest.mark.parametrize("beside", ["README.md", "README", "readme.pdf", "marks.xlsx"])
+def test_a_readme_hides_no_notebook(files, owners, beside, handed_in):
+    found = to_grade(handed_in({name: DONE if ".ipynb" in name else b"text" for name in [*files, beside]}))
+    assert {who: len(notebooks) for who, notebooks in found.items()} == dict.fromkeys(owners, 1)

@@ -86,7 +86,7 @@ def test_the_class_page_goes_worst_first_and_tells_namesakes_apart(instructor):
 
 def test_both_pages_fit_a_phone(instructor, chromium):
     name = "Wolfeschlegelsteinhausenbergerdorff" * 2
-    instructor.grade({f"{name}/{name}.ipynb": wrong(), "b/5.ipynb": Notebook("05_stampede")})
+    instructor.grade({f"{name}/{name}.ipynb": wrong(), "b/5.ipynb": Notebook("05_stampede")}, only=["5", "9"])
     chromium.set_viewport_size({"width": 320, "height": 600})
     for path in Path("out").rglob("*.html"):
         chromium.goto(path.resolve().as_uri())

@@ -65,6 +65,8 @@ def test_a_row_that_is_not_used_is_named(row, why, graded):
         ("1,,-1,", "not a number of points"),
         ("1,,nan,", "not a number of points"),
         (",,1,", "names no student"),
+        ("1,amplification,1,5", "may be one number"),
+        ("A, Ana,amplification,1", "put quotes around the name"),
         ("1,,1,5,good", "5 cells under 4 headings"),
         ('1,,1,"good\n2,,2,', "never closed"),
     ],
@@ -72,3 +74,41 @@ def test_a_row_that_is_not_used_is_named(row, why, graded):
 def test_a_bad_row_stops_the_run_and_names_its_line(row, why, graded):
     with pytest.raises(UsageError, match=f"line 2: .*{why}"):
         graded.override(row)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "student,exercise,points,comment\n7,amplification,1.5,",
+        'student,exercise,points,comment\n"Doe, Jane",amplification,"1,5",',
+        "student,exercise,points,comment\nid 007,amplification,1.5,",
+        "student;exercise;points;comment\nDoe, Jane;amplification;1,5;Close, but late",
+        "student,exercise,points,comment;;;\n7;amplification;1,5;",
+        "student,exercise,points,comment\n7;amplification;1,5;Close, but late",
+        '"student,exercise,points,comment";;;\n7;amplification;1,5;',
+        "student;exercise;points;comment\n42;amplification;1,5;",
+    ],
+)
+def test_a_row_as_a_spreadsheet_saves_it(text, instructor):
+    instructor.grade({"007/a.ipynb": wrong()}, roster="Name,ID,SIS ID\nJane Doe,007,0042\n")
+    Path("out/overrides.csv").write_text(text)
+    assert instructor.grade() == {"007": 5.5}
+
+
+@pytest.mark.parametrize("name", ["Participant 507", "Teilnehmer/in507"])
+def test_a_student_goes_by_moodles_identifier(name, instructor):
+    sheet = "ID,Name,Status,Bewertung,Bestwertung,Zuletzt\nTeilnehmer/in507,Ana A,x,,10,-\n"
+    instructor.grade({"Ana A_507_assignsubmission_file/a.ipynb": wrong()}, roster=sheet)
+    assert instructor.override(f"{name},,5,") == {"507": 5}
+
+
+def test_an_id_that_may_have_lost_its_zeros_holds_up_both_students(instructor):
+    instructor.grade({"7/a.ipynb": wrong(), "007/a.ipynb": wrong()})
+    assert instructor.override("7,,5,") == {"007": None, "7": None}
+    assert "'id 7'" in instructor.problems["7"]
+    assert instructor.override("id 7,,5,") == {"007": 4, "7": 5}
+
+
+def test_a_total_that_voids_an_appeal_is_a_problem(graded):
+    assert graded.override("1,,5,", "1,amplification,2,On appeal")["1"] == 5
+    assert "line 3, does not change the grade, because line 2 sets the total" in graded.problems["1"]

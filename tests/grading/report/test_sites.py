@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from retrylab.errors import Question
 from tests.grading.handins import right, starter, table, wrong
 
 
@@ -55,11 +56,11 @@ class Moodle:
 
     def import_grades(self):
         heading, *rows = table("out/moodle.csv")
-        who, grade, modified = (heading.index(self.headings[at]) for at in (0, 5, 7))
-        assert {row[modified] for row in rows} == {"-"}
+        assert heading == [self.headings[at] for at in (0, 5, 7)], "any other column could overwrite a tutor's work"
+        who, grade, modified = range(3)
+        assert {row[modified] for row in rows} <= {"-"}
         for row in rows:
-            if row[grade] and 0 <= (points := float(row[grade].replace(self.point, "."))) <= 100:
-                self.grades[int(row[who][len(self.word) :])] = points
+            self.grades[int(row[who][len(self.word) :])] = float(row[grade].replace(self.point, "."))
         return self.grades
 
     def import_feedback(self):
@@ -147,7 +148,7 @@ def test_moodle_under_blind_marking(instructor):
         "7": 6,
         "8": None,
     }
-    assert [row[2] for row in table("out/moodle.csv")] == ["Bewertung", "10.00", ""]
+    assert table("out/moodle.csv") == [["ID", "Bewertung", "Zuletzt"], ["Teilnehmer/in7", "10.00", "-"]]
 
 
 def test_gradescope_names_partners_and_a_second_attempt(instructor):
@@ -161,3 +162,51 @@ def test_gradescope_names_partners_and_a_second_attempt(instructor):
     assert instructor.grade(export(12, right(), ("Ana", "007"))) == {"007": 6, "No@example.org": 4}
     assert table("out/canvas.csv")[2] == ["Ana", "", "007", "", "", "6"]
     assert ([each["name"] for each in instructor.students.values()], instructor.notes) == (["Ana", "No"], "")
+
+
+WHOLE_SHEET = """\
+Tunniste,Nimi,Tila,Ryhmä,Arvosana,Enintään,Voi muuttaa,Muokattu (palautus),Teksti,Muokattu (arvosana),Palaute
+Osallistuja 7,Ana A,x,,{},100.00,Kyllä,"1. maaliskuuta 2026, 10.00",,-,Old comment
+Osallistuja 8,Bo B,x,,{},100.00,Kyllä,-,,"2. maaliskuuta 2026, 11.30",
+Osallistuja 9,Cy C,x,,{},100.00,Kyllä,-,,-,-
+"""
+TWO = {"Ana A_7_assignsubmission_file/a.ipynb": right(), "Bo B_8_assignsubmission_file/a.ipynb": wrong()}
+
+
+def test_moodle_gets_no_comment_and_no_row_that_it_has_already(instructor):
+    instructor.grade(TWO, roster=WHOLE_SHEET.format("100.00", "", "55.00"))
+    assert table("out/moodle.csv") == [
+        ["Tunniste", "Arvosana", "Muokattu (arvosana)"],
+        ["Osallistuja 8", "66.67", "2. maaliskuuta 2026, 11.30"],
+    ]
+    assert "That is 66.67 of 100" in Path("out/feedback/8.html").read_text()
+    instructor.override("7,,3,")
+    instructor.override()
+    assert table("out/moodle.csv")[1][:2] == ["Osallistuja 7", "100.00"], "Moodle may hold the 50 by now"
+
+
+def test_a_grade_column_that_could_be_another_is_asked_for(instructor):
+    with pytest.raises(Question) as asked:
+        instructor.grade(TWO, roster=(sheet := WHOLE_SHEET.format(*["50.00"] * 3)))
+    assert ["--column", "grade=Arvosana"] in asked.value.answers
+    instructor.grade(TWO, roster=sheet, columns=["grade=Arvosana"])
+    assert [row[1] for row in table("out/moodle.csv")] == ["Arvosana", "100.00", "66.67"]
+
+
+@pytest.mark.parametrize(("team", "folder"), [("Ana & Bo", "Ana amp; Bo"), ("A <3 B", "A lt;3 B")])
+def test_a_team_name_that_moodle_has_escaped(team, folder, instructor):
+    site = Moodle("en", {5: "Ana A", 6: "Bo B"}, {9: (team, [5, 6])})
+    instructor.grade({f"{folder}_9_assignsubmission_file/a.ipynb": right()}, roster=site.worksheet())
+    assert (site.import_grades(), instructor.problems) == ({5: 100, 6: 100}, {})
+    assert instructor.override(f"{team},,3,") == {"5": 3, "6": 3}
+
+
+@pytest.mark.parametrize(
+    ("language", "word", "numbers"), [("de", "Teilnehmerin", [7]), ("ja", "参加者", [7]), ("de", "Anonym", [7, 8])]
+)
+def test_a_blind_download_in_any_language_matches_a_worksheet_with_names(language, word, numbers, instructor):
+    site = Moodle(language, {7: "Ana A", 8: "Bo B"})
+    instructor.grade(
+        {f"{word}_{each}_assignsubmission_file/a.ipynb": right() for each in numbers}, roster=site.worksheet()
+    )
+    assert site.import_grades() == {7: None, 8: None} | dict.fromkeys(numbers, 100)

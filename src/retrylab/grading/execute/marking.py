@@ -21,7 +21,8 @@ from retrylab.sandbox.families import end_descendants
 from retrylab.sandbox.scratch import remove_tree, scratch_fault
 from retrylab.statements import Statement
 
-MAX_CANDIDATES = 12
+MAX_RUNS = 12
+"""For one exercise. An answer that has not passed by then, and has more ways to be read, is left to the instructor."""
 _SET_UP_LIMIT = 120
 _CALL = "__import__('retrylab.grading.execute.examiner', fromlist=['*'])"
 
@@ -43,7 +44,7 @@ def mark_notebook(
     found = {name: list(candidates) for name, candidates in waiting.items()}
 
     def try_all() -> None:
-        for _ in range(MAX_CANDIDATES):
+        for _ in range(MAX_RUNS):
             for candidate, result in trials.run([each.pop(0) for each in waiting.values() if each]):
                 name = candidate.exercise_id
                 if isinstance(result, Candidate):
@@ -52,6 +53,9 @@ def mark_notebook(
                     marks[name] = result
                     if result.status is Status.PASSED:
                         waiting[name].clear()
+        for name in (name for name in waiting if waiting[name]):
+            why = f"It has too many drafts, or cells that hang, to try in {MAX_RUNS} runs. Read it, and set its mark."
+            marks[name], waiting[name] = Mark(Status.UNJUDGED, message=why), []
 
     try_all()
     failed: list[str] = []
@@ -61,9 +65,8 @@ def mark_notebook(
             waiting[exercise.id] = list(filter(None, borrowing))
             failed.append(exercise.id)
     try_all()
-    stuck = Mark(Status.FAILED, message="the cells that it needs keep hanging, or making Python exit.")
     absent = Mark(Status.MISSING, message="no answer was found.")
-    return {each.id: marks.get(each.id) or (stuck if found[each.id] else absent) for each in exercises}
+    return {each.id: marks.get(each.id, absent) for each in exercises}
 
 
 @dataclass(frozen=True)
@@ -114,7 +117,7 @@ class _Trials:
             isinstance(result, Mark) and result.status is Status.PASSED
         ):
             yield Mark(Status.UNJUDGED, message=fault)
-        yield result
+        yield _without_quotations(result, candidate.borrowed) if isinstance(result, Mark) else result
 
     def _result(self, candidate: Candidate, results: list[StepResult]) -> Mark | Candidate:
         broken = [(each, result) for each, result in zip(candidate.statements, results, strict=False) if result.error]
@@ -125,7 +128,7 @@ class _Trials:
             if result.fatal:
                 return candidate.without(statement)
         else:
-            mark = _of_check(self.exercises[candidate.exercise_id], candidate, results[-1])
+            mark = _of_check(self.exercises[candidate.exercise_id], results[-1])
         for statement, result in broken if mark.status is Status.FAILED else ():
             if statement not in candidate.essential and self.notebook.is_missed(statement, candidate):
                 is_import = statement.kind == "import"
@@ -139,14 +142,25 @@ def _located(statement: Statement, result: StepResult) -> str:
     return result.error if "\n" in result.error else f"{result.error}\n  in the statement at line {statement.line}"
 
 
-def _of_check(exercise: Exercise, candidate: Candidate, result: StepResult) -> Mark:
+def _of_check(exercise: Exercise, result: StepResult) -> Mark:
     if result.fatal:
         return Mark(Status.FAILED, message=f"during the check, it {result.error}")
-    mark = Mark.of_proof(exercise, result.proof, cell_passed=not result.error)
-    if candidate.borrowed:
-        names = " and ".join(candidate.borrowed)
-        return replace(mark, note=f"Checked with a working {names}, so that a fault there is not charged twice.")
-    return mark
+    return Mark.of_proof(exercise, result.proof, cell_passed=not result.error)
+
+
+def _without_quotations(mark: Mark, borrowed: tuple[str, ...]) -> Mark:
+    """Keep only the results of a run that had worked answers in it. Any text or picture from it could quote them."""
+    if not borrowed:
+        return mark
+    names = " and ".join(borrowed)
+    detail = (
+        f"What happened is left out, because it could show the worked {names}. Fix yours, and run the check to see it."
+    )
+    cases = tuple(replace(case, detail=detail if case.status == "failed" else "") for case in mark.cases)
+    failed = [case.name for case in cases if case.status == "failed"]
+    message = f"First failure: {failed[0]}." if failed else "it does not pass."
+    note = f"Checked with a working {names}, so that a fault there is not charged twice."
+    return Mark(mark.status, mark.score, "" if mark.status is Status.PASSED else message, cases, note)
 
 
 @contextmanager

@@ -1,8 +1,8 @@
 """The ways to read a notebook as an answer to one exercise.
 
-Cells get run in any order, so a saved notebook does not say what the student's kernel held. A candidate is one cell
-that defines the answer, with only those statements from other cells that it needs. A stray cell is then never run.
-If that fails, the notebook as it stands is a candidate too. The best counts.
+The rule: try each definition of the answer with only the statements that it needs, and try the notebook run down to the
+check and run to its end, and count the best. Cells get run in any order, so a saved notebook does not say what the
+student's kernel held.
 """
 
 import builtins
@@ -80,11 +80,8 @@ class Notebook:
 
     def candidates(self, exercise: Exercise) -> list[Candidate]:
         """The likeliest first. There are none if the answer is absent, or is still the starter."""
-        by_place = [list(self._candidates_at(exercise, *place)) for place in self._places(exercise)]
-        ordered = [each for rank in range(3) for candidates in by_place for each in candidates[rank : rank + 1]]
-        ordered = list(dict.fromkeys(ordered))
-        as_it_stands = self._as_it_stands(exercise, [each for candidates in by_place for each in candidates[:1]])
-        return list(dict.fromkeys([*ordered[:3], *as_it_stands, *ordered[3:]]))
+        alone = [each for place in self._places(exercise) for each in self._candidates_at(exercise, *place)]
+        return list(dict.fromkeys([*alone[:1], *self._as_it_stands(exercise, alone), *alone[1:]]))
 
     def with_borrowed(self, candidate: Candidate, failed: Collection[str]) -> Candidate | None:
         """If it calls answers that `failed`, the same candidate with worked ones, so that a fault is charged once."""
@@ -109,7 +106,7 @@ class Notebook:
     def _as_it_stands(self, exercise: Exercise, likeliest: list[Candidate]) -> Iterator[Candidate]:
         """What Run All has run when it reaches the check, and then the whole notebook, for cells run out of order."""
         checks = re.compile(rf"""\bcheck\(\s*["']{exercise.id}["']""")
-        ends = [index for index, cell in enumerate(self.cells) if checks.search(cell.source)][::-1][:2]
+        ends = [index for index, cell in enumerate(self.cells) if checks.search(cell.source)][-1:]
         runnable = {each.defined_at: each for each in likeliest[::-1] if each.defined_at}
         for end in [*ends, len(self.cells)]:
             if above := [each for each in runnable if each.cell <= end]:
@@ -179,39 +176,28 @@ class Notebook:
             return
         for last in defining[::-1] or cell.statements[-1:]:
             head = [each for each in cell.statements if each <= last]
-            yield from self._candidates_of(Candidate(exercise.id, target), head)
+            yield self._with_what_it_needs(Candidate(exercise.id, target), head)
 
-    def _candidates_of(self, blank: Candidate, head: list[Statement]) -> Iterator[Candidate]:
+    def _with_what_it_needs(self, blank: Candidate, head: list[Statement]) -> Candidate:
         """`head` is the answer's cell, as far as the definition."""
-        index = head[-1].cell
+        definition, index = head[-1], head[-1].cell
 
-        def nearest(name: str) -> Sequence[Statement]:
-            """As after Run All, or else from below."""
-            return [each for each in self._binders[name] if each.cell <= index] or self._binders[name]
+        def binders(name: str) -> Sequence[Statement]:
+            """Take a name from the answer's cell, or else from Python or the set-up, or from above, or from below."""
+            found = self._binders[name]
+            if name == blank.target:  # As in `retry = decorate(retry)`.
+                return [each for each in found if each < definition and name in definition.reads]
+            own = [each for each in found if each.cell == index]
+            if name != EVERYTHING and (own or name in self._given):
+                return own
+            return [each for each in found if each.cell <= index] or found
 
-        def latest(name: str) -> Sequence[Statement]:
-            return self._binders[name]
-
-        def cleanest(name: str) -> Sequence[Statement]:
-            """No other cell overrides this one, a builtin or the set-up."""
-            own = [each for each in self._binders[name] if each.cell == index]
-            return own if own or name in self._given else self._binders[name][:1]
-
-        def candidate(statements: Collection[Statement]) -> Candidate:
-            answer = [each for each in head if each.kind != "import" and not _is_a_magic(each, blank.target)]
-            others = sorted({*statements, *head}.difference(answer), key=lambda each: (_FIRST.get(each.kind, 2), each))
-            later = [each for each in others if each.cell == index and each > head[-1] and each.kind != "import"]
-            ordered = (*(each for each in others if each not in later), *later, *answer)
-            return replace(blank, statements=ordered, essential=frozenset(answer), defined_at=head[-1])
-
-        reads = {EVERYTHING}.union(*(each.reads for each in head))
-        for choose in nearest, latest, cleanest:
-
-            def others(name: str, choose: Choice = choose) -> Sequence[Statement]:
-                rebinds = name == blank.target and not head[-1].reads & {name}
-                return [each for each in choose(name) if not rebinds and (name != blank.target or each < head[-1])]
-
-            yield candidate(self._needed(reads, others))
+        needed = self._needed({EVERYTHING}.union(*(each.reads for each in head)), binders)
+        answer = [each for each in head if each.kind != "import" and not _is_a_magic(each, blank.target)]
+        others = sorted({*needed, *head}.difference(answer), key=lambda each: (_FIRST.get(each.kind, 2), each))
+        later = [each for each in others if each.cell == index and each > definition and each.kind != "import"]
+        ordered = (*(each for each in others if each not in later), *later, *answer)
+        return replace(blank, statements=ordered, essential=frozenset(answer), defined_at=definition)
 
     def _needed(self, names: Collection[str], choose: Choice) -> list[Statement]:
         """The statements that bind these names, and those that they need in turn."""

@@ -13,10 +13,13 @@ from retrylab.grading.intake import canvas, gradescope, moodle, uploads
 from retrylab.grading.intake.canvas import Known
 from retrylab.grading.intake.submitters import File, Site, Submitter
 from retrylab.grading.intake.uploads import Upload
+from retrylab.storage import digest
 from retrylab.workspace.originals import FOLDERS
 
 _WORK = re.compile(r"(?!readme\.|index\.html).*\.(ipynb.*|zip|pdf|html|py|docx)", re.IGNORECASE)
-_WRAPPER = re.compile(r"submissions?|hand-?ins?", re.IGNORECASE)
+_COPY = r"(?:[-_ ]*\(?\d{1,2}\)?| - Copy| copy)*"
+_WRAPPER = re.compile(rf"(?i)(.*[\W_\d])?(submissions|hand-?ins)([\W_\d].*)?|(submission|hand-?in){_COPY}")
+_OUR_NAMES = re.compile(rf"(?i)(hand-?in|my-course|exercises){_COPY}")
 _REPORT = re.compile(r"\.grading|feedback|earlier-\d+|(index|grades|canvas|moodle|overrides)\b.*\.(html|csv|json|zip)")
 
 
@@ -32,7 +35,7 @@ def collect(path: Path, out: Path, known: Known, *, one_student: bool = False) -
     download = Download()
     found = _without_reports(_listing(path), path, out, download)
     found = _unwrap(found, path.stem, known)
-    tops = {upload.parts[0] for upload in found}
+    tops = {upload.parts[0] for upload in found if _tells_the_layout(upload, known)}
     if one_student or tops == {"exercises"} or tops >= {"exercises", "notebooks"}:  # The last is a whole workspace.
         own = Submitter(path.resolve().stem, found_in=str(path.resolve().parent))
         download.files[own] = [File(each, each.path) for each in found if each.load]
@@ -40,7 +43,30 @@ def collect(path: Path, out: Path, known: Known, *, one_student: bool = False) -
         _sort(list(_with_downloads_opened(found, known)), download, known, str(path.resolve()))
     if not download.files:
         raise UsageError(f"There is no notebook in {path}.")
+    if not one_student:
+        download.files = {_unless_unnamed(who, files, path, known): files for who, files in download.files.items()}
     return download
+
+
+def _unless_unnamed(submitter: Submitter, files: list[File], path: Path, known: Known) -> Submitter:
+    """A name that every student's file starts with, such as `hand-in`, is nobody's id.
+
+    Such a hand-in is known by its place and its content, because the next one may well be saved under the same name.
+    """
+    is_ours = _OUR_NAMES.fullmatch(submitter.id) or not _without_notebook_names(submitter.id, known)
+    if submitter.site is not Site.FOLDER or not is_ours:
+        return submitter
+    parts = [bytes(path.resolve())]
+    for file in files:
+        with suppress(Unreadable):
+            parts.append(file.upload.path.encode() + digest(file.upload.read()).encode())
+    return Submitter(f"unnamed-{digest(b' '.join(parts))[:6]}", site=Site.UNNAMED)
+
+
+def _tells_the_layout(upload: Upload, known: Known) -> bool:
+    """A README, or any other file at the top that cannot be work, says nothing about whose the rest is."""
+    top = upload.parts[0]
+    return bool(upload.parts[1:] or not upload.load or _WORK.fullmatch(top) or _is_from_a_site(top, known))
 
 
 def _listing(path: Path) -> list[Upload]:
@@ -83,14 +109,33 @@ def _is_from_a_site(name: str, known: Known) -> bool:
 
 def _unwrap(found: list[Upload], name: str, known: Known) -> list[Upload]:
     """Zipping a folder puts everything inside one more. Step into it, unless it is a class of one."""
-    while len(tops := {upload.parts[0] for upload in found}) == 1 and not moodle.read_name(top := tops.pop()):
-        inner = [replace(upload, parts=upload.parts[1:]) for upload in found if upload.parts[1:]]
+    strays: list[Upload] = []
+    while top := _only_folder(found, known):
+        inner = [replace(each, parts=each.parts[1:]) for each in found if each.parts[0] == top and each.parts[1:]]
         folders = {upload.parts[0] for upload in inner if upload.parts[1:]} - set(FOLDERS)
         from_a_site = any(_is_from_a_site(each.parts[0], known) for each in inner)
-        if not inner or not (len(folders) > 1 or from_a_site or top == name or _WRAPPER.search(top)):
+        is_a_class = len(folders) > 1 or from_a_site or _WRAPPER.fullmatch(top)
+        if not inner or not (is_a_class or (top == name and _names_its_students(inner, known))):
             break
+        strays += [each for each in found if each.parts[0] != top]
         found = inner
-    return found
+    return found + strays
+
+
+def _only_folder(found: list[Upload], known: Known) -> str | None:
+    """Return the name of the one thing at the top, if there is one. Beside `submissions/`, no document counts."""
+    tops = {each.parts[0] for each in found if _tells_the_layout(each, known)}
+    if any(map(_WRAPPER.fullmatch, tops)):
+        tops = {
+            top for top in tops if _is_from_a_site(top, known) or not top.lower().endswith((".pdf", ".docx", ".html"))
+        }
+    return next((top for top in tops if len(tops) == 1 and not moodle.read_name(top)), None)
+
+
+def _names_its_students(inner: list[Upload], known: Known) -> bool:
+    """`ana.zip` may hold `ana/04_backoff.ipynb`, and `lab4.zip` may hold `lab4/ana.ipynb`."""
+    tops = {_stem(each.parts[0]) for each in inner if _tells_the_layout(each, known)}
+    return any(_without_notebook_names(top, known) and top not in FOLDERS for top in tops)
 
 
 def _with_downloads_opened(found: list[Upload], known: Known) -> Iterator[Upload]:
@@ -103,12 +148,12 @@ def _with_downloads_opened(found: list[Upload], known: Known) -> Iterator[Upload
         if not inner and top.lower().endswith(".zip") and not _is_from_a_site(top, known):
             with suppress(Unreadable):
                 inner = uploads.in_zip(io.BytesIO(entries[0].read()), Unreadable)
-        names = {each.parts[0] for each in inner}
+        names = {each.parts[0] for each in inner if _tells_the_layout(each, known)}
         read = canvas.read_names(names, by_shape := Known(known.notebooks))
         owners = {entry.submitter for entry in read.values() if not entry.submitter.name.isdigit()}
-        is_canvas = len(owners) > (0 if _WRAPPER.search(top) else 1)
+        is_canvas = len(owners) > (0 if _WRAPPER.fullmatch(top) else 1)
         is_canvas = is_canvas and all(canvas.read_name(name, by_shape) for name in names)
-        is_a_download = inner and not _is_from_a_site(top, known) and (is_canvas or all(map(moodle.read_name, names)))
+        is_a_download = names and not _is_from_a_site(top, known) and (is_canvas or all(map(moodle.read_name, names)))
         yield from inner if is_a_download else entries
 
 
@@ -141,11 +186,20 @@ def _sort(found: list[Upload], download: Download, known: Known, source: str) ->
             del download.files[each]
 
 
+def _stem(file: str) -> str:
+    return PurePath(re.sub(r"(?i)(\.ipynb).+", r"\1", file)).stem
+
+
+def _without_notebook_names(stem: str, known: Known) -> str:
+    """Take out a notebook's name where it stands as a whole word, with any number that marks a copy."""
+    names = "|".join(map(re.escape, sorted(known.notebooks, key=len, reverse=True)))
+    start = r"(?:^|[-_. ]+|(?<=[^\W\d])(?=\d))"  # The last is for `ana04_backoff`.
+    return re.sub(rf"{start}(?:{names})(?![^\W_])(?: ?\(\d+\))?", "", stem).strip("-_. ")
+
+
 def _owner_of(file: str, source: str, known: Known) -> Submitter:
     """`ana_04_backoff.ipynb` and `ana_05_stampede.ipynb` are one student's."""
-    stem = PurePath(re.sub(r"(?i)(\.ipynb).+", r"\1", file)).stem
-    names = "|".join(map(re.escape, sorted(known.notebooks, key=len, reverse=True)))
-    rest = re.sub(rf"(?:[-_. ]+|(?<![^\W\d])|(?=\d))(?:{names})(?![^\W\d_])(?: ?\(\d+\))?", "", stem).strip("-_. ")
+    rest = _without_notebook_names(stem := _stem(file), known)
     if re.search(r"[^\W\d]|\d{3}", rest):
         return Submitter(rest)
     return Submitter(stem, found_in=source if rest != stem else "")

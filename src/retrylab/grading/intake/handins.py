@@ -11,11 +11,12 @@ from enum import StrEnum
 from functools import cached_property
 
 from retrylab.checks.course import Course
-from retrylab.grading.cells import MAX_TEXT, Cell, TooLarge, Unreadable, bare, cells_of
+from retrylab.grading.cells import MAX_TEXT, Cell, TooLarge, Unreadable, bare, cells_in, read_json
 from retrylab.grading.intake import canvas, uploads
 from retrylab.grading.intake.submitters import File
 from retrylab.grading.marks import Mark
 from retrylab.grading.official import lessons, official
+from retrylab.workspace.labels import label_of
 
 MAX_VERSIONS = 5
 MAX_READ = 2 * uploads.MAX_FILE
@@ -43,6 +44,13 @@ class HandIn:
     """In place of the cells, where a grades folder has kept only these."""
     is_untouched: bool = False
     """Nothing was added to the starter that could define an answer."""
+    assignment: Sequence[str] = ()
+    packs: Sequence[str] = ()
+    """These two are what its label says, if it has one."""
+    date: str = ""
+    """From Moodle, which numbers no upload: the date that its download gives."""
+    came_again: int = 0
+    """The run in which it came back after it had been replaced, if no date says which of the two is the later."""
 
     @cached_property
     def digest(self) -> str:
@@ -55,6 +63,7 @@ class Flaw(StrEnum):
     NOT_A_NOTEBOOK = "not a notebook"
     NOT_OURS = "not ours"
     LESSON = "lesson"
+    OTHER_PACK = "other pack"
 
 
 @dataclass(frozen=True)
@@ -69,6 +78,8 @@ class Unused:
     run: int = 0
     named: Sequence[str] = ()
     """The notebooks that its name mentions."""
+    packs: Sequence[str] = ()
+    """The packs that its label names."""
 
 
 @dataclass
@@ -87,7 +98,8 @@ def read_work(course: Course, files: Sequence[File], beside: Sequence[File] = ()
     work, others, allowance = Work(), [], MAX_READ
     files = list(_opened(files, work))
     python = [each for each in (*beside, *files) if each.name.endswith(".py")]
-    for file in [each for each in files if not _SECOND_BEST.search(each.name)] or files:
+    best = [each for each in files if not _SECOND_BEST.search(each.name)]
+    for file in best if any(".ipynb" in each.name.lower() for each in best) else files:
         name = posixpath.basename(file.name)
         if not _MAY_BE_A_NOTEBOOK.search(name):
             others.append(file)
@@ -127,10 +139,13 @@ def _is_untouched(cells: Sequence[Cell], starter: Sequence[Cell]) -> bool:
 
 
 def _read_notebook(course: Course, file: File, python: Sequence[File], work: Work) -> None:
-    cells = cells_of(file.upload.read())
+    cells, label = cells_in(content := read_json(file.upload.read())), label_of(content)
     if _is_a_lesson(course, cells):
         if "notebooks" not in file.upload.parts:
             work.skip(file, Flaw.LESSON, "it is a lesson, and not its exercises")
+    elif _is_from_another_pack(course, cells):
+        why = "it holds exercises of a pack that the grader was not given"
+        work.unused.append(Unused(file.upload.path, Flaw.OTHER_PACK, why, file.upload.size, packs=label.packs))
     elif notebooks := _notebooks_of(course, cells) or _named_in(course, file.name):
         ids = course.exercises().keys()
         kept = tuple(cell for cell in cells if cell.code or _labels(cell) & ids)
@@ -138,7 +153,9 @@ def _read_notebook(course: Course, file: File, python: Sequence[File], work: Wor
         for notebook in notebooks:
             hand_in = HandIn(notebook, file.upload.path, kept, modules, file.name, file.number, file.late)
             untouched = _is_untouched(kept, official(course, "exercises", notebook))
-            work.hand_ins.append(replace(hand_in, is_untouched=untouched))
+            work.hand_ins.append(
+                replace(hand_in, is_untouched=untouched, assignment=label.notebooks, packs=label.packs)
+            )
     else:
         work.skip(file, Flaw.NOT_OURS, "it has none of the course's exercises in it")
 
@@ -188,6 +205,13 @@ def _modules(notebook: File, cells: Sequence[Cell], python: Sequence[File]) -> d
 
 def _labels(cell: Cell) -> set[str]:
     return {cell.id, cell.grade_id}
+
+
+def _is_from_another_pack(course: Course, cells: tuple[Cell, ...]) -> bool:
+    """Say whether it has retrylab's checks in it, and none of them is for an exercise that we know."""
+    code = "\n".join(cell.source for cell in cells if cell.code)
+    has_checks = re.search(r"""(?m)^check\(["']\w+["'], """, code) and re.search(r"(?m)^from retrylab import ", code)
+    return bool(has_checks) and not _notebooks_of(course, cells)
 
 
 def _is_a_lesson(course: Course, cells: tuple[Cell, ...]) -> bool:

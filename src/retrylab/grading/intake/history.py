@@ -19,6 +19,10 @@ def read_download(course: Course, download: Download) -> History:
         submitter: read_work(course, files, download.loose_modules if _is_loose(submitter, download) else ())
         for submitter, files in download.files.items()
     }
+    for submitter, files in download.files.items():
+        if submitter.site is Site.MOODLE:
+            date = max((each.upload.date for each in files), default="")
+            works[submitter].hand_ins = [replace(each, date=date) for each in works[submitter].hand_ins]
     imported = {path for work in works.values() for each in work.hand_ins for path in each.modules}
     modules = [each for each in download.loose_modules if each.name in imported]
     return {
@@ -29,11 +33,13 @@ def read_download(course: Course, download: Download) -> History:
 
 
 def _is_loose(submitter: Submitter, download: Download) -> bool:
-    return submitter.site is Site.FOLDER and all(each.name == each.upload.path for each in download.files[submitter])
+    return submitter.site in (Site.FOLDER, Site.UNNAMED) and all(
+        each.name == each.upload.path for each in download.files[submitter]
+    )
 
 
 def next_run(history: History) -> int:
-    runs = [each.run for work in history.values() for each in work.hand_ins]
+    runs = [max(each.run, each.came_again) for work in history.values() for each in work.hand_ins]
     return 1 + max(runs + [each.run for work in history.values() for each in work.unused], default=0)
 
 
@@ -45,10 +51,12 @@ def add(history: History, arrivals: History, source: str, run: int) -> list[str]
         work = history.setdefault(submitter, Work())
         for notebook in dict.fromkeys(each.notebook for each in new.hand_ins):
             present = [replace(each, source=source, run=run) for each in new.hand_ins if each.notebook == notebook]
-            versions = _merged([each for each in work.hand_ins if each.notebook == notebook], present)
+            known = [each for each in work.hand_ins if each.notebook == notebook]
+            versions = _merged(known, present, in_moodle=submitter.site is Site.MOODLE)
             work.hand_ins = [each for each in work.hand_ins if each.notebook != notebook] + versions
             latest = [each for each in versions if not any(replaces(other, each) for other in versions)]
-            if latest and {each.digest for each in latest}.isdisjoint(each.digest for each in present):
+            is_sure = all(each.came_again != run for each in versions)
+            if latest and is_sure and {each.digest for each in latest}.isdisjoint(each.digest for each in present):
                 notes.append(f"{submitter.id}: {present[0].file} is an earlier version. {latest[-1].file} replaced it.")
         seen, present_files = ({(each.file, each.size) for each in one.unused} for one in (work, new))
         work.unused = [each for each in work.unused if each.source != source or (each.file, each.size) in present_files]
@@ -58,14 +66,30 @@ def add(history: History, arrivals: History, source: str, run: int) -> list[str]
     return notes
 
 
-def _merged(known: list[HandIn], present: list[HandIn]) -> list[HandIn]:
+def _merged(known: list[HandIn], present: list[HandIn], *, in_moodle: bool) -> list[HandIn]:
     now = {(each.digest, each.number): each for each in present}
     absent = [each for each in known if (each.digest, each.number) not in now]
     last_run = max((each.run for each in known), default=0)
     was_withdrawn = any((each.source, each.run) == (present[0].source, last_run) for each in absent)
     if len(known) - len(absent) < len(now) or was_withdrawn:
         return (absent + present)[-2 * MAX_VERSIONS :]
-    return [replace(each, late=now.get((each.digest, each.number), each).late) for each in known]
+    return [
+        _seen_again(each, again, absent if in_moodle else [])
+        if (again := now.get((each.digest, each.number)))
+        else each
+        for each in known
+    ]
+
+
+def _seen_again(old: HandIn, new: HandIn, others: list[HandIn]) -> HandIn:
+    """Tell a second import of an old download from a student who has gone back to an old version, or note the doubt."""
+    seen = replace(old, late=new.late, assignment=new.assignment, packs=new.packs, date=max(old.date, new.date))
+    if not (later := [each for each in others if replaces(each, old)]):
+        return seen
+    if new.date and all(each.date and each.date != new.date for each in later):
+        is_the_latest = all(new.date > each.date for each in later)
+        return replace(new if is_the_latest else seen, came_again=0)
+    return old if new.source == old.source else replace(old, came_again=new.run)
 
 
 def _hand_over(history: History, arrivals: History) -> None:
@@ -73,7 +97,9 @@ def _hand_over(history: History, arrivals: History) -> None:
     again = {each.file: each.digest for work in arrivals.values() for each in work.hand_ins}
     unusable = {each.file for work in arrivals.values() for each in work.unused}
     for submitter, work in list(history.items()):
-        misread = submitter not in arrivals and not (submitter.found_in or submitter.site is Site.GRADESCOPE)
+        misread = submitter not in arrivals and not (
+            submitter.found_in or submitter.site in (Site.GRADESCOPE, Site.UNNAMED)
+        )
         misread &= submitter.site is not Site.FOLDER or any(each.marks for each in work.hand_ins) or not work.hand_ins
         kept = [
             each
@@ -88,6 +114,8 @@ def _hand_over(history: History, arrivals: History) -> None:
 
 def replaces(new: HandIn, old: HandIn) -> bool:
     """False of two that were uploaded together."""
+    if new.date and old.date and new.date != old.date:
+        return new.date > old.date
     if not (new.number and old.number) or new.number == old.number:
         return new.run > old.run
     together = (new.run, new.source, new.late) == (old.run, old.source, old.late)
@@ -96,18 +124,13 @@ def replaces(new: HandIn, old: HandIn) -> bool:
     )
 
 
-def workers_on(history: Mapping[Submitter, Work]) -> Counter[str]:
-    """How many have worked on each notebook. A file that could not be read counts by its name."""
-    return Counter(
-        notebook
-        for work in history.values()
-        for notebook in {each.notebook for each in work.hand_ins if not each.is_untouched}.union(
-            *(each.named for each in work.unused)
-        )
+def worked_on(work: Work) -> set[str]:
+    """Return the notebooks that one submitter has worked on. A file that could not be read counts by its name."""
+    return {each.notebook for each in work.hand_ins if not each.is_untouched}.union(
+        *(each.named for each in work.unused)
     )
 
 
-def likely_assignment(history: Mapping[Submitter, Work]) -> list[str]:
-    """The notebook that most have worked on, and any that more than a third as many have."""
-    counts = workers_on(history)
-    return sorted(notebook for notebook, count in counts.items() if 3 * count > max(counts.values()))
+def workers_on(history: Mapping[Submitter, Work]) -> Counter[str]:
+    """Count those who have worked on each notebook."""
+    return Counter(notebook for work in history.values() for notebook in worked_on(work))

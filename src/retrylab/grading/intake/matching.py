@@ -22,7 +22,7 @@ class Student:
 
     @property
     def name(self) -> str:
-        names = [self.enrolment.name if self.enrolment else "", *(each.name for each in self.submitters)]
+        names = [self.enrolment.name if self.enrolment else "", *(each.label for each in self.submitters if each.name)]
         return next(filter(None, names), "")
 
     @property
@@ -32,11 +32,11 @@ class Student:
 
 def students_of(submitters: Collection[Submitter], roster: Roster | None) -> list[Student]:
     """Everyone who handed in, and everyone else on the roster, in order of id."""
-    names = [each.name for each in submitters if each.site is Site.MOODLE]
+    names = [each.label for each in submitters if each.site is Site.MOODLE]
     rows = roster.with_teams(names).rows if roster else []
     enrolled = {row: Student(row.label, row) for row in rows}
     alone = _share_out_teams(list(submitters), enrolled)
-    matched = _match(alone, rows)
+    matched = _match([each for each in alone if each.site is not Site.UNNAMED], rows, _blind_names(names, roster))
     strangers: list[Student] = []
     homes: dict[str, list[Student]] = defaultdict(list)
     for each in sorted(alone, key=lambda each: each.site is Site.FOLDER):
@@ -59,6 +59,14 @@ def students_of(submitters: Collection[Submitter], roster: Roster | None) -> lis
     return sorted(students, key=lambda student: student.id)
 
 
+def _blind_names(names: Sequence[str], roster: Roster | None) -> set[str]:
+    """Return the words that Moodle may have put in place of every name, under blind marking in any language."""
+    found = {"participant", letters(roster.participant_word) if roster else ""}
+    if len(names) > 1 and len(set(names)) == 1:
+        found.add(letters(names[0]))
+    return found - {""}
+
+
 def _share_out_teams(submitters: Sequence[Submitter], enrolled: dict[Enrolment, Student]) -> list[Submitter]:
     """Returns those that are not a team on the roster."""
     groups: dict[str, list[Enrolment]] = defaultdict(list)
@@ -66,7 +74,7 @@ def _share_out_teams(submitters: Sequence[Submitter], enrolled: dict[Enrolment, 
         groups[letters(row.group)].append(row)
     alone = []
     for each in submitters:
-        name = each.name or each.id
+        name = each.label
         members = groups.get(letters(name), [])
         if len({row.group for row in members}) > 1:  # Such as `Team 1.2` and `Team 12`.
             own = {
@@ -91,7 +99,8 @@ def _loose(text: str) -> str:
     return text.casefold().lstrip("0")
 
 
-def _words(name: str) -> set[str]:
+def words_of(name: str) -> set[str]:
+    """Return the words of a name, so that `Doe, Jane` and `Jane Doe` are the same."""
     return set(map(letters, re.split(r"[\s,_-]+", name))) - {""}
 
 
@@ -102,17 +111,16 @@ def _spellings(row: Enrolment) -> set[str]:
 
 
 def _is_named_so(submitter: Submitter, row: Enrolment) -> bool:
-    theirs, ours = _words(submitter.name), _words(row.name)
+    theirs, ours = words_of(submitter.name), words_of(row.name)
     if submitter.site is Site.CANVAS:  # It runs the words together.
         return not (theirs and ours) or any(
             word in letters(submitter.name) for word in ours if word[1:] or not word.isascii()
         )
-    is_blind = submitter.name == "Participant"
     shorter, longer = sorted([theirs, ours], key=len)  # A middle name may be in one alone.
-    return is_blind or (shorter <= longer and len(shorter) != 1) or letters(submitter.name) in _spellings(row)
+    return (shorter <= longer and len(shorter) != 1) or letters(submitter.name) in _spellings(row)
 
 
-def _match(submitters: Sequence[Submitter], rows: Sequence[Enrolment]) -> dict[Submitter, Enrolment]:
+def _match(submitters: Sequence[Submitter], rows: Sequence[Enrolment], blind: set[str]) -> dict[Submitter, Enrolment]:
     """By id, and then by name. Where two could be meant, neither is chosen."""
 
     def index(keys: Callable[[Enrolment], set[str]]) -> dict[str, list[Enrolment]]:
@@ -127,7 +135,8 @@ def _match(submitters: Sequence[Submitter], rows: Sequence[Enrolment]) -> dict[S
 
     def by_id(each: Submitter) -> list[Enrolment]:
         if each.site is Site.MOODLE:  # A team's number may be some participant's too.
-            return [row for row in ids[each.id] if row.participant == each.id and _is_named_so(each, row)]
+            own = [row for row in ids[each.id] if row.participant == each.id]
+            return [row for row in own if letters(each.name) in blind or _is_named_so(each, row)]
         if each.site is Site.CANVAS:
             own = [row for row in ids[each.id] if row.id == each.id or (not row.id and _is_named_so(each, row))]
             return [row for row in own if _is_named_so(each, row) or not names[letters(each.name)]]
@@ -162,7 +171,7 @@ def _doubts(each: Submitter, row: Enrolment | None, rows: Sequence[Enrolment] | 
             return []
         return [f"The hand-in is named {each.name}, and the roster has {row.name} for its id. {_NAME_THE_MEMBERS}"]
     doubts = []
-    if rows is not None and each.site is not Site.CANVAS_ANONYMOUS:
+    if rows is not None and each.site not in (Site.CANVAS_ANONYMOUS, Site.UNNAMED):
         doubts.append("No one row of the roster matches this hand-in.")
         if namesakes := [row.label for row in rows if letters(each.name or each.id) in _spellings(row)]:
             doubts[0] += f" The roster has this name for {' and '.join(namesakes)}."

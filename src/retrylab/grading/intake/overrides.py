@@ -56,8 +56,13 @@ def _override(table: Table, line: int, columns: dict[str, int], exercises: Colle
     if not (student := table.id(line, columns["student"])):
         raise table.error(line, "it names no student.")
     if name.casefold() not in known:
-        raise table.error(line, str(unknown("exercise", name, exercises)))
+        quotes = " If it is part of a name with a comma, put quotes around the name." if name[0].isupper() else ""
+        raise table.error(line, f"{unknown('exercise', name, exercises)}{quotes}")
     if written and number_in(written) is None:
         raise table.error(line, f"{written!r} is not a number of points. Write the mark itself, such as 2 or 1.5.")
     comment = cells.get("comment", "").replace("\r\n", "\n")
+    if table.delimiter == "," and written.isdigit() and comment.isdigit():
+        raise table.error(
+            line, f"{written},{comment} may be one number. Write {written}.{comment}, or a comment in words."
+        )
     return Override(line, student, known[name.casefold()], number_in(written), comment)

@@ -24,6 +24,7 @@ _HEADINGS = {  # The surest first.
     "group": "groupname teamname team group gruppe groupe grupo",
     "participant": "identifier",
     "grade": "",
+    "modified": "lastmodifiedgrade",
 }
 _IDS = ("id", "sis_id", "login")
 
@@ -53,6 +54,12 @@ class Roster:
     points: dict[str, float] = field(default_factory=dict)
     """What each assignment of a Canvas gradebook is out of, by its heading."""
 
+    @property
+    def participant_word(self) -> str:
+        """What a Moodle worksheet puts before each participant's number, in its own language."""
+        sheet = self.worksheet
+        return re.sub(r"\d", "", sheet.rows[0][sheet.columns["participant"]]).strip() if sheet else ""
+
     def with_teams(self, names: Collection[str]) -> "Roster":
         """A worksheet's column of groups is known by the teams' `names` in the download, whatever its heading."""
         sheet = self.worksheet
@@ -79,7 +86,7 @@ def read_roster(path: Path, named: Sequence[str] = (), encoding: str | None = No
     if shape := moodle.worksheet_columns(table.heading, list(table.rows.values()), columns):
         columns = shape | {key: at for key, at in columns.items() if key in chosen or at not in shape.values()}
         worksheet = Worksheet(table.heading, list(table.rows.values()), columns)
-    if not columns.keys() - {"section", "group", "grade"}:
+    if not columns.keys() - {"section", "group", "grade", "modified"}:
         raise UsageError(
             f"{path} has no heading for a student's name or id, such as Name, ID, Username or Email. "
             "Save it as CSV, and name the columns, as in: --column name=Jméno --column id=UČO"
@@ -87,7 +94,7 @@ def read_roster(path: Path, named: Sequence[str] = (), encoding: str | None = No
     notes = [*table.notes, _account(table, columns, worksheet)]
     if "participant" in columns and not worksheet:
         notes.append(f"{path.name} has no grade with a maximum in points after it, so no moodle.csv is written.")
-    columns = {key: at for key, at in columns.items() if key not in ("grade", "maximum")}
+    columns = {key: at for key, at in columns.items() if key not in ("grade", "maximum", "modified")}
     rows, points = _students(table, columns, notes)
     if not rows:
         raise UsageError(f"{path} has headings, and no students.")

@@ -1,5 +1,6 @@
 """Who handed a file in, as far as its name says. That may be a team, and one student may go by several names."""
 
+import html
 import re
 import unicodedata
 from dataclasses import dataclass
@@ -16,6 +17,8 @@ class Site(StrEnum):
     CANVAS_ANONYMOUS = "canvas-anonymous"
     MOODLE = "moodle"
     GRADESCOPE = "gradescope"
+    UNNAMED = "unnamed"
+    """The file's name says nothing of its owner, as with `hand-in.zip`."""
 
 
 @dataclass(frozen=True, order=True)
@@ -26,6 +29,13 @@ class Submitter:
     email: str = ""
     found_in: str = ""
     """The input, for a file whose name says nothing of its owner. Another input's is then someone else's."""
+
+    @property
+    def label(self) -> str:
+        """Its name as people write it. Moodle escapes `Ana & Bo` for HTML, and a file's name loses the `&`."""
+        if self.site is Site.MOODLE and self.name:
+            return re.sub(r"(?:amp|lt|gt|quot|#0?39);", lambda found: html.unescape(f"&{found[0]}"), self.name)
+        return self.name or self.id
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,7 @@ class Table:
     rows: dict[int, list[str]]
     """By the line that each starts on. All are as wide as the heading."""
     notes: list[str]
+    delimiter: str
 
     def error(self, line: int, why: str) -> UsageError:
         return UsageError(f"{self.path}, line {line}: {why}")
@@ -62,14 +63,22 @@ def read_table(path: Path, encoding: str | None, merit: Callable[[Sequence[str]]
         for row in csv.reader([line[:100_000]], delimiter=delimiter, skipinitialspace=True)
     ]
     _, width, above, _, delimiter, heading = max(headings)
-    rows = {line: row for line, row in _rows(path, lines, -above, delimiter) if "".join(row).strip() and row != heading}
-    table = Table(path, heading, {line: (row + [""] * width)[:width] for line, row in rows.items()}, notes)
+    delimiter = _delimiter_of_rows(lines[1 - above :], delimiter)
+    below = _rows(path, lines, 1 - above, delimiter)
+    rows = {line: row for line, row in below if "".join(row).strip() and row != heading}
+    table = Table(path, heading, {line: (row + [""] * width)[:width] for line, row in rows.items()}, notes, delimiter)
     widths = Counter(map(len, rows.values()))
     for line, row in rows.items():
         if "".join(row[width:]).strip() or (len(row) > width and widths[len(row)] <= widths[width]):
             why = f"it has {len(row)} cells under {width} headings. Put quotes around a cell that holds {delimiter!r}."
             raise table.error(line, why)
     return table
+
+
+def _delimiter_of_rows(lines: list[str], of_the_heading: str) -> str:
+    """A spreadsheet that expects semicolons keeps a heading with commas in one cell, and saves the rows its own way."""
+    starts = [line.partition(of_the_heading)[0] for line in lines if line.strip()][:1]
+    return ";" if of_the_heading == "," and any(start.count(";") > 1 for start in starts) else of_the_heading
 
 
 def _decoded(path: Path, encoding: str | None) -> tuple[str, list[str]]:

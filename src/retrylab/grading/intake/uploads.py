@@ -24,6 +24,7 @@ _NEVER_WORK = re.compile(
 )
 _ONLY_NOTEBOOKS = re.compile(r"venv|\.(?!grading$).*")
 _LITTER = re.compile(r"\._.*|\.~.*|~\$.*|#.*#|Thumbs\.db|desktop\.ini")
+_DATE = "{:04}-{:02}-{:02} {:02}:{:02}:{:02}"
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError, ValueError)
 
 
@@ -33,6 +34,8 @@ class Upload:
     size: int = 0
     load: Callable[[], bytes] | None = None
     """None for a folder."""
+    date: str = ""
+    """In a zip: when it was last changed, as text that sorts. A file on the disk may only show when it was copied."""
 
     @property
     def path(self) -> str:
@@ -139,7 +142,7 @@ def _entries(
         if ".." in parts or re.match(r"/|[A-Za-z]:/", name):
             raise refusal(f"its entry {name!r} points outside the folder")
         if parts and not name.endswith("/") and not _is_litter(parts):
-            yield Upload(parts, entry.file_size, partial(load, entry))
+            yield Upload(parts, entry.file_size, partial(load, entry), _DATE.format(*entry.date_time))
             continue
         folder = (parts if name.endswith("/") else parts[:-1])[:_MAX_DEPTH]
         while folder and _is_litter(folder, folder=True):

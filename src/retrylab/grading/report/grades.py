@@ -2,8 +2,10 @@
 
 import hashlib
 import re
+import shlex
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import PurePath
 
 from retrylab.checks.exercise import Exercise
 from retrylab.checks.status import Status
@@ -11,18 +13,20 @@ from retrylab.grading.intake.handins import Flaw, HandIn, Unused, Work
 from retrylab.grading.intake.history import replaces
 from retrylab.grading.intake.matching import Student
 from retrylab.grading.intake.overrides import TOTAL, Override
+from retrylab.grading.intake.submitters import Site
 from retrylab.grading.marks import Mark
 
 Assignment = Mapping[str, Sequence[Exercise]]
 """The exercises of each of its notebooks."""
 MarksOf = Callable[[HandIn], dict[str, Mark]]
-_AGAIN = "Save your work, run `sh run submit`, and hand in the zip that it writes."
+_AGAIN = "Save your work, click Hand in or run `sh run submit`, and hand in the zip that it writes."
 _ADVICE = {
     Flaw.DAMAGED: "could not be opened",
     Flaw.TOO_LARGE: "is more than the grader can take. Remove its outputs, and any cells and copies that you can spare",
     Flaw.NOT_A_NOTEBOOK: "is not a notebook, so it could not be run",
     Flaw.NOT_OURS: "has none of this course's exercises in it",
     Flaw.LESSON: "is a lesson, and not its exercises",
+    Flaw.OTHER_PACK: "holds the exercises of another assignment",
 }
 
 
@@ -48,6 +52,12 @@ class Grade:
     overrides: dict[str, Override] = field(default_factory=dict)
     fell: bool = False
     """A later upload scores less than the one that it replaced."""
+    is_held: bool = False
+    """There is a question for the instructor. Until it is answered, or they set the total, there is no grade."""
+
+    def hold(self, question: str) -> None:
+        self.is_held = True
+        self.found.append(Problem(question, holds_up=True))
 
     @property
     def files(self) -> dict[str, str]:
@@ -81,7 +91,8 @@ class Grade:
 
     @property
     def is_final(self) -> bool:
-        return self.set_points(TOTAL) is not None or all(self.points(name) is not None for name in self.marks)
+        is_complete = not self.is_held and all(self.points(name) is not None for name in self.marks)
+        return self.set_points(TOTAL) is not None or is_complete
 
     @property
     def problems(self) -> list[str]:
@@ -117,6 +128,14 @@ def grade_of(student: Student, works: Sequence[Work], notebooks: Assignment, mar
             _take_best(grade, exercises, versions, marks_of)
         else:
             _do_without(grade, notebook, exercises, unused)
+    if any(each.site is Site.UNNAMED for each in student.submitters):
+        files = [PurePath(each.source, each.file) for each in hand_ins] + [
+            PurePath(each.source, each.file) for each in unused
+        ]
+        grade.hold(
+            f"Nothing says whose work this is{''.join(f': {each}' for each in files[:1])}. "
+            f"Give it to its owner with --move {student.id}=ID, or take it out with --withdraw {student.id}"
+        )
     last_run = max((each.run for each in grade.hand_ins.values()), default=0)
     for file in unused:
         may_be_the_final = file.flaw in (Flaw.DAMAGED, Flaw.TOO_LARGE) and file.run == last_run
@@ -195,6 +214,14 @@ def _take_best(grade: Grade, exercises: Sequence[Exercise], versions: Sequence[H
         if tried and other not in tried and replaces(other, best):
             blank = f"The later {other.file} has no answer in it, so {best.file} still counts."
             grade.found.append(Problem(blank, blank))
+    for other in tried:
+        if other.came_again > best.run and _total(marks_of(other)) != _total(marks):
+            choices = (f"--withdraw {shlex.quote(f'{each.source}/{each.file}')}" for each in (other, best))
+            grade.hold(
+                f"An earlier version, which scores {_total(marks_of(other))}, has come again. The downloads' dates "
+                f"do not say whether it is later than the one that scores {_total(marks)}. Look in Moodle, and take "
+                f"out the one that does not count, with {' or '.join(choices)}"
+            )
     earlier = max(tried or versions, key=lambda each: _total(marks_of(each)))
     if (lost := _total(marks_of(earlier))) > at_best(best):
         fell = (

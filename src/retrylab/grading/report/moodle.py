@@ -1,4 +1,7 @@
-"""What Moodle imports: the instructor's own worksheet with the grades filled in, and a zip of feedback."""
+"""What Moodle imports: a sheet of new grades, and a zip of feedback.
+
+The import overwrites all that the sheet holds, even with a blank. So it has only the rows and columns that we change.
+"""
 
 import io
 import re
@@ -22,26 +25,33 @@ def worksheet(book: Gradebook) -> dict[str, bytes]:
         if any(each.site is Site.MOODLE for grade in book.grades for each in grade.student.submitters):
             book.notes.append("For a file of grades that Moodle imports, give its offline worksheet as --roster.")
         return {}
-    final = {row.participant: each for each in book.grades if each.is_final and (row := each.student.enrolment)}
-    rows = [
-        _filled(row, sheet, final.get(participant_in(row[sheet.columns["participant"]])), book) for row in sheet.rows
-    ]
-    return {WORKSHEET: to_csv([sheet.heading, *rows]).encode("utf-8-sig")}
+    if (modified := sheet.modified_column) is None:
+        book.notes.append(
+            f"No {WORKSHEET} is written, because its import needs the worksheet's column for when the grade was last "
+            "modified. Name that column, with --roster and --column modified=HEADING."
+        )
+        return {}
+    final = {
+        each.student.enrolment.participant: each for each in book.grades if each.is_final and each.student.enrolment
+    }
+    who = sheet.columns["participant"]
+    rows = [[sheet.heading[at] for at in (who, sheet.columns["grade"], modified)]]
+    for row in sheet.rows:
+        number = participant_in(row[who])
+        if number in final and (cell := _new_grade(row, sheet, final[number], book, is_stale=number in book.exported)):
+            rows.append([row[who], cell, row[modified]])
+            book.exported.add(number)
+    return {WORKSHEET: to_csv(map(as_text, rows)).encode("utf-8-sig")}
 
 
-def _filled(row: list[str], sheet: Worksheet, grade: Grade | None, book: Gradebook) -> list[object]:
-    at, maximum = sheet.columns["grade"], row[sheet.columns["maximum"]]
-    cell, there = row[at], number_in(row[at])
-    if grade:
-        score = book.scaled(grade.score, number_in(maximum))
-        cell = f"{score:.2f}".replace(".", "," if "," in maximum else ".")
-        if there is not None and there > score + 0.005:
-            grade.found.append(
-                Problem(f"Moodle has {there:g} for this student, and {WORKSHEET} lowers that to {score:g}.")
-            )
-    # Moodle saves any change to a comment, and one may well start with a dash.
-    after = [each if each.lstrip().startswith("- ") else as_text([each])[0] for each in row[at + 1 :]]
-    return [*as_text(row[:at]), cell, *after]
+def _new_grade(row: list[str], sheet: Worksheet, grade: Grade, book: Gradebook, *, is_stale: bool) -> str | None:
+    """Return the grade as Moodle writes it, or None if Moodle has it. A row `is_stale` once we may have changed it."""
+    score, there = book.scaled(grade.score, sheet.maximum), number_in(row[sheet.columns["grade"]])
+    if there is not None and abs(there - score) <= 0.005 and not is_stale:
+        return None
+    if there is not None and there > score + 0.005:
+        grade.found.append(Problem(f"Moodle has {there:g} for this student, and {WORKSHEET} lowers that to {score:g}."))
+    return f"{score:.2f}".replace(".", "," if "," in row[sheet.columns["maximum"]] else ".")
 
 
 def feedback(book: Gradebook, page_of: Callable[[Grade], bytes]) -> dict[str, bytes]:

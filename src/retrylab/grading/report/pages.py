@@ -25,7 +25,7 @@ _TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.filters["with_code"] = lambda text: Markup(re.sub("`([^`]+)`", r"<code>\1</code>", escape(text)))
+_TEMPLATES.filters["with_code"] = lambda text: Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(text))))
 _TEMPLATES.globals["Status"] = Status
 _NOT_RUN = "its cell does not run, so no case was tried"
 
@@ -54,10 +54,20 @@ def _stumbles(exercise: Exercise, grades: list[Grade]) -> list[Stumble]:
     return found
 
 
+def _placed(exercise: Exercise, mark: Mark, drawing: Callable[[str], Drawing | None]) -> dict[str, Drawing]:
+    """Return a mark's pictures by the id of the case that each is about. One about the whole exercise is under "".
+
+    A verdict has a scorecard if the exercise gives partial credit, and then the picture of its first failure.
+    """
+    places = [""] if exercise.partial_credit else []
+    places += [case.id for case in mark.failures[:1]] or ([] if places else [""])
+    return {place: found for place, name in zip(places, mark.pictures, strict=False) if (found := drawing(name))}
+
+
 def feedback(book: Gradebook, grade: Grade, drawing: Callable[[str], Drawing | None]) -> bytes:
     lessons = book.assignment
     shown = {each.id for name in grade.files for each in lessons[name]} | (grade.overrides.keys() & grade.marks.keys())
-    drawings = {name: list(filter(None, map(drawing, mark.pictures))) for name, mark in grade.marks.items()}
+    drawings = {each.id: _placed(each, grade.marks[each.id], drawing) for each in book.exercises}
     template = _TEMPLATES.get_template("feedback.html")
     return template.render(book=book, grade=grade, lessons=lessons, shown=shown, drawings=drawings).encode(
         errors="replace"
