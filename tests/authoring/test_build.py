@@ -8,6 +8,7 @@ import pytest
 
 from retrylab import kit
 from retrylab.authoring.new import write_sample
+from retrylab.checks.exercise import Exercise
 from retrylab.checks.pack_rules import open_packs
 from retrylab.curriculum import COURSE
 from retrylab.errors import UsageError
@@ -130,7 +131,7 @@ def guides_pack(pack):
     """The guide's files, in a pack, with its cells in a notebook."""
     for name in CHECKS, PRIVATE, SOLUTION, "answers/add_host.py", "answers/make_key_sh.py", "exercises/quiz.ipynb":
         (pack.path / name).unlink()
-    blocks = re.findall(r"```python\n# ([\w/]+\.\w+)[^\n]*\n(.*?)```", GUIDE, re.DOTALL)
+    blocks = re.findall(r"```python\n# ([\w/]+\.\w+)[^\n]*\n(.*?)```", GUIDE.partition("## The kit")[0], re.DOTALL)
     for name, text in blocks:
         if name.endswith(".py"):
             (pack.path / name).write_text(text)
@@ -186,3 +187,28 @@ MAKE_KEY = Exercise(""",
     assert judge(course.find("add_host"), takes_turns).passed
     assert judge(course.find("lock"), bank("exclusive")[0]).passed
     assert not judge(course.find("lock"), lambda path: open(path, "w")).passed  # noqa: SIM115
+
+
+@pytest.mark.slow
+def test_the_guides_short_examples_tell_right_from_wrong():
+    names = vars(kit) | {"RUNS": Path("runs.txt")}
+    for block in re.findall(r"```python\n(.*?)```", GUIDE.partition("## The kit")[2], re.DOTALL):
+        exec(block, names)
+
+    def appends(path, run_id):
+        with open(path, "a") as file:
+            file.write(f"{run_id}\n")
+
+    def rewrites(path, run_id):
+        path.write_text((path.read_text() if path.exists() else "") + f"{run_id}\n")
+
+    def kills(answer):
+        kit.expect_survives_kills(lambda: answer(names["RUNS"], "a"), names["recorded_runs"])
+
+    for case, right, wrong in [
+        (names["expect_waits"], lambda count, base: [base, base * 3 - base, 0.4], lambda count, base: [base] * count),
+        (names["survives_a_rival"], appends, rewrites),
+        (kills, lambda path, run_id: path.write_text(run_id), appends),
+    ]:
+        (exercise := Exercise(id="example", points=1)).case("it", limit=20)(case)
+        assert (judge(exercise, right).passed, judge(exercise, wrong).passed) == (True, False)

@@ -200,3 +200,14 @@ def test_a_released_folder_without_its_grades_is_not_overwritten(released, instr
     with pytest.raises(UsageError, match=r"grades\.json cannot be read"):
         instructor.grade(LATE)
     assert Path("out/feedback/101.html").exists()
+
+
+def test_a_folder_with_a_ledger_in_format_1_opens_whole_and_takes_late_work(instructor):
+    """It has a Moodle worksheet and an appeal. Ana is right, Bo is wrong, and Cy has handed in a PDF."""
+    shutil.unpack_archive(Path(__file__).with_name("released_with_a_ledger.zip"))
+    assert (instructor.grade(), instructor.changes) == ({"7": 6, "8": 5, "9": None}, {})
+    assert (instructor.book.title, "On appeal" in Path("out/feedback/8.html").read_text()) == ("Lab 9", True)
+    late = {f"Cy C_9_assignsubmission_file/{name}.ipynb": Notebook(name) for name in (BACKOFF, BUDGETS)}
+    assert instructor.grade(late) == {"7": 6, "8": 5, "9": 6}
+    assert [row[1] for row in table("out/moodle.csv")] == ["Grade", "100.00", "83.33", "100.00"]
+    assert list(Path("out").rglob("*edited*")) == list(Path("out").rglob("*damaged*")) == []

@@ -85,7 +85,6 @@ def test_a_bad_row_stops_the_run_and_names_its_line(row, why, graded):
         "student;exercise;points;comment\nDoe, Jane;amplification;1,5;Close, but late",
         "student,exercise,points,comment;;;\n7;amplification;1,5;",
         "student,exercise,points,comment\n7;amplification;1,5;Close, but late",
-        '"student,exercise,points,comment";;;\n7;amplification;1,5;',
         "student;exercise;points;comment\n42;amplification;1,5;",
     ],
 )
@@ -112,3 +111,9 @@ def test_an_id_that_may_have_lost_its_zeros_holds_up_both_students(instructor):
 def test_a_total_that_voids_an_appeal_is_a_problem(graded):
     assert graded.override("1,,5,", "1,amplification,2,On appeal")["1"] == 5
     assert "line 3, does not change the grade, because line 2 sets the total" in graded.problems["1"]
+
+
+def test_headings_that_a_spreadsheet_has_quoted_as_one_cell_are_named_as_the_cause(graded):
+    Path("out/overrides.csv").write_text('"student,exercise,points,comment";;;\n1;amplification;1,5;')
+    with pytest.raises(UsageError, match="each in a cell of its own"):
+        graded.grade()

@@ -40,7 +40,7 @@ def read_overrides(
     columns = _columns(table.heading)
     strange = [at for at in range(len(table.heading)) if at not in columns.values()]
     if "student" not in columns or (len(columns) < len(_HEADINGS) and any(table.heading[at] for at in strange)):
-        raise UsageError(f"{path} needs these headings: {BLANK.decode().strip()}")
+        raise UsageError(f"{path} needs these headings, each in a cell of its own: {BLANK.decode().strip()}")
     return [_override(table, line, columns, exercises) for line in table.rows], table.notes
 
 
