@@ -32,7 +32,11 @@ def adds_two(add_all):
     expect("hosts.txt", HOSTS.read_text(), "web1\\nweb2\\nweb3\\nweb4\\n")
 
 """
-ADD_ALL = "def add_all(path, hosts):\n    ### BEGIN SOLUTION\n    for host in hosts: add_host(path, host)\n    ### END SOLUTION"
+ADD_ALL = """def add_all(path, hosts):
+    ### BEGIN SOLUTION
+    for host in hosts:
+        add_host(path, host)
+    ### END SOLUTION"""
 LEANS_ON_A_BLANK = """def add_all(path, hosts):
     if len(hosts) > 1:
         add_host(path.with_name("absent"), hosts[0])

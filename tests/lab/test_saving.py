@@ -136,7 +136,7 @@ def test_every_line_outlives_two_tabs_a_stall_and_a_kill(chromium, retrylab):
 
     with browser.jupyterlab(COURSE, address.port) as address:
         chromium.goto(address())
-        expect(notice(chromium, "was never saved")).to_have_count(2)
+        expect(notice(chromium, "is not in the saved file")).to_have_count(2)
         assert chromium.evaluate("Object.keys(localStorage).filter(key => key.includes('retrylab-draft'))") == []
     kept = everything_kept(retrylab)
     assert [line for line in [*typed, "two after the kill"] if line not in kept] == []
@@ -148,12 +148,15 @@ def test_a_tab_that_stays_open_saves_when_the_server_is_back(chromium):
     start_typing(tab, SECOND)
     type_line(tab, "with no server")
     expect(notice(tab, "is not saved")).to_be_visible()
+    expect(notice(tab, "nothing can run")).to_be_visible()
     with browser.jupyterlab(COURSE, address.port, address.token):
         wait_until(tab, lambda: is_saved("with no server"))
-        expect(tab.locator(".retrylab-notice")).to_have_count(0)
+        expect(notice(tab, "is not saved")).to_have_count(0)
+        tab.get_by_role("button", name="Reload this page").click()
+        expect(tab.locator("#jp-main-statusbar")).to_contain_text("| Idle")
 
 
-def test_a_damaged_notebook_says_how_to_get_it_back(chromium):
+def test_a_damaged_notebook_says_how_to_get_it_back(chromium, retrylab):
     with browser.jupyterlab(COURSE) as address:
         tab = open_tab(chromium, address)
         start_typing(tab, SECOND)
@@ -162,4 +165,21 @@ def test_a_damaged_notebook_says_how_to_get_it_back(chromium):
         tab.close()
         FILE.write_bytes(FILE.read_bytes()[:900])
         chromium.goto(address(NAME))
-        expect(chromium.locator(".jp-Dialog")).to_contain_text("retrylab history exercises/04_backoff --restore")
+        [command] = [line for line in notice(chromium, "cut short").inner_text().splitlines() if "--restore" in line]
+        expect(chromium.locator(".jp-NotebookPanel, .jp-Dialog")).to_have_count(0)
+        retrylab(*command.split()[1:], cwd=COURSE)
+        chromium.locator(".jp-DirListing-item", has_text="04_backoff.ipynb").dblclick()
+        expect(cell_with(chromium, SECOND)).to_contain_text("# mine")
+
+
+def test_a_tab_that_is_out_of_date_shows_what_it_hands_in(chromium):
+    with browser.jupyterlab(COURSE) as address:
+        one, two = open_tab(chromium, address), open_tab(chromium, address)
+        start_typing(two, SECOND)
+        type_line(two, "from the other tab")
+        wait_until(two, lambda: is_saved("from the other tab"))
+        two.close()
+        one.get_by_role("button", name="Hand in").click()
+        expect(one.locator(".retrylab-hand-in pre")).to_be_visible()
+        one.locator("#jp-main-dock-panel .lm-TabBar-tab", has_text="04_backoff").click()
+        expect(cell_with(one, SECOND)).to_contain_text("from the other tab")

@@ -12,6 +12,7 @@ from retrylab.workspace import Workspace, history
 from retrylab.workspace.history import Reason, Version
 
 app = typer.Typer()
+_MOST_LINES = 6
 _REASONS = {
     Reason.SAVED: "saved",
     Reason.OVERWRITTEN: "overwritten by a tab that had not seen it",
@@ -81,16 +82,18 @@ def _list_versions(workspace: Workspace, name: str) -> None:
     if not (found := history.versions(workspace.state, name)):
         print(f"No earlier version of {name} is kept.")
         return
-    present = _present(workspace, name)
-    print(f"The versions of {name}, oldest first. Under each are the lines that your file lacks now.\n")
+    present, shown = _present(workspace, name), set[str]()
+    print(f"The versions of {name}, oldest first.")
+    print("A line that your file lacks now is shown under the first version that has it.\n")
     for version in found:
         texts = history.texts_of(name, version.read())
         print(f"{version.number:>4}  {version.when}  {'damaged' if texts is None else _REASONS[version.reason]}")
-        lacking = history.lines_only_in(texts or [], present)
-        for line in lacking[:3]:
+        lacking = [line for line in history.lines_only_in(texts or [], present) if line not in shown]
+        shown.update(lacking)
+        for line in lacking[:_MOST_LINES]:
             print(f"        | {_printable(line[:100])}")
-        if len(lacking) > 3:
-            print(f"        and {len(lacking) - 3} more")
+        if len(lacking) > _MOST_LINES:
+            print(f"        and {len(lacking) - _MOST_LINES} more")
     print(f"\nTo read one:        {_command(name)} --show N\nTo go back to one:  {_command(name)} --restore N")
 
 

@@ -57,7 +57,7 @@ def write_hand_in(course: Course, path: Path, workspace: Workspace, only: Sequen
     if not files:
         raise UsageError(
             f"There is no saved work{' for ' + ', '.join(chosen) if chosen else ''} in {folder}. "
-            "Answer the exercises in the notebooks there, and save them."
+            "Answer the exercises in the notebooks there, and save them. The warm-up in lesson 00 is not handed in."
         )
     write_zip(path, files)
     return Packed(chosen or sorted(assigned.union(notebooks)), added)

@@ -69,7 +69,7 @@ export async function collectDrafts(app) {
       localStorage.removeItem(key);
     }
     if (kept.number) {
-      offerVersion(app, draft.path, kept, `Some text that you typed in ${draft.path} was never saved.`);
+      offerVersion(app, draft.path, kept, `Some text that you typed in ${draft.path} is not in the saved file.`);
     }
   }
 }

@@ -17,7 +17,7 @@ async function result(app, saveAll) {
     }
     const href = await app.serviceManager.contents.getDownloadUrl(zip);
     return [
-      element("p", "Download this zip, and upload it where your instructor asked for it. Nothing is sent for you."),
+      element("p", "Download this zip, and upload it where your instructor asked for it. This page does not send it."),
       element("a", `Download ${zip}`, { href, download: zip, className: "retrylab-download" }),
       element("pre", report),
     ];

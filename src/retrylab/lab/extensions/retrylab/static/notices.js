@@ -51,7 +51,7 @@ export function withdraw(subject) {
 export function offerVersion(app, path, kept, text) {
   const subject = JSON.stringify([path, kept.number, kept.file]);
   if (kept.file) {
-    warn(subject, `${text} It is kept beside the file, as ${kept.file}.`);
+    warn(subject, `${text} What was there is kept beside it, as ${kept.file}.`);
     return;
   }
   const run = async () => {
@@ -63,6 +63,6 @@ export function offerVersion(app, path, kept, text) {
       warn("opening a version", causeOf(error));
     }
   };
-  const advice = `It is kept as version ${kept.number}. Open that, and copy what you want from it.`;
+  const advice = `That text is kept, as version ${kept.number}. Open it, and copy what you want into your own file.`;
   warn(subject, `${text} ${advice}`, [{ label: "Open that version", run }]);
 }

@@ -4,9 +4,9 @@ import { keepMapsFresh } from "./course_map.js";
 import { collectDrafts } from "./drafts.js";
 import { addHandIn } from "./hand_in.js";
 import { lab, loadLab } from "./lab.js";
-import { warn, withdraw } from "./notices.js";
+import { warn } from "./notices.js";
 import { resume } from "./resume.js";
-import { Saver } from "./saving.js";
+import { explainFailedLoad, Saver } from "./saving.js";
 
 let isWaitingForServer = false;
 
@@ -20,6 +20,9 @@ function activate(app, documents, opener, notebooks) {
   /** @type {Map<import("./lab.js").Context, Saver>} */
   const savers = new Map();
   opener.opened.connect(async (_, { context }) => {
+    if (!context.isReady) {
+      explainFailedLoad(context);
+    }
     await context.ready;
     if (!savers.has(context) && !context.isDisposed) {
       savers.set(context, new Saver(app, context));
@@ -37,8 +40,7 @@ function activate(app, documents, opener, notebooks) {
   void app.restored.then(autosave);
   void app.restored.then(() => collectDrafts(app));
 
-  const changed = () => [...savers.keys()].filter((context) => context.model.dirty && !context.model.readOnly);
-  addHandIn(app, () => Promise.all(changed().map((context) => context.save())));
+  addHandIn(app, () => Promise.all([...savers.values()].map((saver) => saver.settle())));
   keepMapsFresh(notebooks);
   void resume(app);
 }
@@ -59,7 +61,8 @@ async function connectionLost(manager) {
   while (!(await manager.contents.get("", { content: false }).catch(() => null))) {
     await new Promise((resolve) => setTimeout(resolve, 2000));
   }
-  withdraw("the server");
+  const reload = { label: "Reload this page", run: () => location.reload() };
+  warn("the server", "The server is back. If it was restarted, reload this page before you run a cell.", [reload]);
   isWaitingForServer = false;
 }
 

@@ -22,6 +22,23 @@ import { offerVersion, warn, withdraw } from "./notices.js";
 
 const SLOW_MS = 8000;
 
+/**
+ * Explain in a notice why a file cannot be opened, so that the remedy stays in view. Its tab then closes unasked.
+ * @param {Context} context It must not be ready yet.
+ */
+export function explainFailedLoad(context) {
+  const internals = /** @type {Internals} */ (/** @type {unknown} */ (context));
+  const showError = internals._handleError.bind(context);
+  withdraw(`opening ${context.path}`);
+  internals._handleError = async (error, title) => {
+    if (context.isReady) {
+      return showError(error, title);
+    }
+    context.model.dirty = false;
+    warn(`opening ${context.path}`, causeOf(error));
+  };
+}
+
 /** The saving of one open document. */
 export class Saver {
   #app;
@@ -69,6 +86,20 @@ export class Saver {
     }
   }
 
+  /** Make the file and this tab agree: save what has changed here, or else load what has changed elsewhere. */
+  async settle() {
+    const context = this.#context;
+    if (context.model.dirty && !context.model.readOnly) {
+      await context.save();
+      await this.#running; // The save that follows a merge.
+      return;
+    }
+    const file = await this.#app.serviceManager.contents.get(context.path, { content: false, hash: true });
+    if (file.hash !== context.contentsModel?.hash && !context.model.dirty) {
+      await context.revert();
+    }
+  }
+
   #notebook() {
     const { model } = this.#context;
     return model instanceof lab.NotebookModel ? model.sharedModel : null;
@@ -94,8 +125,8 @@ export class Saver {
     }
     const texts = this.#texts();
     this.#running = save()
-      .then(() => this.#afterSave(texts))
-      .finally(() => (this.#running = null));
+      .finally(() => (this.#running = null))
+      .then(() => this.#afterSave(texts));
     if (JSON.stringify([...texts]) !== JSON.stringify([...this.#seen[this.#seen.length - 1]])) {
       this.#seen.push(texts);
     }
@@ -132,9 +163,12 @@ export class Saver {
     }
     const [kept, notebook, path] = [this.#overwritten, this.#notebook(), this.#context.path];
     if (kept && !(notebook && kept.cells && merge(notebook, kept.cells, this.#seen))) {
-      offerVersion(this.#app, path, kept, `${path} was also changed somewhere else, such as in another tab. That other text is not lost.`);
+      offerVersion(this.#app, path, kept, `${path} was also changed somewhere else, such as in another tab.`);
     }
     this.#seen = [saved];
+    if (kept) {
+      this.autosave(); // The cells that were merged are not in the file yet.
+    }
   }
 
   /** @param {string} cause */
