@@ -8,7 +8,7 @@ import socket
 import sys
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 REINSTALL = "Run ./run again, or pip install -r requirements.txt, in the course's folder."
 
@@ -101,17 +101,17 @@ def _tool(name: str) -> Finding:
     return Finding(name, advice is None, advice or "is installed", optional=True)
 
 
-def _crashtest() -> Finding:
+def _crashtest() -> str:
     """Really test a command, because a container can have bubblewrap and still forbid it, or forbid tracing."""
-    from retrylab.crashtest import crashtest, unavailable
+    from retrylab import crashtest
     from retrylab.sandbox.scratch import spare_folder
 
-    if not (reason := unavailable()):
-        result = crashtest(["sh", "-c", "echo line >>file"], dir=spare_folder(), faults="again")
-        if result.verdict == "unsafe":
-            return Finding("crashtest", True, "finds a fault in a command, under bubblewrap")
-        reason = f"It did not find a plain fault. {' '.join(result.reasons)}"
-    return Finding("crashtest", False, f"Lesson 11 will skip its crashtest cells.\n{reason}", optional=True)
+    if reason := crashtest.unavailable():
+        raise LookupError(reason)
+    result = crashtest.crashtest(["sh", "-c", "echo line >>file"], dir=spare_folder(), faults="again")
+    if result.verdict != "unsafe":
+        raise LookupError(f"it did not find a plain fault. {' '.join(result.reasons)}")
+    return "finds a fault in a command, under bubblewrap"
 
 
 def _probe(subject: str, attempt: Callable[..., str], remedy: str, *arguments: str) -> Finding:
@@ -136,5 +136,5 @@ def examine() -> list[Finding]:
         _probe("verdicts", _verdicts, "Do not trust the checks on this machine."),
         _probe("waiting", _waiting, "Check that `ps -o stat= -p $$` works in a terminal."),
         *map(_tool, TOOLS),
-        _crashtest(),
+        replace(_probe("crashtest", _crashtest, "Lesson 11's crashtest cells cannot run here."), optional=True),
     ]

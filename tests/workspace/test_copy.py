@@ -173,9 +173,9 @@ def test_reset_keeps_an_answer_that_was_never_saved(workspace, course, mine):
 
 def test_reset_keeps_every_old_version(workspace, mine):
     for work in "first try", "second try", "first try":
-        write_cell(mine, "retry", work)
+        mine.write_text(work)
         workspace.reset("04_backoff")
-    kept = {path.name: sources(path)["retry"] for path in mine.parent.glob("*.old-*")}
+    kept = {path.name: path.read_text() for path in mine.parent.glob("*.old-*")}
     assert kept == {"04_backoff.old-1.ipynb": "first try", "04_backoff.old-2.ipynb": "second try"}
 
 

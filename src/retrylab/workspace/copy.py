@@ -191,15 +191,16 @@ class Workspace:
         name, lost = self.find(notebook), LostAnswers(self.state)
         copy, latest = self.root / name, self.originals().handout(name)
         with locked(self.state):
-            given, kept = _HandedOut(self.state), []
+            given, kept, damaged = _HandedOut(self.state), [], []
             content, _ = self.with_lost_answers(name, latest, lost)
             if notebooks.decode(latest) and not notebooks.decode(content):
-                kept.append(keep_copy(copy, "damaged", content))
+                damaged.append(content)
                 good = history.last_good(self.state, name)
                 content, _ = lost.put_back(name, good.read() if good else latest, good.at if good else 0, latest)
             if given.holds_work(name, content, latest):
-                kept.insert(0, keep_copy(copy, "old", content))
+                kept.append(keep_copy(copy, "old", content))
                 history.keep(self.state, name, content, Reason.SET_ASIDE)
+            kept += [keep_copy(copy, "old", each) for each in damaged]
             write_whole(copy, latest)
             given.note(name, latest)
             given.save()
