@@ -91,11 +91,14 @@ def test_a_running_service_is_not_reached(trial, tmp_path, uncontained):
 
 @either_way
 def test_another_process_is_not_signalled(trial, uncontained):
+    """The verdict shows that the command really tried. A bystander also lives if the command never starts."""
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as bystander:
-        script = f"import os, pathlib; pathlib.Path('out').touch(); os.kill({bystander.pid}, 9)"
-        result = trial(script, "again", program=sys.executable, uncontained=uncontained)
+        result = trial(f"kill -KILL {bystander.pid} || touch refused", "again", uncontained=uncontained)
     assert bystander.returncode == 0
-    assert result.verdict == "inconclusive"
+    if uncontained:
+        assert "tries to signal a process that it did not start" in result.reasons[0]
+    else:  # It cannot see the process, so it goes on to make its file.
+        assert result.verdict == "safe"
 
 
 @either_way

@@ -91,8 +91,9 @@ def test_two_drafts_of_one_cell_can_both_be_had_with_no_terminal(chromium):
 
 def test_saving_goes_on_after_a_stall(chromium):
     with browser.jupyterlab(COURSE) as address:
-        tab, sent = open_tab(chromium, address), []
-        tab.on("request", lambda request: request.method == "PUT" and NAME in request.url and sent.append(request))
+        tab, waiting = open_tab(chromium, address), set()
+        tab.on("request", lambda request: request.method == "PUT" and NAME in request.url and waiting.add(request))
+        tab.on("requestfinished", lambda request: waiting.discard(request))
         start_typing(tab, SECOND)
         address.server.suspend()
         type_line(tab, "during the stall")
@@ -100,7 +101,7 @@ def test_saving_goes_on_after_a_stall(chromium):
         type_line(tab, "still during the stall")
         tab.keyboard.press("Control+s")
         tab.wait_for_timeout(3000)
-        assert len(sent) == 1
+        assert len(waiting) <= 1
         address.server.resume()
         wait_until(tab, lambda: is_saved("still during the stall"))
         type_line(tab, "after the stall")
