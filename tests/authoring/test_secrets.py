@@ -161,3 +161,11 @@ def test_a_check_that_is_edited_after_the_build_is_proved_again_before_it_is_use
         (0, True),
         (0, False),
     ]
+
+
+def test_a_solution_among_the_checks_is_refused(pack):
+    pack.edit("checks/_reference.py", "", scratch_copy(sources(pack.path / SOLUTION)["add_host"]).replace(": Path", ""))
+    with pytest.raises(UsageError, match=r"_reference\.py: students would get this file"):
+        open_packs(COURSE, [pack.path])
+    pack.edit("checks/_reference.py", "def ", "# public\ndef ")
+    open_packs(COURSE, [pack.path])

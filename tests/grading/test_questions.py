@@ -147,7 +147,7 @@ def test_a_misfiled_hand_in_can_be_moved_withdrawn_and_put_back(instructor):
     assert instructor.grade(withdrawals=["ana/cy.ipynb"]) == instructor.grade("download-1.zip") == {"ana": 6, "bo": 6}
     assert instructor.grade(moves=["ana/cy.ipynb=cy"]) == {"ana": 6, "bo": 6, "cy": 4}
     assert instructor.grade(moves=["ana=ana"], withdrawals=["bo"]) == {"ana": 4}
-    assert "--move bo=bo" in instructor.notes
+    assert instructor.grade(moves=shlex.split(instructor.notes.partition("To undo: --move ")[2])[:1])["bo"] == 6
     for option, why in ({"moves": ["ana"]}, "its owner's id"), ({"withdrawals": ["di"]}, "No hand-in is called 'di'"):
         with pytest.raises(UsageError, match=why):
             instructor.grade(**option)
@@ -170,3 +170,21 @@ def test_with_no_dates_to_go_by_it_asks(instructor, make, choice, score):
     assert instructor.scores == instructor.grade() == {"7": None}
     path = shlex.split(instructor.problems["7"].split("--withdraw ")[choice])[0]
     assert instructor.grade(withdrawals=[path]) == {"7": score}
+
+
+def test_a_second_version_that_is_named_after_an_absent_classmate_is_asked_about(instructor):
+    files = {"ana/ana.ipynb": wrong(), "ana/bo.ipynb": right()}
+    assert instructor.grade(files, roster="Name,ID\nAna A,ana\nBo B,bo\n") == {"ana": None, "bo": None}
+    assert "--move ana/bo.ipynb=bo" in instructor.problems["ana"]
+    assert (instructor.grade(moves=["ana/bo.ipynb=bo"]), instructor.problems) == ({"ana": 4, "bo": 6}, {})
+
+
+def test_a_hand_in_that_was_zipped_by_hand_is_one_students(instructor):
+    Path("mail").mkdir()
+    zipped("mail/hand-in.zip", {f"{BUDGETS}.ipynb": right(), "other.ipynb": Notebook(BACKOFF)})
+    assert instructor.grade("mail/hand-in.zip", moves=["hand-in.zip=cy"]) == {"cy": 16}
+
+
+@pytest.mark.parametrize("name", ["README", "README.txt", "readme.pdf"])
+def test_a_readme_is_not_taken_for_a_notebook_that_is_absent(instructor, name):
+    assert instructor.grade({"a/9.ipynb": right(), f"a/{name}": b"text"}, only=["4", "9"]) == {"a": 6}

@@ -105,9 +105,27 @@ def test_saving_goes_on_after_a_stall(chromium):
         address.server.resume()
         wait_until(tab, lambda: is_saved("still during the stall"))
         type_line(tab, "after the stall")
-        # JupyterLab alone would now wait ten times as long as the stall, which was over 11 s.
-        wait_until(tab, lambda: is_saved("after the stall"), seconds=80)
+        wait_until(tab, lambda: is_saved("after the stall"))
         expect(tab.locator(".jp-Dialog, .retrylab-notice")).to_have_count(0)
+
+
+def test_slow_saves_do_not_put_off_the_next_one(chromium):
+    """JupyterLab alone waits ten times as long as its last save took."""
+    with browser.jupyterlab(COURSE) as address:
+        tab, held = open_tab(chromium, address), []
+        start_typing(tab, SECOND)
+        tab.route(
+            f"**/{NAME}?*", lambda route: held.append(route) if route.request.method == "PUT" else route.fallback()
+        )
+        type_line(tab, "on a busy machine")
+        wait_until(tab, lambda: held)
+        while held:
+            tab.wait_for_timeout(10_000)
+            held.pop().fallback()
+            tab.wait_for_timeout(3000)
+        tab.unroute_all()
+        type_line(tab, "and afterwards")
+        wait_until(tab, lambda: is_saved("and afterwards"), seconds=80)
 
 
 def test_every_line_outlives_two_tabs_a_stall_and_a_kill(chromium, retrylab):

@@ -81,7 +81,8 @@ class Course:
         """Commas separate several."""
         words = [word.strip() for each in wanted for word in each.split(",") if word.strip()]
         for word in (word for word in words if not self.named_by(word)):
-            raise unknown("exercise notebook", word, self.assignments)
+            in_a_pack = "" if self.packs else " If it is in a pack, name that with --course."
+            raise UsageError(f"{unknown('exercise notebook', word, self.assignments)}{in_a_pack}")
         return sorted({name for word in words for name in self.named_by(word)})
 
     def lessons_of(self, pack: Pack) -> list[str]:

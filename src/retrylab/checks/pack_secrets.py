@@ -31,6 +31,11 @@ def require_no_solution_shows(course: Course, pack: Pack) -> None:
         if why := _giveaway(cell, secrets, exercises):
             advice = f"Delete it, or tag the cell `{PUBLIC_TAG}` if they are meant to see it."
             raise pack.error(file, f"cell {number}", f"students would get this cell, and {why}. {advice}")
+    for file in pack.under("checks").values():
+        text = pack.files[file].decode(errors="replace")
+        if f"# {PUBLIC_TAG}" not in text.splitlines() and (why := _copied_solution(text, secrets)):
+            advice = f"Move it to private/, or add the line `# {PUBLIC_TAG}` if they are meant to see it."
+            raise pack.error(file, None, f"students would get this file, and {why}. {advice}")
 
 
 def _cells_for_students(
@@ -57,6 +62,15 @@ def _lines(text: str) -> set[str]:
     return {"".join(line.split()) for line in text.splitlines() if not line.lstrip().startswith("#")} - {""}
 
 
+def _copied_solution(text: str, secrets: dict[str, set[str]]) -> str | None:
+    squeezed = "".join(text.split())
+    for name, lines in secrets.items():
+        shown = sum(len(line) for line in lines if line in squeezed)
+        if shown >= _SHORTEST_SECRET and 2 * shown > sum(map(len, lines)):
+            return f"it holds most of the solution to {name}"
+    return None
+
+
 def _giveaway(cell: Cell, secrets: dict[str, set[str]], exercises: list[Exercise]) -> str | None:
     """Say what this cell gives away. An answer's own cell may start from code that is nearly right."""
     text = text_of(cell)
@@ -64,12 +78,9 @@ def _giveaway(cell: Cell, secrets: dict[str, set[str]], exercises: list[Exercise
         return None
     if MARKER.search(text):
         return "it has a solution's markers in it"
-    others = [name for name in secrets if name != cell.get("id")]
-    squeezed = "".join(text.split())
-    for name in others:
-        shown = sum(len(line) for line in secrets[name] if line in squeezed)
-        if shown >= _SHORTEST_SECRET and 2 * shown > sum(map(len, secrets[name])):
-            return f"it holds most of the solution to {name}"
+    others = {name: lines for name, lines in secrets.items() if name != cell.get("id")}
+    if why := _copied_solution(text, others):
+        return why
     for exercise in (each for each in exercises if each.id in others and cell["cell_type"] == "code"):
         start = rf"%%writefile +{re.escape(exercise.script)}" if exercise.script else rf"(def|class) +{exercise.id}"
         if re.search(rf"(?m)^{start}\b", text) and "YOUR CODE HERE" not in text:

@@ -100,6 +100,8 @@ def grade(
         ledger.declined = sorted({*ledger.declined, *without_packs})
         news = _add(ledger, inputs)
         ledger.owners = corrections(ledger.history, ledger.owners, moves, withdrawals)
+        if moves or withdrawals:  # A score that falls for this reason is no surprise.
+            _forget_best_scores(ledger)
         works, moved = as_corrected(ledger.history, ledger.owners)
         news += _set_assignment(course, ledger, works, chosen, out, new_packs=new_packs)
         notebooks = _assignment(course, ledger, works, out)
@@ -176,8 +178,12 @@ def _set_assignment(
         raise UsageError(
             f"{out} holds the grades for {', '.join(before)}. For another assignment, give another --out, or --fresh."
         )
-    ledger.standings = {name: replace(each, best=None) for name, each in ledger.standings.items()}
+    _forget_best_scores(ledger)
     return [f"The assignment was {', '.join(before)}, and is now {', '.join(ledger.notebooks) or 'not known'}."]
+
+
+def _forget_best_scores(ledger: Ledger) -> None:
+    ledger.standings = {name: replace(each, best=None) for name, each in ledger.standings.items()}
 
 
 def _add(ledger: Ledger, inputs: Sequence[_Input]) -> list[str]:

@@ -23,7 +23,9 @@ def find_assignment(course: Course, history: History) -> list[str]:
         readings = {tuple(course.whole_assignment()), *labels}
     else:
         readings = {*(tuple(sorted(worked_on(work))) for work in works), *labels}
-    if len(readings) > 1 or any(name not in course.assignments for each in readings for name in each):
+    if strange := sorted({name for each in readings for name in each}.difference(course.assignments)):
+        raise which_notebooks(course, history, f"The hand-ins' assignment has {strange[0]}, which I do not have.")
+    if len(readings) > 1:
         raise which_notebooks(course, history, "The hand-ins do not agree on what the assignment is.", labels)
     return list(next(iter(readings), ()))
 

@@ -36,7 +36,12 @@ def collect(path: Path, out: Path, known: Known, *, one_student: bool = False) -
     found = _without_reports(_listing(path), path, out, download)
     found = _unwrap(found, path.stem, known)
     tops = {upload.parts[0] for upload in found if _tells_the_layout(upload, known)}
-    if one_student or tops == {"exercises"} or tops >= {"exercises", "notebooks"}:  # The last is a whole workspace.
+    is_zipped_by_hand = re.fullmatch(rf"hand-in{_COPY}\.zip", path.name) and tops & {
+        f"{name}.ipynb" for name in known.notebooks
+    }
+    if (
+        one_student or is_zipped_by_hand or tops == {"exercises"} or tops >= {"exercises", "notebooks"}
+    ):  # The last is a whole workspace.
         own = Submitter(path.resolve().stem, found_in=str(path.resolve().parent))
         download.files[own] = [File(each, each.path) for each in found if each.load]
     else:

@@ -23,7 +23,7 @@ MAX_READ = 2 * uploads.MAX_FILE
 _MAX_UNUSED = 20
 _MAY_BE_A_NOTEBOOK = re.compile(r"(?i)\.ipynb|\.(json|txt)$|^[^.]*$")
 _SECOND_BEST = re.compile(r"(^|/)solutions/|\.old-\d+\.ipynb$|(~|\.bak|\.swp|\.tmp)$")
-_NO_ANSWER = re.compile(r"(?i)\.(md|sh|json|toml|ya?ml|ini|cfg|log|lock)$")
+_NO_ANSWER = re.compile(r"(?i)\.(md|sh|json|toml|ya?ml|ini|cfg|log|lock)$|(^|/)readme[^/]*$")
 
 
 @dataclass(frozen=True)
@@ -144,7 +144,7 @@ def _read_notebook(course: Course, file: File, python: Sequence[File], work: Wor
         if "notebooks" not in file.upload.parts:
             work.skip(file, Flaw.LESSON, "it is a lesson, and not its exercises")
     elif _is_from_another_pack(course, cells):
-        why = "it holds exercises of a pack that the grader was not given"
+        why = "it holds exercises of a pack that the grader did not have then. With that pack, give the file again"
         work.unused.append(Unused(file.upload.path, Flaw.OTHER_PACK, why, file.upload.size, packs=label.packs))
     elif notebooks := _notebooks_of(course, cells) or _named_in(course, file.name):
         ids = course.exercises().keys()

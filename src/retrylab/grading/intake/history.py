@@ -57,7 +57,8 @@ def add(history: History, arrivals: History, source: str, run: int) -> list[str]
             latest = [each for each in versions if not any(replaces(other, each) for other in versions)]
             is_sure = all(each.came_again != run for each in versions)
             if latest and is_sure and {each.digest for each in latest}.isdisjoint(each.digest for each in present):
-                notes.append(f"{submitter.id}: {present[0].file} is an earlier version. {latest[-1].file} replaced it.")
+                old, newer = (f"{each.file} {each.date}".strip() for each in (present[0], latest[-1]))
+                notes.append(f"{submitter.id}: {old} is an earlier version. {newer} replaced it.")
         seen, present_files = ({(each.file, each.size) for each in one.unused} for one in (work, new))
         work.unused = [each for each in work.unused if each.source != source or (each.file, each.size) in present_files]
         work.unused += [

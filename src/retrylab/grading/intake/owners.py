@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
 
 from retrylab.errors import UsageError
@@ -51,7 +52,9 @@ def _meant(what: str, history: History, owners: Owners) -> list[str]:
         found = [
             (who, each)
             for who, each in files
-            if is_under(each.file, what) or is_under(f"{each.source}/{each.file}", on_disk)
+            if is_under(each.file, what)
+            or is_under(f"{each.source}/{each.file}", on_disk)
+            or what == os.path.basename(each.source)
         ]
         # A path on the disk may have held another hand-in before. It means the one that is there now.
         newest = max((each.run for _, each in found), default=0)
@@ -71,7 +74,9 @@ def as_corrected(history: History, owners: Owners) -> tuple[History, list[str]]:
         owner = owners.get(_key(who, file), who.id)
         if owner != who.id:
             fate = "is withdrawn" if owner == WITHDRAWN else f"counts for {owner}"
-            notes.append(f"{file.file}, which came as the work of {who.id}, {fate}. To undo: --move {who.id}={who.id}")
+            what = who.id if who.site is Site.UNNAMED else f"{file.source}/{file.file}"
+            undo = f"--move {shlex.quote(f'{what}={who.id}')}"
+            notes.append(f"{file.file}, which came as the work of {who.id}, {fate}. To undo: {undo}")
         if owner != WITHDRAWN:
             work = corrected.setdefault(who if owner == who.id else Submitter(owner), Work())
             if isinstance(file, HandIn):

@@ -1,16 +1,19 @@
 """The whole class: each student's grade with the instructor's overrides, and what has changed since the last run."""
 
+import shlex
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import PurePath
 
 from retrylab.checks.exercise import Exercise
 from retrylab.grading.execute.containment import Containment
 from retrylab.grading.intake.handins import Flaw
-from retrylab.grading.intake.history import workers_on
+from retrylab.grading.intake.history import History, workers_on
 from retrylab.grading.intake.matching import Student, students_of
 from retrylab.grading.intake.overrides import Override
 from retrylab.grading.intake.roster import Roster
-from retrylab.grading.intake.submitters import Submitter
+from retrylab.grading.intake.submitters import Submitter, letters
 from retrylab.grading.ledger import Ledger, Standing
 from retrylab.grading.report.grades import Assignment, Grade, MarksOf, Problem, grade_of, tidy
 from retrylab.grading.report.overriding import apply_overrides
@@ -78,6 +81,7 @@ def compile_gradebook(
         return grade_of(student, works, notebooks, marks_of)
 
     grades = list(map(graded, students_of(ledger.history, ledger.roster)))
+    _question_misfiled(grades, ledger.history)
     teams = {each for grade in grades for each in grade.student.teams}
     title = ledger.title or (next(iter(notebooks)) if len(notebooks) == 1 else "retrylab")
     book = Gradebook(title, notebooks, containment, grades, roster=ledger.roster, out_of=ledger.out_of)
@@ -108,6 +112,22 @@ def compile_gradebook(
     if zeros := [grade.student.id for grade in grades if grade.is_final and not grade.score]:
         book.notes.append(f"A final score of 0: {', '.join(zeros)}.")
     return book
+
+
+def _question_misfiled(grades: list[Grade], history: History) -> None:
+    """Hold up a student who has several versions of a notebook, if one is named after a classmate who has none."""
+    absent = [each.student for each in grades if not each.hand_ins]
+    names = {letters(name): student for student in absent for name in (student.id, student.name, *student.other_ids)}
+    for grade in grades:
+        hand_ins = [each for who in grade.student.submitters for each in history[who].hand_ins]
+        versions = Counter(each.notebook for each in hand_ins)
+        for each in hand_ins:
+            stem = letters(PurePath(each.name).stem)
+            if stem and versions[each.notebook] > 1 and (owner := names.get(stem)):
+                grade.hold(
+                    f"{each.file} is named after {owner.id}, who has no hand-in. If it is theirs, give "
+                    f"--move {shlex.quote(f'{each.file}={owner.id}')}. If it is not, set this student's total."
+                )
 
 
 def _compare(standings: dict[str, Standing], book: Gradebook) -> None:
