@@ -76,7 +76,8 @@ def test_a_bundle_runs_by_itself_and_has_no_solutions_and_no_dead_links(retrylab
     assert zipfile.ZipFile(handed_in).namelist() == ["exercises/04_backoff.ipynb", "exercises/mine.py"]
     assert retrylab("grade", handed_in.rename("ana.zip"), "--out", "out").returncode == 0
     assert (score := students("out")["ana"]["score"]) > 0
-    assert f"It would score {score} of 10." in said
+    assert f"It would score {score} of {students('out')['ana']['max_score']}." in said
+    assert "05_stampede has no saved work" in said
 
 
 def test_next_leads_to_the_next_lesson_in_the_bundle():

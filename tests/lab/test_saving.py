@@ -121,7 +121,7 @@ def test_slow_saves_do_not_put_off_the_next_one(chromium):
         wait_until(tab, lambda: held)
         while held:
             tab.wait_for_timeout(10_000)
-            held.pop().fallback()
+            held.pop().continue_()
             tab.wait_for_timeout(3000)
         tab.unroute_all()
         type_line(tab, "and afterwards")

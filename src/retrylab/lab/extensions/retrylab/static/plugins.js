@@ -31,13 +31,14 @@ function activate(app, documents, opener, notebooks) {
   });
 
   // After one slow save, JupyterLab's own timer waits ten times as long. So we keep a timer too.
-  const autosave = () => {
-    if (documents.autosave) {
+  // It reads the interval each time, because the learner's settings are loaded after this runs.
+  let seconds = 0;
+  setInterval(() => {
+    if (documents.autosave && ++seconds >= documents.autosaveInterval) {
+      seconds = 0;
       savers.forEach((saver) => saver.autosave());
     }
-    setTimeout(autosave, 1000 * Math.max(documents.autosaveInterval, 1));
-  };
-  void app.restored.then(autosave);
+  }, 1000);
   void app.restored.then(() => collectDrafts(app));
 
   addHandIn(app, () => Promise.all([...savers.values()].map((saver) => saver.settle())));
