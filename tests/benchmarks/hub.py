@@ -108,7 +108,7 @@ def through_a_browser(machine, hub):
         browser.wait_until(page, lambda: not hub.processes(of_learners=True))
 
     def cell(text):
-        return page.locator(".jp-NotebookPanel:visible .jp-CodeCell", has_text=text).first
+        return browser.cell_with(page, text)
 
     with browser.new_page() as page:
         page.on("dialog", lambda dialog: dialog.accept())
@@ -124,12 +124,17 @@ def through_a_browser(machine, hub):
         browser.run_cell(page, cell('check("backoff_delay"'))
         expect(cell('check("backoff_delay"')).to_contain_text(re.compile(r"all \d cases pass"))
         browser.wait_until(page, lambda: "cases pass" in (copy / notebook).read_text(), seconds=30)
+        page.get_by_role("button", name="Hand in").last.click()
+        expect(page.locator(".retrylab-hand-in")).to_contain_text("It would score 1 of")
+        with page.expect_download() as download:
+            page.get_by_role("link", name="Download hand-in.zip").click()
+        assert download.value.path().read_bytes() == (copy / "hand-in.zip").read_bytes()
         log_out()
         (lesson := copy / "notebooks/04_backoff.ipynb").unlink()
         log_in()
         expect(cell(ANSWER).locator(".cm-content")).to_be_in_viewport()
         log_out()
-    measured = f"passed, autosaved and resumed; tab label {label}; copy {'updated' if lesson.exists() else 'stale'}"
+    measured = f"passed, autosaved, handed in and resumed; tab label {label}; copy {'updated' if lesson.exists() else 'stale'}"
     yield "two logins through Chromium", measured, "as under ./run", lesson.exists() and label == '"Exercises"'
 
 
