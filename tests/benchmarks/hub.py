@@ -62,7 +62,10 @@ def look_for(works):
         seen += [file for file in work["files"] if os.access(file, os.R_OK)]
         seen += ["a command line"] if work["mark"] in commands else []
         if httpx.URL(work["api"]).port in listening:
-            seen += ["a fake API"] if work["mark"] in httpx.get(work["api"] + "/_ledger").text else []
+            try:
+                seen += ["a fake API"] if work["mark"] in httpx.get(work["api"] + "/_ledger").text else []
+            except httpx.TransportError:  # It is a port of our own kernel, which has the same number by chance.
+                continue
             seen += ["a kernel's port"] if work["kernel"] in listening else []
     print(json.dumps(seen))
 
