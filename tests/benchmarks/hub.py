@@ -137,7 +137,9 @@ def through_a_browser(machine, hub):
         log_in()
         expect(cell(ANSWER).locator(".cm-content")).to_be_in_viewport()
         log_out()
-    measured = f"passed, autosaved, handed in and resumed; tab label {label}; copy {'updated' if lesson.exists() else 'stale'}"
+    measured = (
+        f"passed, autosaved, handed in and resumed; tab label {label}; copy {'updated' if lesson.exists() else 'stale'}"
+    )
     yield "two logins through Chromium", measured, "as under ./run", lesson.exists() and label == '"Exercises"'
 
 

@@ -156,10 +156,9 @@ class Workspace:
         """Add these files to the history as they are now, because an editor other than ours may have changed them."""
         with locked(self.state):
             given = _HandedOut(self.state)
-            for name in names:
-                if (path := self.root / name).is_file() and digest(content := path.read_bytes()) != given.digests.get(
-                    name
-                ):
+            for name in (name for name in names if (self.root / name).is_file()):
+                content = (self.root / name).read_bytes()
+                if digest(content) != given.digests.get(name):
                     history.keep(self.state, name, content)
 
     def damaged(self) -> dict[str, str]:
