@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 
 from retrylab.checks.course import Course
 from retrylab.checks.exercise import Exercise
-from retrylab.checks.starters import MARKER, METADATA, answer_index, solution_blocks, starter
+from retrylab.checks.starters import MARKER, METADATA, answer_index, public_metadata, solution_blocks, starter
 from retrylab.workspace import notebooks
 from retrylab.workspace.labels import Label, label_of, with_label, with_points
 from retrylab.workspace.notebooks import Cell, Notebook, text_of
@@ -20,7 +20,7 @@ _SHORTEST_SECRET = 25
 
 
 def require_no_solution_shows(course: Course, pack: Pack) -> None:
-    """Refuse a pack if a cell that students get holds a solution, unless its author has tagged that cell `public`."""
+    """Refuse a pack if a cell or a file that students get holds a solution, unless it is marked `public`."""
     solutions = {name: json.loads(pack.files[file]) for name, file in pack.under("solutions").items()}
     secrets = {
         exercise.id: _lines("\n".join(solution_blocks(text_of(solution["cells"][answer_index(solution, exercise)]))))
@@ -123,11 +123,7 @@ def _bare_notebook(course: Course, name: str, content: bytes, label: Label) -> b
     """Keep only what the author wrote. Outputs, and a widget's state in the metadata, can show a hidden case."""
     if not (notebook := notebooks.decode(content)):
         return content
-    cells = [
-        cell
-        | {"metadata": {key: value for key, value in cell.get("metadata", {}).items() if key in ("tags", "nbgrader")}}
-        for cell in notebooks.without_outputs(notebook)["cells"]
-    ]
+    cells = [cell | {"metadata": public_metadata(cell)} for cell in notebooks.without_outputs(notebook)["cells"]]
     bare = notebook | {"cells": cells, "metadata": METADATA}
     if name.startswith("exercises/"):
         points = {each.id: each.points for each in course.exercises_of(PurePosixPath(name).stem)}

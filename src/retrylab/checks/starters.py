@@ -34,10 +34,14 @@ def starter(solution: Notebook, exercises: Sequence[Exercise]) -> Notebook:
         own_id = cell.get("id") if cell.get("id") not in (*taken, None) else f"cell-{index:02}"
         new = {"id": roles[index]["grade_id"] if index in roles else own_id, "source": text.splitlines(keepends=True)}
         taken.add(new["id"])
-        metadata = {key: value for key, value in cell.get("metadata", {}).items() if key in ("tags", "nbgrader")}
-        new["metadata"] = metadata | ({"nbgrader": roles[index]} if index in roles else {})
+        new["metadata"] = public_metadata(cell) | ({"nbgrader": roles[index]} if index in roles else {})
         made.append(cell | new | ({"outputs": [], "execution_count": None} if cell["cell_type"] == "code" else {}))
     return {"cells": made, "metadata": METADATA, "nbformat": 4, "nbformat_minor": 5}
+
+
+def public_metadata(cell: Cell) -> dict[str, Any]:
+    """Return the part of a cell's metadata that students get. The rest is what editors have added."""
+    return {key: value for key, value in cell.get("metadata", {}).items() if key in ("tags", "nbgrader")}
 
 
 def answer_index(solution: Notebook, exercise: Exercise) -> int:

@@ -1,7 +1,6 @@
 """The output folder: one grader at a time, whole files only, and a marker for each notebook that is done."""
 
 import fcntl
-import hashlib
 import itertools
 import json
 import os
@@ -23,14 +22,10 @@ from retrylab.grading.marks import Mark
 from retrylab.grading.pictures import Drawing
 from retrylab.grading.recovery import recover
 from retrylab.sandbox.scratch import remove_tree
-from retrylab.storage import Record, keep_copy, write_whole
+from retrylab.storage import Record, digest, keep_copy, write_whole
 
 _MARKS_FORMAT = 2
 _REPORTS = ("index.html", "grades.*", "canvas.csv", "moodle*", overrides.NAME, "feedback", "feedback/*")
-
-
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
 
 
 def _is_a_ledger(stored: dict[str, Any]) -> bool:
@@ -131,7 +126,7 @@ class GradesFolder:
         remove_tree(self._state / "pictures")
 
     def _draw(self, sketch: str) -> str:
-        name = _digest(sketch.encode(errors="replace"))
+        name = digest(sketch.encode(errors="replace"))
         if not self.drawing(name) and (drawing := pictures.draw(sketch)):
             write_whole(
                 self._state / "pictures" / f"{name}.json", json.dumps({"format": 1, **asdict(drawing)}).encode()
@@ -148,12 +143,12 @@ class GradesFolder:
     def publish(self, files: Mapping[str, bytes]) -> None:
         """Write the reports, and remove those of an earlier run. One that someone has edited is kept."""
         before: dict[str, list[str]] = self._published.read().get("files", {})
-        after = {name: [_digest(content)] for name, content in files.items()}
+        after = {name: [digest(content)] for name, content in files.items()}
         # Until the last file is in place, either version of each is ours.
         self._published.write({"files": {name: before.get(name, []) + after.get(name, []) for name in before | after}})
         for name in before | after:
             path = self.root / name
-            found = _digest(path.read_bytes()) if path.exists() else None
+            found = digest(path.read_bytes()) if path.exists() else None
             if found in after.get(name, []):
                 continue
             if found and found not in before.get(name, []):

@@ -35,7 +35,7 @@ def describe(kept: Version | Path) -> dict[str, Any]:
 
 
 class WorkspaceFiles(AsyncLargeFileManager):
-    """Jupyter's own class writes in place, and lets two saves of one file overlap.
+    """Saves files one at a time, each in one step. Jupyter's own class writes in place, and lets saves overlap.
 
     A save may say `based_on`: the hash of the file as its tab last saw it. The reply has the new `hash` and, if the
     save dropped text which that tab never saw, a description of the version that was kept: `overwritten`.
