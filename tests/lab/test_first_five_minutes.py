@@ -65,3 +65,18 @@ check("ensure_folder", ensure_folder)"""
         expect(cell.locator(".jp-OutputArea")).to_contain_text("is not solved yet")
         assert "2 of 3 cases tried so far" in page.evaluate("window.seen")
         expect(cell.locator(".jp-OutputArea")).not_to_contain_text("so far")
+
+
+def test_a_cell_that_is_run_before_the_kernel_has_started_waits_for_it(chromium):
+    page, held = chromium, []
+    page.route(
+        "**/api/sessions?*", lambda call: held.append(call) if call.request.method == "POST" else call.fallback()
+    )
+    with browser.jupyterlab(Path("my course")) as address:
+        page.goto(address("exercises/04_backoff.ipynb"))
+        browser.wait_until(page, lambda: held)
+        cell = page.locator(".jp-CodeCell").first
+        cell.locator(".cm-content").fill("print(6 * 7)")
+        browser.run_cell(page, cell)
+        held[0].fallback()
+        expect(cell.locator(".jp-OutputArea")).to_have_text("42")

@@ -31,7 +31,6 @@ def test_the_map_follows_a_pass_and_leads_to_the_zip(chromium):
         course_map.get_by_role("link", name="backoff_delay").click()
         expect(page.get_by_role("heading", name="backoff_delay")).to_be_in_viewport()
 
-        expect(page.locator("#jp-main-statusbar")).to_contain_text("| Idle")
         cell_with(page, "def backoff_delay").locator(".cm-content").fill(
             f"from retrylab import check\n{ANSWER}\ncheck('backoff_delay', backoff_delay)"
         )
@@ -47,8 +46,11 @@ def test_the_map_follows_a_pass_and_leads_to_the_zip(chromium):
         assert download.value.suggested_filename == "hand-in.zip"
         assert ANSWER in zipfile.ZipFile(download.value.path()).read(NAME).decode()
 
-        page.goto(address(NAME) + "&cell=hand-in")
-        page.locator(".jp-NotebookPanel:visible").get_by_role("link", name="Hand in your work").click()
+        # While the page loads, it brings the notebook to the front. The cell is selected once that is over.
+        browser.open_notebook(page, address(NAME) + "&cell=hand-in")
+        page.locator(".jp-NotebookPanel:visible .jp-Cell.jp-mod-active").get_by_role(
+            "link", name="Hand in your work"
+        ).click()
         expect(page.get_by_role("link", name="Download hand-in.zip")).to_be_visible()
 
 

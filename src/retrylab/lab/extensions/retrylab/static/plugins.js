@@ -6,6 +6,7 @@ import { addHandIn } from "./hand_in.js";
 import { lab, loadLab } from "./lab.js";
 import { warn } from "./notices.js";
 import { resume } from "./resume.js";
+import { runCell } from "./running.js";
 import { explainFailedLoad, Saver } from "./saving.js";
 
 let isWaitingForServer = false;
@@ -74,5 +75,6 @@ export async function plugins(load) {
   return [
     { id: "retrylab:course", autoStart: true, requires, activate },
     { id: "retrylab:connection-lost", provides: lab.IConnectionLost, activate: () => connectionLost },
+    { id: "retrylab:cell-executor", provides: lab.INotebookCellExecutor, activate: () => ({ runCell }) },
   ];
 }
