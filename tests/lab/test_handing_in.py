@@ -46,11 +46,9 @@ def test_the_map_follows_a_pass_and_leads_to_the_zip(chromium):
         assert download.value.suggested_filename == "hand-in.zip"
         assert ANSWER in zipfile.ZipFile(download.value.path()).read(NAME).decode()
 
-        # While the page loads, it brings the notebook to the front. The cell is selected once that is over.
-        browser.open_notebook(page, address(NAME) + "&cell=hand-in")
-        page.locator(".jp-NotebookPanel:visible .jp-Cell.jp-mod-active").get_by_role(
-            "link", name="Hand in your work"
-        ).click()
+        page.locator("#jp-main-dock-panel .lm-TabBar-tab", has_text="04_backoff").click()
+        expect(page.get_by_role("link", name="Download hand-in.zip")).to_be_hidden()
+        page.locator(".jp-NotebookPanel:visible").get_by_role("link", name="Hand in your work").click()
         expect(page.get_by_role("link", name="Download hand-in.zip")).to_be_visible()
 
 
