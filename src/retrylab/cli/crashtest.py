@@ -3,8 +3,11 @@
 import os
 import signal
 import sys
+import time
+import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -14,6 +17,8 @@ from retrylab.errors import UsageError
 
 app = typer.Typer()
 _STATUS = {"safe": 0, "unsafe": 1, "inconclusive": 3}
+_QUIET_SECONDS = 10
+"""A log file gets findings as they come only after this long. A shorter test has just its report."""
 
 
 @app.command(context_settings={"allow_interspersed_args": False})
@@ -27,6 +32,13 @@ def crashtest(
         str | None, typer.Option(metavar="COMMAND", help="Replaces the comparison: exit 0 means the folder is fine.")
     ] = None,
     ignore: Annotated[list[str] | None, typer.Option(metavar="GLOB", help="Do not compare these files.")] = None,
+    log: Annotated[list[str] | None, typer.Option(metavar="GLOB", help="These may gain any lines.")] = None,
+    series: Annotated[list[str] | None, typer.Option(metavar="GLOB", help="Any number of these, each whole.")] = None,
+    random: Annotated[list[str] | None, typer.Option(metavar="GLOB", help="Their random values may change.")] = None,
+    unordered: Annotated[list[str] | None, typer.Option(metavar="GLOB", help="Their lines are in any order.")] = None,
+    refusal: Annotated[
+        list[int] | None, typer.Option(metavar="STATUS", help="A copy refuses a race with this.")
+    ] = None,
     env: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="Set this for the command.")] = None,
     timeout: Annotated[float, typer.Option(metavar="SECONDS", help="The limit for each run.")] = 30,
     jobs: Annotated[int | None, typer.Option(metavar="N", help="Trials at once. By default, one a core.")] = None,
@@ -35,8 +47,6 @@ def crashtest(
     uncontained: Annotated[bool, typer.Option("--uncontained", help="Run without bubblewrap.")] = False,
 ) -> None:
     """Say whether a script is safe to run again. Exits 0 if so, 1 if not, and 3 if it cannot tell."""
-    from retrylab.crashtest import crashtest as run
-
     for setting in env or ():
         if "=" not in setting:
             raise UsageError(f"--env takes NAME=VALUE, not {setting!r}.")
@@ -44,36 +54,89 @@ def crashtest(
         raise UsageError(f"Cannot write the report to {report}: the name must end in .html.")
     if report and (report.is_dir() or not os.access(report.parent, os.W_OK | os.X_OK)):
         raise UsageError(f"Cannot write the report to {report}: give it a file's name, in a folder that is writable.")
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    with _progress_bar() as progress:
-        result = run(
-            command,
-            dir=folder,
-            faults=faults,
-            check=check,
-            ignore=ignore or (),
-            env={name: value for name, _, value in (setting.partition("=") for setting in env or ())},
-            timeout=timeout,
-            jobs=jobs,
-            uncontained=uncontained,
-            progress=progress,
-        )
-    print(result.json() if as_json else result)
-    if report:
+    settings = {name: value for name, _, value in (setting.partition("=") for setting in env or ())}
+    with _own_errors_exit_2(), _stopped_by_signals() as stopped:
+        from retrylab.crashtest import experiment
         from retrylab.storage import write_whole
 
-        write_whole(report, result.html().encode())
-    raise typer.Exit(_STATUS[result.verdict])
+        try:
+            with _news(is_for_a_program=as_json) as (progress, found):
+                result = experiment.crashtest(
+                    command,
+                    dir=folder,
+                    faults=faults,
+                    check=check,
+                    ignore=ignore or (),
+                    log=log or (),
+                    series=series or (),
+                    random=random or (),
+                    unordered=unordered or (),
+                    refusal=refusal or (),
+                    env=settings,
+                    timeout=timeout,
+                    jobs=jobs,
+                    uncontained=uncontained,
+                    progress=progress,
+                    found=found,
+                )
+        except experiment.Interrupted as interruption:
+            result = interruption.result
+        result = replace(result, program=os.environ.get("RETRYLAB_PROGRAM", "retrylab"))
+        # The next command can be pasted as it is. The page may be passed on, so it leaves out the variables' values.
+        values = {f"{name}=...": f"{name}={value}" for name, value in settings.items()}
+        arguments = [values.get(word, word) for word in result.arguments]
+        arguments += [*(["--jobs", str(jobs)] if jobs else []), *(["--report", str(report)] if report else [])]
+        print(result.json() if as_json else replace(result, arguments=tuple(arguments)), flush=True)
+        if report:
+            write_whole(report, result.html().encode())
+    raise typer.Exit(128 + stopped[0] if stopped else _STATUS[result.verdict])
 
 
 @contextmanager
-def _progress_bar() -> Iterator[Callable[[int, int], None] | None]:
-    if not sys.stderr.isatty():
-        yield None
-        return
+def _own_errors_exit_2() -> Iterator[None]:
+    """Python and Typer would exit 1, which here means that the command is unsafe."""
+    try:
+        yield
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise typer.Exit(2) from None
+    except (UsageError, OSError):
+        raise
+    except Exception as error:
+        traceback.print_exc()
+        raise UsageError(f"crashtest itself has failed, so there is no verdict: {error!r}") from None
+
+
+@contextmanager
+def _stopped_by_signals() -> Iterator[list[int]]:
+    """Turn each signal that ends a job into an interruption. The list gets the signal's number."""
+    stopped: list[int] = []
+
+    def stop(number: int, _: object) -> None:
+        stopped.append(number)
+        raise KeyboardInterrupt
+
+    for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
+        if signal.getsignal(number) is not signal.SIG_IGN:
+            signal.signal(number, stop)
+    yield stopped
+
+
+@contextmanager
+def _news(*, is_for_a_program: bool) -> Iterator[tuple[Callable[[int, int], None], Callable[[str], None]]]:
+    """Show findings on stderr as they come, and on a terminal, a progress bar."""
     from rich.console import Console
     from rich.progress import Progress
 
-    with Progress(console=Console(stderr=True), transient=True, refresh_per_second=4) as bar:
+    is_watched, began = sys.stderr.isatty(), time.monotonic()
+    waiting: list[str] = []
+    with Progress(console=Console(stderr=True), transient=True, refresh_per_second=4, disable=not is_watched) as bar:
         task = bar.add_task("Clean runs", total=None)
-        yield lambda done, planned: bar.update(task, description="Faults", completed=done, total=planned)
+
+        def progress(done: int, planned: int) -> None:
+            bar.update(task, description="Faults", completed=done, total=planned)
+            is_due = is_watched or (not is_for_a_program and time.monotonic() - began > _QUIET_SECONDS)
+            while waiting and is_due:
+                print(f"Seen, and not yet confirmed: {waiting.pop(0)}", file=sys.stderr, flush=True)
+
+        yield progress, waiting.append

@@ -1,6 +1,6 @@
 """A change to a file, and the place in the user's script that made it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -9,6 +9,8 @@ class Action(StrEnum):
     OPEN = "opened"
     """For writing, with no change yet."""
     READ = "read"
+    LOOK = "looked at"
+    """Asked whether it exists, or for its size or times."""
     MAP = "mapped"
     CREATE = "created"
     EMPTY = "emptied"
@@ -23,6 +25,8 @@ class Action(StrEnum):
     OWNER = "set the owner of"
     TIMES = "set the times of"
     ATTRIBUTE = "set an attribute of"
+    FLAGS = "set the flags of"
+    """As chattr does."""
     SYNC = "synced"
 
 
@@ -48,6 +52,8 @@ class Change:
     length: int = 0
     """Of a plain write."""
     flags: int = 0
+    owner: tuple[int, int] = (-1, -1)
+    """The user and the group that a chown asks for."""
     may_block: bool = False
     program: str = ""
     nth: int = 0
@@ -62,6 +68,34 @@ class Line(NamedTuple):
     number: int
     text: str
 
+    def __str__(self) -> str:
+        return f"{self.file}:{self.number}   {self.text.strip()}"
+
+
+class Look(NamedTuple):
+    """The place where a rerun looked at something that the dead run had left."""
+
+    program: str
+    path: str
+    lines: tuple[Line, ...]
+    """The line that looked. If the rerun ended just after it, the lines up to that end follow."""
+
+
+@dataclass
+class Usage:
+    """How a clean run treated each path. Paths in the folder are relative to it."""
+
+    changed: set[str] = field(default_factory=set)
+    appended: set[str] = field(default_factory=set)
+    emptied: set[str] = field(default_factory=set)
+    read: set[str] = field(default_factory=set)
+    replaced: set[str] = field(default_factory=set)
+    """A rename gave these names to other files."""
+    claimed: set[str] = field(default_factory=set)
+    """These were used as a lock is: removed again, or made in a way that fails if they are there already."""
+    gone: set[str] = field(default_factory=set)
+    """The run made these, and they were not there at its end."""
+
 
 class Point(NamedTuple):
     """A change at which faults are tried, in words that are the same in every run."""
@@ -73,6 +107,8 @@ class Point(NamedTuple):
     command: str
     part: int = 0
     """How much of this write would fit in a disk that filled up during it."""
+    is_rewrite: bool = False
+    """Whether it is part of emptying and rewriting a file that was there before."""
 
     @property
     def deed(self) -> str:

@@ -1,20 +1,33 @@
 """A crash test from start to end."""
 
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 
-from retrylab.crashtest import findings, sweeps
-from retrylab.crashtest.baseline import Baseline, NoBaseline
-from retrylab.crashtest.containment import unavailable
-from retrylab.crashtest.options import TIMEOUT, Options, Text, checked
-from retrylab.crashtest.outcomes import Harm, Trial, last_lines
-from retrylab.crashtest.pool import Pool, WorkerFailed, pool_for
-from retrylab.crashtest.result import Result
+from retrylab.crashtest.contain.pool import Pool, WorkerFailed, pool_for
+from retrylab.crashtest.contain.sandbox import unavailable
+from retrylab.crashtest.declarations import Flag
+from retrylab.crashtest.options import TIMEOUT, Options, Text, Values, checked
+from retrylab.crashtest.outcomes import Harm, Judgement, Trial, last_lines
+from retrylab.crashtest.report import findings
+from retrylab.crashtest.report.result import Result
+from retrylab.crashtest.report.summing_up import result_of
+from retrylab.crashtest.trials import sweeps
+from retrylab.crashtest.trials.baseline import Baseline, NoBaseline
 from retrylab.errors import UsageError
 
-Progress = Callable[[int, int], object]
 _RELEARNINGS = 3
 _NOTHING = "A clean run changes nothing in the folder{}. Give --dir a folder in which it has work to do."
+
+
+class Interrupted(KeyboardInterrupt):
+    """The test was stopped. Its `result` has what was found until then, and is never safe."""
+
+    def __init__(self, result: Result) -> None:
+        super().__init__(str(result))
+        self.result = result
+
+    def _render_traceback_(self) -> list[str]:
+        return [str(self)]
 
 
 def crashtest(
@@ -23,84 +36,117 @@ def crashtest(
     dir: Text = ".",
     faults: str | Iterable[str] | None = None,
     check: str | Sequence[Text] | None = None,
-    ignore: str | Iterable[str] = (),
+    ignore: Values = (),
+    log: Values = (),
+    series: Values = (),
+    random: Values = (),
+    unordered: Values = (),
+    refusal: Values = (),
     env: Mapping[str, Text] | None = None,
     timeout: float = TIMEOUT,
     jobs: int | None = None,
     uncontained: bool = False,
-    progress: Progress | None = None,
+    progress: Callable[[int, int], object] | None = None,
+    found: Callable[[str], object] | None = None,
 ) -> Result:
     """Run `command` in a copy of `dir`, under each fault at each of its changes, and say whether it is safe to rerun.
 
     A `command` that is a string is split into words, and a `check` that is a string is given to a shell.
-    `progress` is called with the number of trials done, and the number planned.
+    `progress` is called with the number of trials done, and the number planned. `found` is called with one line about
+    each new kind of damage as soon as it is seen, which is before it is confirmed.
     """
     if reason := unavailable(uncontained=uncontained):
         raise UsageError(reason)
-    options = checked(command, dir, faults, check, ignore, env, timeout, jobs, uncontained)
-    try:
-        while True:
-            day = _today()
+    declared = {Flag.IGNORE: ignore, Flag.LOG: log, Flag.SERIES: series, Flag.RANDOM: random}
+    declared |= {Flag.UNORDERED: unordered, Flag.REFUSAL: refusal}
+    options = checked(command, dir, faults, check, declared, env, timeout, jobs, uncontained)
+    while True:
+        day, experiment = _today(), _Experiment(options, progress, found)
+        try:
             with pool_for(options) as pool:
-                result = _experiment(options, pool, progress or (lambda done, planned: None))
-            if result or day == _today():  # After midnight, a date in a name or a file would pass for damage.
-                return result
-    except WorkerFailed as error:
-        return Result(options.command, reasons=(f"The test itself could not go on: {error}",))
+                result = experiment.run(pool)
+        except WorkerFailed as error:
+            return experiment.so_far(f"The test itself could not go on: {str(error).rstrip('.')}.")
+        except KeyboardInterrupt:
+            raise Interrupted(experiment.so_far("The test was interrupted.")) from None
+        if result or day == _today():  # After midnight, a date in a name or a file would pass for damage.
+            return result
 
 
 def _today() -> tuple[int, int]:
     return time.localtime().tm_yday, time.gmtime().tm_yday
 
 
-def _experiment(options: Options, pool: Pool, progress: Progress) -> Result:
-    baseline: Baseline | NoBaseline = pool.first("baseline")
-    doubts: list[str] = pool.first("doubts")
-    if isinstance(baseline, NoBaseline):
-        said = last_lines(baseline.output.replace(f"{options.folder}/", ""))
-        reasons = [f"The command {doubt}" for doubt in doubts[:3]]
-        reasons += ["\n  ".join([baseline.reason, *said])] if baseline.reason else []
-        return Result(options.command, reasons=tuple(reasons or [_NOTHING.format("")]))
-    pool.each("prepare", baseline.noise, baseline.pace, baseline.last_pid)
-    if options.check:
-        clean: Trial = pool.first("inspect", baseline.noise.ones[0].state)
-        for damage in clean.judgement.damage:
-            reason = f"After a clean run, with no fault at all, the check {damage.words}."
-            return Result(
-                options.command, reasons=("\n  ".join([reason, *damage.detail]),), notes=tuple(baseline.notes)
-            )
+class _Experiment:
+    def __init__(
+        self, options: Options, progress: Callable[[int, int], object] | None, found: Callable[[str], object] | None
+    ) -> None:
+        self._options, self._progress, self._found = options, progress, found
+        self._baseline: Baseline | None = None
+        self._attempts: list[sweeps.Attempt] = []
+        self._done = 0
+        self._announced: set[Hashable] = set()
 
-    attempts = [attempt for fault in options.faults for attempt in sweeps.attempts_for(fault, baseline)]
-    done = 0
+    def run(self, pool: Pool) -> Result:
+        options = self._options
+        baseline: Baseline | NoBaseline = pool.first("baseline")
+        doubts: list[str] = pool.first("doubts")
+        if isinstance(baseline, NoBaseline):
+            said = last_lines(baseline.output.replace(f"{options.folder}/", ""))
+            reasons = [f"The command {doubt}" for doubt in doubts[:3]]
+            reasons += ["\n  ".join([baseline.reason, *said])] if baseline.reason else []
+            return Result(options.command, doubts=tuple(reasons or [_NOTHING.format("")]))
+        pool.each("prepare", baseline.known, baseline.pace, baseline.last_pid)
+        if options.check:
+            clean: Trial = pool.first("inspect", baseline.known.ones[0].state)
+            for damage in clean.judgement.damage:
+                reason = "\n  ".join([f"After a clean run, with no fault at all, {damage.clause}.", *damage.detail])
+                return Result(options.command, doubts=(reason,), notes=tuple(baseline.notes))
 
-    def tick() -> None:
-        nonlocal done
-        done += 1
-        progress(done, max(done, len(attempts)))
+        self._baseline = baseline
+        self._attempts = [attempt for fault in options.faults for attempt in sweeps.attempts_for(fault, baseline)]
+        sweeps.make(pool, self._attempts, self._tick)
+        reasons = [] if options.check else self._rule_out_noise(pool, baseline)
+        sweeps.confirm(pool, self._attempts, self._tick)
+        if not baseline.changes_something:
+            reasons.append(_NOTHING.format(" that is compared" if options.declared.each else ""))
+        doubts += [doubt for attempt in self._attempts for doubt in attempt.trial.doubts]
+        reasons += [f"The command {doubt}" for doubt in list(dict.fromkeys(doubts))[:3]]
+        return result_of(options, baseline, self._attempts, reasons)
 
-    sweeps.make(pool, attempts, tick)
-    reasons = [] if options.check else _rule_out_noise(pool, baseline, attempts, tick)
-    sweeps.confirm(pool, attempts, tick)
-    if not baseline.changes_something:
-        reasons.append(_NOTHING.format(" that is compared" if baseline.noise.logs or options.ignore else ""))
-    doubts += [doubt for attempt in attempts for doubt in attempt.trial.doubts]
-    reasons += [f"The command {doubt}" for doubt in list(dict.fromkeys(doubts))[:3]]
-    return findings.result_of(options, baseline, attempts, reasons)
+    def so_far(self, reason: str) -> Result:
+        """Return what has been found, for a test that cannot go on."""
+        if not (self._baseline and (made := [attempt for attempt in self._attempts if attempt.is_made])):
+            return Result(self._options.command, doubts=(reason,))
+        extent = f"It made {len(made):,} of {len(self._attempts):,} trials, and what they found is not confirmed."
+        return result_of(self._options, self._baseline, made, [f"{reason} {extent}"], is_whole=False)
+
+    def _tick(self, attempt: sweeps.Attempt) -> None:
+        self._done += 1
+        if self._found and attempt.trial.is_bad and (cause := (attempt.fault, attempt.symptom)) not in self._announced:
+            self._announced.add(cause)
+            self._found(findings.headline(attempt))
+        if self._progress:
+            self._progress(self._done, max(self._done, len(self._attempts)))
+
+    def _rule_out_noise(self, pool: Pool, baseline: Baseline) -> list[str]:
+        """Two clean runs can agree by chance. Before a difference is called damage, fresh ones must not show it."""
+        for _ in range(_RELEARNINGS):
+            harms = {harm for each in self._attempts if each.trial.exit.ok for harm in _may_be_noise(each.trial)}
+            runs = 6 if harms & {Harm.CHANGED, Harm.REORDERED} else 1 if harms else 0
+            if not (known := pool.first("more_noise", runs)):
+                return []
+            baseline.known = known
+            pool.each("prepare", known, baseline.pace, baseline.last_pid)
+            sweeps.make(pool, [each for each in self._attempts if _may_be_noise(each.trial)], self._tick)
+        for attempt in self._attempts:
+            attempt.trial = attempt.trial._replace(judgement=Judgement())
+        baseline.known.unsettled = []
+        return ["Clean runs keep differing from one another in new ways. Say what a good folder is with --check."]
 
 
-def _rule_out_noise(
-    pool: Pool, baseline: Baseline, attempts: list[sweeps.Attempt], tick: Callable[[], None]
-) -> list[str]:
-    """Two clean runs can agree by chance. Before a difference is called damage, fresh ones must not show it."""
-    for _ in range(_RELEARNINGS):
-        damaged = [attempt for attempt in attempts if attempt.trial.judgement.damage]
-        harms = {attempt.trial.judgement.damage[0].harm for attempt in damaged if attempt.trial.exit.ok}
-        runs = 6 if harms & {Harm.CHANGED, Harm.REORDERED} else 1 if harms else 0
-        if not (noise := pool.first("more_noise", runs)):
-            return []
-        baseline.noise = noise
-        pool.each("prepare", noise, baseline.pace, baseline.last_pid)
-        sweeps.make(pool, damaged, tick)
-    for attempt in attempts:
-        attempt.trial = attempt.trial._replace(judgement=attempt.trial.judgement._replace(damage=()))
-    return ["Clean runs keep differing from one another in new ways. Say what a good folder is with --check."]
+def _may_be_noise(trial: Trial) -> list[Harm]:
+    """Return the first damage to a file, and any difference that raised a question about a number or an order."""
+    damage, asks = trial.judgement
+    asked = (ask.damage.harm for ask in asks if ask.declaration.flag in (Flag.IGNORE, Flag.UNORDERED))
+    return [*(each.harm for each in damage[:1] if each.harm not in (Harm.CRASH, Harm.BLOCKS)), *asked]

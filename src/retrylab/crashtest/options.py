@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
+from retrylab.crashtest.declarations import Declaration, Declared, Flag
 from retrylab.errors import UsageError, unknown
 
 TIMEOUT = 30.0
@@ -23,6 +24,8 @@ class Fault(StrEnum):
 
 
 Text = str | os.PathLike[str]
+Values = str | int | Iterable[str | int]
+DEFAULT_FAULTS = tuple(fault for fault in Fault if fault is not Fault.POWER)
 
 
 @dataclass(frozen=True)
@@ -31,11 +34,13 @@ class Options:
     folder: str
     faults: tuple[Fault, ...]
     check: tuple[str, ...]
-    ignore: tuple[str, ...]
+    declared: Declared
     env: Mapping[str, str]
     timeout: float
     jobs: int
     contained: bool
+    arguments: tuple[str, ...]
+    """The options of `retrylab crashtest` that ask for this test. The values of variables are left out."""
 
 
 def checked(
@@ -43,7 +48,7 @@ def checked(
     folder: Text,
     faults: str | Iterable[str] | None,
     check: str | Sequence[Text] | None,
-    ignore: str | Iterable[str],
+    declared: Mapping[Flag, Values],
     env: Mapping[str, Text] | None,
     timeout: float,
     jobs: int | None,
@@ -65,6 +70,15 @@ def checked(
         raise UsageError(f"The timeout must be a number of seconds above 0, not {timeout:g}.")
     if jobs is not None and not 1 <= jobs <= MOST_JOBS:
         raise UsageError(f"The number of jobs is from 1 to {MOST_JOBS}, not {jobs}.")
+    arguments = [] if os.fspath(folder) == "." else ["--dir", os.fspath(folder)]
+    if _faults(faults := faults if faults is None or isinstance(faults, str) else list(faults)) != DEFAULT_FAULTS:
+        arguments += ["--faults", ",".join(_faults(faults))]
+    if check:
+        arguments += ["--check", check if isinstance(check, str) else shlex.join(map(str, check))]
+    declarations = _declared(declared)
+    arguments += [word for each in declarations.each for word in each]
+    arguments += [word for name in env or () for word in ("--env", f"{name}=...")]
+    arguments += [*(["--timeout", f"{timeout:g}"] if timeout != TIMEOUT else []), *(["--uncontained"] * uncontained)]
     if isinstance(check, str):
         if not check.strip():
             raise UsageError("The check is empty, and so would pass any folder.")
@@ -80,18 +94,31 @@ def checked(
         folder,
         _faults(faults),
         tuple(os.fspath(word) for word in check or ()),
-        (ignore,) if isinstance(ignore, str) else tuple(ignore),
+        declarations,
         settings,
         timeout,
         # Without bubblewrap each worker's copy would have another path, which a script may write into its files.
         1 if uncontained else jobs or min(len(os.sched_getaffinity(0)), MOST_JOBS),
         not uncontained,
+        tuple(arguments),
     )
+
+
+def _declared(given: Mapping[Flag, Values]) -> Declared:
+    declarations = []
+    for flag, values in given.items():
+        for value in map(str, [values] if isinstance(values, str | int | os.PathLike) else values):
+            if flag is Flag.REFUSAL and not (value.isdecimal() and 0 < int(value) < 256):
+                raise UsageError(f"{flag} takes an exit status from 1 to 255, not {value}.")
+            if flag is not Flag.IGNORE and (not value or os.path.isabs(value)):
+                raise UsageError(f"{flag} takes a name, a glob or a path from the top of the folder, not {value!r}.")
+            declarations.append(Declaration(flag, value))
+    return Declared(declarations)
 
 
 def _faults(names: str | Iterable[str] | None) -> tuple[Fault, ...]:
     if names is None:
-        return tuple(fault for fault in Fault if fault is not Fault.POWER)
+        return DEFAULT_FAULTS
     asked = [name.strip() for name in (names.split(",") if isinstance(names, str) else names) if name.strip()]
     known = [fault.value for fault in Fault]
     if not asked:

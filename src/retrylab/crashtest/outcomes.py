@@ -4,6 +4,9 @@ import signal
 from enum import Enum, auto
 from typing import NamedTuple
 
+from retrylab.crashtest.changes import Look
+from retrylab.crashtest.declarations import Declaration
+
 
 class Exit(NamedTuple):
     status: int | None
@@ -21,42 +24,72 @@ class Exit(NamedTuple):
 
 
 class Harm(Enum):
-    """Most telling first."""
+    """The kinds of damage, with the most telling first."""
 
+    STRANDED = auto()
+    """A temporary file holds the only copy of something."""
     TORN = auto()
     REPEATED = auto()
     LOST = auto()
     KIND = auto()
     MISSING = auto()
     MODE = auto()
+    """The permissions or the owner."""
     CHANGED = auto()
     REORDERED = auto()
     EXTRA = auto()
+    RANDOM = auto()
+    """A random value was replaced, or two files no longer share it."""
     CHECK = auto()
+    CRASH = auto()
+    """One copy in a race failed."""
+    BLOCKS = auto()
+    """A leftover stops the next run that has work to do."""
+
+
+class Versions(NamedTuple):
+    """An excerpt from each of three versions of one file."""
+
+    before: str
+    clean: str
+    after: str
 
 
 class Damage(NamedTuple):
     harm: Harm
     path: str
-    words: str
-    """What follows the path in a sentence."""
+    """The damaged file. It is empty if a check or a copy of the command failed."""
+    clause: str
+    """What is wrong, in words that can stand alone, such as "out is empty"."""
     detail: tuple[str, ...] = ()
+    versions: Versions | None = None
+    output: str = ""
+
+
+class Ask(NamedTuple):
+    """A difference that is damage, unless the user makes this declaration."""
+
+    declaration: Declaration
+    damage: Damage
 
 
 class Judgement(NamedTuple):
     damage: tuple[Damage, ...] = ()
-    litter: tuple[str, ...] = ()
+    asks: tuple[Ask, ...] = ()
 
 
 class Trial(NamedTuple):
     exit: Exit = Exit(0)
-    """Of the run after which the folder was judged."""
+    """How the run ended after which the folder was judged."""
     judgement: Judgement = Judgement()
     reached: bool = True
     """Whether the run came to the change at which the fault was due."""
     hidden: bool = False
     """Whether the run that met the fault did the damage, and still exited 0."""
-    stale_lock: bool = False
+    litter: tuple[str, ...] = ()
+    blockers: tuple[str, ...] = ()
+    """The leftovers that stop a later run."""
+    look: Look | None = None
     doubts: tuple[str, ...] = ()
 
     @property
@@ -65,8 +98,12 @@ class Trial(NamedTuple):
 
 
 def last_lines(output: str, most: int = 3) -> tuple[str, ...]:
-    """Of a Python traceback, only the error: its frames name the paths of this machine."""
+    """Return the end of a program's output. Of a Python traceback, return only the error."""
     lines = [line.rstrip() for line in output.splitlines() if line.strip()]
     if any(line.startswith('  File "') for line in lines):
         lines = [line for line in lines if not line.startswith((" ", "Traceback"))][-1:]
     return tuple(line[:200] for line in lines[-most:])
+
+
+def counted(number: int, unit: str) -> str:
+    return f"{number:,} {unit}{'' if number == 1 else 's'}"

@@ -1,1 +1,1 @@
-"""Telling damage from noise, with nothing to go on but clean runs."""
+"""Comparing a folder with the one that clean runs leave, in four stages: unpack, mask, diff and suggest."""

@@ -1,190 +1,200 @@
-"""Whether a state is one that clean runs would leave, and if not, what is wrong with it."""
+"""Takes a state through the four stages, with what the clean runs have taught."""
 
+import errno
+import itertools
 import os
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+import re
+from collections.abc import Container, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 
-from retrylab.crashtest.compare import conventions, secrets
-from retrylab.crashtest.compare.damage import counted, describe
-from retrylab.crashtest.compare.names import varies
-from retrylab.crashtest.compare.noise import SMALLEST_LOCK_OF_VERSIONS, lineage, shape
-from retrylab.crashtest.compare.views import File, Lens, View
-from retrylab.crashtest.files.states import State
-from retrylab.crashtest.layout import within
-from retrylab.crashtest.outcomes import Damage, Harm, Judgement
+from retrylab.crashtest.changes import Usage
+from retrylab.crashtest.compare.diff import Difference, Evidence, diff
+from retrylab.crashtest.compare.items import Item
+from retrylab.crashtest.compare.mask import Noise
+from retrylab.crashtest.compare.showing import damage_of
+from retrylab.crashtest.compare.suggest import Habits, declare, suggest
+from retrylab.crashtest.compare.unpack import Folder, Repositories
+from retrylab.crashtest.contain.layout import Layout
+from retrylab.crashtest.contain.states import Entry, State, digest
+from retrylab.crashtest.declarations import Declaration, Declared, Flag
+from retrylab.crashtest.outcomes import Ask, Damage, Judgement
+
+_ALGORITHMS = {32: "md5", 40: "sha1", 64: "sha256", 128: "sha512"}
+_MOST_TEXT, _OLD_TEXT = 2**28, 2**16
+
+
+@dataclass
+class CleanRun:
+    state: State
+    usage: Usage
+    repositories: Repositories
+
+
+@dataclass
+class Knowledge:
+    """The clean runs, and all that is learnt from them. Every worker gets a copy."""
+
+    noise: Noise
+    ones: list[CleanRun] = field(default_factory=list)
+    twos: list[CleanRun] = field(default_factory=list)
+    """Each is a second run, after the one at the same place in `ones`."""
+    temporary: set[str] = field(default_factory=set)
+    restless: set[str] = field(default_factory=set)
+    """The names of the files whose bytes differ between clean runs."""
+    habits: Habits = field(default_factory=Habits)
+    unsettled: list[Ask] = field(default_factory=list)
+    """How clean runs differ from each other beyond what can be masked. No trial is judged on those files."""
 
 
 class Judge:
-    def __init__(self, lens: Lens) -> None:
-        self._lens, self._noise = lens, lens.noise
-        self._before = View(lens, {})
+    def __init__(self, layout: Layout, base: Mapping[str, Entry], known: Knowledge, declared: Declared) -> None:
+        self.known, self._noise, self._declared = known, known.noise, declared
+        self.before = Folder(layout, base, {}, {})
         self.ones, self.twos = (
-            [View(lens, each.state) for each in runs] for runs in (lens.noise.ones, lens.noise.twos)
+            [Folder(layout, base, run.state, run.repositories) for run in runs] for runs in (known.ones, known.twos)
         )
-        results = [name for name in self.ones[0].own if not conventions.is_temporary(name)]
-        self._families = {shape(name) for name in results}
-        groups = [secrets.shared(view) for view in (*self.ones, *self.twos)]
-        self._sharing = [group for group in groups[0] if all(group in others for others in groups)]
+        self._cache: dict[Folder, dict[str, list[Item]]] = {each: {} for each in (self.before, *self.ones, *self.twos)}
 
-    @cached_property
-    def _models(self) -> list[View]:
-        one, two = self.ones[0], self.twos[0]
-        return [one] if self.compare(two, one, strictly=True) == self.compare(one, two) == Judgement() else [one, two]
+    def learn(self, *, contents: bool) -> None:
+        """Fill in the knowledge from its clean runs. Call this again when there are more of them.
 
-    def judge(self, state: State) -> Judgement:
-        """Against one clean run or two, whichever it is nearer to."""
-        view, judgements = View(self._lens, state), []
-        for clean in self._models:
-            judgements.append(self.compare(view, clean))
-            if not judgements[-1].damage:
+        Without `contents`, only names are learnt. That is enough when a check judges in place of the comparison.
+        """
+        known, noise = self.known, self._noise
+        for runs in known.ones, known.twos:
+            for first, other in itertools.pairwise(runs):
+                noise.learn_names(first.usage.changed, other.usage.changed)
+        self._learn_habits()
+        pairs = [pair for folders in (self.ones, self.twos) if contents for pair in itertools.pairwise(folders)]
+        known.restless.update(noise.spell(path) for pair in pairs for path in self._differing(*pair))
+        for pair in pairs:
+            paths = sorted(self._differing(*pair))
+            noise.learn_names(*([item.path for path in paths for item in each.unpack(path)] for each in pair))
+            ours, theirs = ([item for path in paths for item in self._items(each, path, learnt=False)] for each in pair)
+            noise.learn_content(ours, theirs, lambda item: noise.mask_learnt(item, ()))
+        for cache in self._cache.values():
+            cache.clear()
+        known.unsettled = []
+        for pair in pairs:
+            found = self.compare(*pair)
+            last_resort = (Ask(each, damage) for damage in found.damage if (each := declare(Flag.IGNORE, damage.path)))
+            known.unsettled += [*found.asks, *last_resort]
+
+    def judge(self, folder: Folder) -> Judgement:
+        """Compare with one clean run, and with two. Return the judgement that finds less."""
+        if (first := self.compare(folder, self.ones[0])) == Judgement():
+            return first
+        return min(first, self.compare(folder, self.twos[0]), key=lambda each: (len(each.damage), len(each.asks)))
+
+    def compare(self, folder: Folder, clean: Folder, *, is_second_run: bool = False) -> Judgement:
+        """Return the damage, and the questions. A difference is a question only if its declaration removes it."""
+        got, wanted, before = self.trees(folder, clean, self.before)
+        declared = self._declared.plus(ask.declaration for ask in self.known.unsettled)
+        habits, old = self.known.habits, {item.path: item for item in before}
+        evidence = Evidence(before, self.known.temporary, habits.old_lines, (), is_second_run)
+        asks: dict[Declaration, Difference] = {}
+        while True:
+            found = diff(got, wanted, declared, evidence._replace(models=self._models(declared)))
+            offers = [(offer, each) for each in found if (offer := suggest(each, found, habits))]
+            if not (new := {offer: each for offer, each in reversed(offers) if offer not in declared.each}):
                 break
-        nearest = min(judgements, key=lambda each: len(each.damage))
-        return nearest._replace(damage=nearest.damage or tuple(secrets.out_of_step(view, self._sharing)))
+            asks, declared = asks | new, declared.plus(new)
 
-    def second_run(self, one: View, two: View) -> Judgement:
-        """What a second clean run did to what the first left. It was not interrupted, so a new file is no litter."""
-        found = self.compare(two, one, strictly=True)
-        return found._replace(damage=found.damage or tuple(secrets.replaced(one, two)))
+        def shown(difference: Difference) -> Damage:
+            return damage_of(difference, old.get(difference.item.path))
 
-    def is_serial(self, damage: Damage) -> bool:
-        return bool(self._series_of(damage.path))
+        damage = tuple(dict.fromkeys(map(shown, found[:50])))
+        return Judgement(damage, tuple(Ask(offer, shown(asks[offer])) for offer in sorted(asks)))
 
-    def compare(self, view: View, clean: View, *, strictly: bool = False) -> Judgement:
-        paths, noise = view.changed | clean.changed, self._noise
-        ours, theirs = view.files(paths), clean.files(paths)
-        damage: list[Damage] = []
-        litter: list[str] = []
-        for name in sorted(ours.keys() | theirs.keys()):
-            got, wanted = ours.get(name, []), theirs.get(name, [])
-            if name in noise.logs or (conventions.is_log(name) and self._is_idle(name) and got):
-                damage += self._lost_from_log(view, wanted)
-            elif name in noise.series:
-                self._compare_series(name, view, clean, damage, litter)
-            elif self._series_of(name) or name in noise.unstable or self._is_lock(name, got + wanted):
-                litter += [name] if got and not wanted else []
-            elif got and wanted:
-                damage += _compare_files(got, wanted) or _lost_link(got[0], wanted[0])
-            elif wanted:
-                if not (noise.expired.intersection(lineage(name)) or self._is_passing(name)):
-                    damage.append(Damage(Harm.MISSING, name, "is missing"))
-            elif self._before.entry(name):
-                damage.append(Damage(Harm.EXTRA, name, "is still there"))
-            elif self._is_passing(name) or not (strictly or self._is_a_result(got[0], clean)):
-                litter.append(name)
-            else:
-                damage.append(Damage(Harm.EXTRA, name, "is new" if strictly else "should not be there"))
-        whole = {each.path for each in damage if each.harm in (Harm.MISSING, Harm.EXTRA, Harm.KIND)}
-        damage = [each for each in damage if not whole.intersection(lineage(each.path)[:-1])]
-        damage.sort(key=lambda each: (each.harm.value, each.path))
-        folders = set(litter)
-        return Judgement(tuple(damage), tuple(each for each in litter if os.path.dirname(each) not in folders))
+    def trees(self, first: Folder, second: Folder, *more: Folder) -> list[list[Item]]:
+        """Return each folder's masked items, for the paths at which the first two may differ."""
+        paths, size = sorted(self._differing(first, second)), 0
+        trees: list[list[Item]] = []
+        for folder in first, second, *more:
+            trees.append([])
+            for item in (item for path in paths for item in self._items(folder, path)):
+                trees[-1].append(item)
+                if (size := size + sum(map(len, item.lines))) > _MOST_TEXT:
+                    raise OSError(errno.EFBIG, "over 256 MB of text differs between runs. Give a --check, or less data")
+        return trees
 
-    def _is_idle(self, name: str) -> bool:
-        """Whether clean runs leave it alone, as they do a log of errors."""
-        return bool(self._before.entry(name)) and name not in self.ones[0].changed | self.twos[0].changed
+    def _differing(self, first: Folder, second: Folder) -> set[str]:
+        """Leave out the paths that are the same byte for byte, unless they may hold a random value."""
+        paths = {second.stands_for(first.stands_for(path) or ".") for path in first.changed | second.changed} - {
+            "",
+            ".",
+        }
+        return {
+            path
+            for path in paths
+            if not self._declared.find(Flag.IGNORE, path)
+            and (first.fingerprint(path) != second.fingerprint(path) or self._noise.spell(path) in self.known.restless)
+        }
 
-    def _series_of(self, name: str) -> str | None:
-        return next((each for each in lineage(name) if each in self._noise.series), None)
+    def _items(self, folder: Folder, path: str, *, learnt: bool = True) -> list[Item]:
+        cache = self._cache.get(folder, {}) if learnt else {}
+        if path not in cache:
+            items = folder.unpack(path)
+            earlier = items if folder is self.before else self._items(self.before, path)
+            old = _Either({line for item in earlier for line in item.lines}, self.known.habits.old_lines)
+            items = [self._noise.mask_known(item, old, lambda found: self._checksum(folder, found)) for item in items]
+            cache[path] = [self._noise.mask_learnt(item, old) for item in items] if learnt else items
+        return cache[path]
 
-    def _is_lock(self, name: str, files: Sequence[File]) -> bool:
-        small = all(file.entry.size < SMALLEST_LOCK_OF_VERSIONS for file in files)
-        return small and conventions.is_lock(self._made_part(name))
+    def _checksum(self, folder: Folder, found: re.Match[str]) -> str:
+        """Name the restless file that has this checksum. A plain mask would let a stale checksum through."""
+        if not (algorithm := _ALGORITHMS.get(len(found[0]))):
+            return found[0]
+        if algorithm not in folder.checksums:
+            names = {path: self._noise.spell(path) for path in sorted(folder.changed, reverse=True)}
+            entries = ((name, folder.entry(path)) for path, name in names.items() if name in self.known.restless)
+            files = ((name, entry.content) for name, entry in entries if entry and entry.is_file)
+            folder.checksums[algorithm] = {digest(kept, algorithm): f"<checksum of {name}>" for name, kept in files}
+        return folder.checksums[algorithm].get(found[0], found[0])
 
-    def _made_part(self, name: str) -> str:
-        """Without the folders that were there already, whose names say nothing about this file."""
-        kept = [each for each in lineage(name)[:-1] if self._before.entry(each)]
-        return name[len(kept[-1]) + 1 :] if kept else name
+    def _models(self, declared: Declared) -> list[Item]:
+        if not declared.values[Flag.SERIES]:
+            return []
+        members = {
+            path: run for run in self.twos + self.ones for path in run.changed if declared.find(Flag.SERIES, path)
+        }
+        return [
+            item for path, run in members.items() if run.stands_for(path) == path for item in self._items(run, path)
+        ]
 
-    def _is_passing(self, name: str) -> bool:
-        """Whether it is a step on the way, and no result."""
-        if self._noise.passing.intersection(lineage(name)):
-            return True
-        is_result = self._before.entry(name) or (name in self.ones[0].own and not varies(name))
-        return not is_result and conventions.is_temporary(self._new_part(name))
+    def _learn_habits(self) -> None:
+        known, runs = self.known, self.known.ones + self.known.twos
 
-    def _new_part(self, name: str) -> str:
-        kept = [each for each in lineage(name)[:-1] if each in self.ones[0].own and not varies(each)]
-        return name[len(kept[-1]) + 1 :] if kept else self._made_part(name)
+        def names(groups: Iterable[Iterable[str]]) -> set[str]:
+            return {self._noise.spell(path) for group in groups for path in group}
 
-    def _is_a_result(self, file: File, clean: View) -> bool:
-        """Whether a file that no clean run leaves would pass for output: the next in a row, or a second copy."""
-        if shape(file.name) in self._families:
-            return True
-        results = (each for files in clean.own.values() for each in files)
-        return bool(file.entry.size) and any(map(file.has_bytes_of, results))
-
-    def _lost_from_log(self, view: View, wanted: list[File]) -> Iterator[Damage]:
-        """Anything may be added to a log, but what it held before must stay."""
-        for clean in wanted:
-            old, got = self._before.file(clean.path), view.file(clean.path)
-            history = set(old.raw().lines[:-1] or old.raw().lines) if old else set()
-            if history and history <= set(clean.raw().lines) and not history <= set(got.raw().lines if got else ()):
-                yield Damage(Harm.LOST, clean.name, "has lost its earlier lines")
-
-    def _compare_series(self, name: str, view: View, clean: View, damage: list[Damage], litter: list[str]) -> None:
-        """However many there are, each must be whole, unless it is a folder that was never linked into use."""
-        if conventions.is_temporary(os.path.basename(name)):
-            litter += [name] if len(view.own.get(name, [])) > len(clean.own.get(name, [])) else []
-            return
-        models = [file for each in (*self.ones, *self.twos) for file in each.own.get(name, [])]
-        members = view.own.get(name, [])
-        if not members and name in clean.own:
-            damage.append(Damage(Harm.MISSING, name, "is missing"))
-        for member in members:
-            harms = min((list(self._compare_member(member, model)) for model in models), key=len)
-            if harms and member.entry.is_folder and _is_linked(models[0]) and not _is_linked(member):
-                litter.append(name)
-            else:
-                damage += harms
-
-    def _compare_member(self, member: File, model: File) -> Iterator[Damage]:
-        ours, theirs = (
-            each.view.files(path for path in each.view.changed if within(path, each.path)) for each in (member, model)
+        left = names(filter(each.entry, each.changed) for each in self.ones + self.twos)
+        known.temporary = names(run.usage.gone for run in runs) - left
+        one = self.ones[0]
+        links = [entry.content for entry in map(one.entry, one.changed) if entry and entry.is_link]
+        targets = {part for link in links for part in link.split("/")}
+        known.habits = Habits(
+            results=names([filter(one.entry, one.changed)]) | set(filter(self.before.entry, one.changed)),
+            appended=names(run.usage.appended - run.usage.emptied for run in runs),
+            read=names(run.usage.read for run in runs),
+            linked=names([[path for path in one.changed if os.path.basename(path) in targets]]),
+            redone=names(run.usage.changed for run in known.twos),
+            old_lines=_first_lines(list(filter(None, map(self.before.entry, sorted(one.changed))))),
         )
-        for name in sorted(theirs.keys() - self._noise.logs):
-            if name in ours:
-                yield from _compare_files(ours[name], theirs[name])
-            else:
-                yield Damage(Harm.MISSING, name, "is missing")
 
 
-def _is_linked(member: File) -> bool:
-    links = (file.entry for files in member.view.own.values() for file in files if file.entry.is_link)
-    return any(os.path.basename(member.path) in link.content.split("/") for link in links)
+class _Either:
+    def __init__(self, *groups: Container[str]) -> None:
+        self._groups = groups
+
+    def __contains__(self, line: object) -> bool:
+        return any(line in group for group in self._groups)
 
 
-def _compare_files(got: list[File], wanted: list[File]) -> list[Damage]:
-    """Of one name. There are several only if a part of the name varies."""
-    if len(got) == len(wanted) == 1:
-        return [] if got[0].matches(wanted[0]) else [describe(got[0], wanted[0])]
-    ours, theirs = ({(file.entry.mode, file.fingerprint): file for file in files} for files in (got, wanted))
-    counts = [Counter((file.entry.mode, file.fingerprint) for file in files) for files in (got, wanted)]
-    may_be_empty = got[0].view.noise.batches.get(got[0].name) == set()
-    is_whole = all(file.entry.size or may_be_empty for file in got)
-    if counts[0] == counts[1] or (is_whole and _pooled(got) == _pooled(wanted)):
-        return []
-    if strange := [file for key, file in ours.items() if key not in theirs]:
-        lost = [file for key, file in theirs.items() if key not in ours]
-        return [describe(strange[0], (lost or wanted)[0])]
-    harm = Harm.REPEATED if counts[0] - counts[1] else Harm.LOST
-    words = f"stands for {counted(len(got), 'file')}, where a clean run leaves {len(wanted)}"
-    return [Damage(harm, got[0].name, words if len(got) != len(wanted) else "holds one file twice, and lacks another")]
-
-
-def _lost_link(got: File, wanted: File) -> list[Damage]:
-    other = got.view.entry(wanted.old_twin) if wanted.old_twin else None
-    if other and not (other.twin and other.twin == got.entry.twin):
-        return [Damage(Harm.CHANGED, got.name, f"is not a hard link to {wanted.old_twin}")]
-    return []
-
-
-def _pooled(files: list[File]) -> Counter[str]:
-    """The same records may be split into other batches, each with a heading of its own."""
-    lines: Counter[str] = Counter()
-    for file in files:
-        own, idle = file.masked().lines, file.view.noise.batches.get(file.name, set())
-        lines.update(own[1:] if own and conventions.is_heading(file.name, own[0]) else own)
-        for line in idle:
-            del lines[line]
+def _first_lines(entries: Sequence[Entry]) -> set[str]:
+    """Return the first lines of these files. They show where the job moves its data."""
+    lines: set[str] = set()
+    for entry in [entry for entry in entries if entry.is_file][:256]:
+        with open(entry.content, errors="surrogateescape", newline="\n") as file:
+            lines.update(file.read(_OLD_TEXT).splitlines(keepends=True))
     return lines

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from retrylab.faults.shell.tools import TOOLS
+from retrylab.sandbox import bubblewrap
 from retrylab.sandbox.families import own_marks
 from retrylab.sandbox.supervisor import FILE_SIZE_LIMIT
 
@@ -21,11 +22,6 @@ _REPORTING = f'"$@"; case $? in 129|135|137|143) exit {KILLED};; 0) exit 0;; *) 
 # The inner shell also stands between the kernel and the grader, for code that kills its parent.
 _LIMITED = ["/bin/sh", "-c", f'ulimit -c 0; ulimit -f {FILE_SIZE_LIMIT // 512}; "$@"; exit $?', "sh"]
 _LIMITED += ["/bin/sh", "-c", _REPORTING, "sh"]
-_INSTALL = "On Linux, install it, as with: sudo apt install bubblewrap"
-_PERMIT = (
-    "It needs user namespaces. On Ubuntu 24.04 or later, give bwrap an AppArmor profile that grants `userns`, as "
-    "docs/teaching.md shows. In a container that forbids them, grade on the host, or in a virtual machine."
-)
 _PROBE = "import ipykernel, retrylab, socket; socket.create_server(('127.0.0.1', 0))"
 
 
@@ -40,14 +36,15 @@ class Containment:
     def strongest(cls, *hidden: Path) -> "Containment":
         """Bubblewrap, if a Python inside it really works. Many containers have it installed, and forbid it."""
         if not (program := shutil.which("bwrap")):
-            return cls(None, "it is not installed", remedy=_INSTALL)
+            return cls(None, "it is not installed", remedy=bubblewrap.INSTALL)
         trial = cls(program, hidden=tuple(path.resolve() for path in hidden))
         with tempfile.TemporaryDirectory(prefix="retrylab-") as folder:
             scratch = Path(folder).resolve()
             command = trial.command(scratch, sys.executable, "-c", _PROBE)
             probe = subprocess.run(command, env=environment(scratch), cwd=scratch, capture_output=True, text=True)
-        complaint = "".join(probe.stderr.strip().splitlines()[-1:])
-        return trial if probe.returncode == 0 else cls(None, f"it does not work here: {complaint}", remedy=_PERMIT)
+        if probe.returncode == 0:
+            return trial
+        return cls(None, f"it does not work here: {bubblewrap.complaint(probe.stderr)}", remedy=bubblewrap.remedy())
 
     @property
     def name(self) -> str:
@@ -68,8 +65,7 @@ class Containment:
         python = [sys.prefix, sys.base_prefix, *libraries, str(_SOURCE)]
         visible = [*_SYSTEM, *(f"/etc/{name}" for name in _ETC), *python, *_tools()]
         (scratch / "tmp").mkdir(exist_ok=True)
-        options = ["--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL"]
-        options += ["--dev", "/dev", "--proc", "/proc", "--bind", str(scratch / "tmp"), "/tmp"]
+        options = [*bubblewrap.ISOLATION, *bubblewrap.DEVICES, "--bind", str(scratch / "tmp"), "/tmp"]
         for path in dict.fromkeys(visible):
             options += ["--ro-bind-try", path, path]
         for secret in self.hidden:

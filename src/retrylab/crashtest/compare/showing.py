@@ -1,0 +1,54 @@
+"""Puts a difference into words, with an excerpt from each version of the file."""
+
+import stat
+from collections import Counter
+
+from retrylab.crashtest.compare.diff import Difference
+from retrylab.crashtest.compare.items import Item, Unit
+from retrylab.crashtest.outcomes import Damage, Harm, Versions, counted
+
+_CHANGED_LINES, _EXCERPT_LINES, _WIDTH = 3, 6, 160
+
+
+def damage_of(difference: Difference, before: Item | None) -> Damage:
+    item, got, wanted = difference.item, difference.got, difference.wanted
+    depth = item.home.count("/") + 1 if item.home else item.name.count("/") + 1
+    file, member = "/".join(item.name.split("/")[:depth]), "/".join(item.name.split("/")[depth:])
+    is_table = item.unit is Unit.ROW and got and wanted
+    subject = f"{member} in {file}" if member and not is_table else file
+    detail: list[str] = []
+    if got and wanted and difference.harm is not Harm.TORN and Unit.BLOCK not in (got.unit, wanted.unit):
+        for sign, lines in zip("-+", difference.changed_lines, strict=True):
+            detail += _listed(f"{sign} {member}:" if is_table else sign, lines)
+    pairs = zip(got.lines, wanted.lines, strict=False) if got and wanted else ()
+    alike = next((place for place, (one, other) in enumerate(pairs) if one != other), None)
+    start = max(0, (min(len(got.lines), len(wanted.lines)) if alike is None and got and wanted else alike or 0) - 2)
+    versions = Versions(*(_excerpt(each, start) for each in (before, wanted, got)))
+    shows_it = difference.harm not in (Harm.MODE, Harm.RANDOM) and versions.clean != versions.after
+    return Damage(difference.harm, file, f"{subject} {difference.words}", tuple(detail), versions if shows_it else None)
+
+
+def _listed(sign: str, lines: Counter[str]) -> list[str]:
+    telling = sorted(lines, key=str.isspace)[:_CHANGED_LINES]
+    return [f"{sign} {_clipped(line)}{f'   (×{lines[line]})' if lines[line] > 1 else ''}" for line in telling]
+
+
+def _excerpt(item: Item | None, start: int) -> str:
+    if not item:
+        return "(not there)"
+    if item.target:
+        return f"(a link to {item.lines[0]})"
+    if item.unit is Unit.ROW:
+        return f"({counted(len(item.lines), 'row')})"
+    if not (stat.S_ISREG(item.mode) or item.lines):
+        return f"({item.kind})"
+    if item.unit is Unit.BLOCK or (item.packing and not item.lines):
+        return f"({counted(item.size, 'byte')})"
+    start = min(start, max(0, len(item.lines) - 1))
+    lines = [*["…"][:start], *map(_clipped, item.lines[start : start + _EXCERPT_LINES])]
+    return "\n".join([*lines, *["…"][: len(item.lines[start + _EXCERPT_LINES :])]]) if item.lines else "(empty)"
+
+
+def _clipped(line: str) -> str:
+    line = line.rstrip("\r\n")
+    return line if len(line) <= _WIDTH else line[: _WIDTH - 1] + "…"

@@ -1,0 +1,151 @@
+"""The fourth stage: finds a declaration that might explain a difference. That gives a question, never a pass."""
+
+import os
+import re
+import stat
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from retrylab.crashtest.compare import conventions
+from retrylab.crashtest.compare.diff import Difference
+from retrylab.crashtest.compare.items import ANY, TIME, Item, Unit, shape
+from retrylab.crashtest.declarations import Declaration, Declared, Flag, lineage
+from retrylab.crashtest.outcomes import Harm
+
+_A_TIME = re.compile(r"<time>|[\d*]+:[\d*]+:[\d*]+")
+_SMALL = 4096
+
+
+class Habits(NamedTuple):
+    """How clean runs treat each file, by its name."""
+
+    results: Collection[str] = ()
+    appended: Collection[str] = ()
+    read: Collection[str] = ()
+    linked: Collection[str] = ()
+    """A symbolic link points to these."""
+    redone: Collection[str] = ()
+    """A second run changes or makes these again."""
+    old_lines: Collection[str] = ()
+
+
+def suggest(difference: Difference, others: Sequence[Difference], habits: Habits) -> Declaration | None:
+    item, harm = difference.item, difference.harm
+    if cache := next((name for name in lineage(item.name) if conventions.CACHE.search(os.path.basename(name))), None):
+        return declare(Flag.IGNORE, cache)
+    if harm is Harm.RANDOM:
+        return None if _holds_a_secret(item) else declare(Flag.RANDOM, item.name)
+    if harm in (Harm.STRANDED, Harm.KIND, Harm.MODE):
+        return None
+    if _may_be_a_log(difference, habits):
+        return declare(Flag.LOG, item.name)
+    if harm is Harm.REORDERED:
+        return declare(Flag.UNORDERED, item.name)
+    if _may_be_about_the_run(difference, habits):
+        return declare(Flag.IGNORE, item.name)
+    if series := _series(difference, others, habits):
+        return declare(Flag.SERIES, series)
+    return declare(Flag.IGNORE, item.name) if _is_a_stranger(difference, habits) else None
+
+
+def declare(flag: Flag, name: str) -> Declaration | None:
+    """Return the declaration whose glob matches a masked name, unless that glob would match everything."""
+    glob = re.sub(r"\*(?:[-._]?\*)+", ANY, re.sub(r"[\[?]", r"[\g<0>]", name).replace(TIME, ANY))
+    return Declaration(flag, f"./{glob}" if glob.startswith("-") else glob) if glob.strip("*/") else None
+
+
+def may_be_a_lock(item: Item) -> bool:
+    return item.size < 200 and bool(conventions.LOCK.search(os.path.basename(item.name)))
+
+
+def entangled(items: Sequence[Item], declared: Declared) -> tuple[list[str], bool]:
+    """Return the files whose random values may depend on each other, and whether any of them looks like a secret.
+
+    Files that hold the same value are left out, because the diff judges those. So are files that all hold their
+    values in the same sentence, because those are records of one kind.
+    """
+    flags = Flag.IGNORE, Flag.LOG, Flag.RANDOM
+    items = [item for item in items if item.randoms and not any(declared.find(f, item.path, item.home) for f in flags)]
+    values: dict[str, set[str]] = defaultdict(set)
+    for item in items:
+        values[item.name].update(value for value, _ in item.randoms)
+    sentences = {frozenset(line for _, line in item.randoms) for item in items}
+    have_words = all(item.unit is not Unit.BLOCK and re.search(r"\w", item.randoms[0][1]) for item in items)
+    if len(set(map(frozenset, values.values()))) < 2 or (len(sentences) == 1 and have_words):
+        return [], False
+    return sorted(values), any(map(_holds_a_secret, items))
+
+
+def _holds_a_secret(item: Item) -> bool:
+    return any(conventions.SECRET.search(f"{os.path.basename(item.name)} {line}") for _, line in item.randoms)
+
+
+def _may_be_a_log(difference: Difference, habits: Habits) -> bool:
+    item, (lost, extra) = difference.item, difference.changed_lines
+    lines = [line for line in (lost + extra) or item.lines if line.strip()]
+    if not stat.S_ISREG(item.mode) or item.unit is Unit.BLOCK or any(line in habits.old_lines for line in lines):
+        return False
+    if item.unit is Unit.ROW:
+        return bool(conventions.LOG.search(os.path.basename(item.name)))
+    is_appended = item.name in habits.appended
+    if conventions.LOG.search(item.name if is_appended or TIME in item.name else os.path.basename(item.name)):
+        return not item.packing
+    if item.name in habits.read or not (is_appended or difference.harm is Harm.EXTRA):
+        return False
+    # A run that says something new when it finds the work done is telling about itself.
+    says_more = difference.wanted and item.name in habits.redone and not extra.keys() <= set(difference.wanted.lines)
+    begin_with_a_time = [line for line in lines if _A_TIME.search(line[:40].partition(",")[0])]
+    is_said_again = item.name in habits.redone and all(ANY in line or TIME in line for line in lines)
+    return bool(says_more or 2 * len(begin_with_a_time) > len(lines) or (is_said_again and item.name.endswith(".out")))
+
+
+def _may_be_about_the_run(difference: Difference, habits: Habits) -> bool:
+    """Return whether it may be a lock, a marker, or a receipt that says how the latest run went."""
+    got, wanted, item = difference.got, difference.wanted, difference.item
+    last, (lost, extra) = os.path.basename(item.name), difference.changed_lines
+    if may_be_a_lock(item):
+        return True
+    if not (got and wanted) or wanted.size > _SMALL or item.target:
+        return False
+    is_timed = any(map(_A_TIME.search, wanted.lines))
+    if difference.harm is Harm.TORN:
+        return (
+            len(wanted.lines) == 1
+            and item.name not in habits.read
+            and bool(is_timed or conventions.MARKER.search(last))
+        )
+    only_numbers = bool(lost) and set(map(shape, lost)) == set(map(shape, extra))
+    if only_numbers and all(_is_a_measure(*pair) for pair in zip(sorted(lost), sorted(extra), strict=False)):
+        return True
+    if item.name in habits.read or item.name in habits.appended or item.name not in habits.redone or item.home:
+        return False
+    lists_dated_files = any(TIME in line for line in lost + extra) and any(TIME in name for name in habits.results)
+    return bool(conventions.RECEIPT.search(last) or (only_numbers and is_timed) or lists_dated_files)
+
+
+def _is_a_measure(one: str, other: str) -> bool:
+    place = len(os.path.commonprefix([one, other]))  # noqa: RUF071
+    return bool(conventions.MEASURE.search(one[max(0, place - 14) : place + 10]))
+
+
+def _series(difference: Difference, others: Sequence[Difference], habits: Habits) -> str | None:
+    item = difference.item
+    if root := next((name for name in lineage(item.name) if TIME in name or ANY in name), None):
+        return root if root in habits.redone or root in habits.linked or conventions.COPY.search(root) else None
+    if difference.harm is not Harm.EXTRA:
+        return None
+    gone = (each.item for each in others if each.harm is Harm.MISSING)
+    is_renumbered = any(shape(each.name) == shape(item.name) and each.content == item.content for each in gone)
+    family = os.path.join(os.path.dirname(item.name), shape(os.path.basename(item.name)))
+    return family if ANY in family and (is_renumbered or conventions.COPY.search(family)) else None
+
+
+def _is_a_stranger(difference: Difference, habits: Habits) -> bool:
+    """Return whether it is a new file that looks like none of the job's results."""
+
+    def family(name: str) -> tuple[str, str]:
+        return os.path.dirname(name), os.path.splitext(name)[1] or shape(name)
+
+    is_new = difference.harm is Harm.EXTRA and difference.item.name not in habits.results
+    return is_new and family(difference.item.name) not in set(map(family, habits.results))

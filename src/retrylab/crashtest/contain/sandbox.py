@@ -1,0 +1,144 @@
+"""Where a worker runs: under bubblewrap, with its copy at the folder's own path and the rest read-only."""
+
+import json
+import os
+import re
+import shutil
+import site
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import IO
+
+from retrylab.crashtest.contain.layout import Layout, within
+from retrylab.crashtest.options import Options
+from retrylab.sandbox import bubblewrap
+
+TEMPS = {"/tmp": "tmp", "/var/tmp": "var-tmp", "/run": "run", "/dev/shm": "shm"}
+"""Each private folder, and its name in the worker's part of the scratch folder."""
+_SCRATCH = "/run/retrylab"
+_SOURCE = str(Path(__file__).resolve().parents[3])
+_OLDEST_LINUX = (5, 3)
+_ROOT_MAY = ("CAP_CHOWN", "CAP_DAC_OVERRIDE", "CAP_FOWNER", "CAP_FSETID")
+"""Capabilities that let root change any file in the copy, as it can outside. A read-only mount stays read-only."""
+_LIGHTER = "Or use --uncontained, where only the tracer keeps the command to its copy."
+
+
+def unavailable(*, uncontained: bool = False) -> str | None:
+    """Why `crashtest` cannot run on this machine, with what to do about it; or None if it can."""
+    if sys.platform != "linux":
+        return (
+            "crashtest needs Linux, because it traces system calls with ptrace. On macOS, run it in a Linux virtual "
+            "machine, such as Lima's (brew install lima; limactl start; lima). On Windows, use WSL 2."
+        )
+    system = os.uname()
+    if system.machine not in ("x86_64", "aarch64"):
+        return f"crashtest runs on x86-64 and aarch64, and this is {system.machine}."
+    if tuple(map(int, re.findall(r"\d+", system.release)[:2])) < _OLDEST_LINUX:
+        return f"crashtest needs Linux 5.3 or later, and this is {system.release}."
+    if uncontained:
+        return None
+    if not (program := shutil.which("bwrap")):
+        return f"crashtest needs bubblewrap, to keep the command from your files. {bubblewrap.INSTALL}. {_LIGHTER}"
+    command = [program, *bubblewrap.ISOLATION, "--ro-bind", "/", "/", *bubblewrap.DEVICES, "/bin/sh", "-c", ":"]
+    probe = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    if probe.returncode:
+        return f"Bubblewrap does not work here ({bubblewrap.complaint(probe.stderr)}). {bubblewrap.remedy()} {_LIGHTER}"
+    return None
+
+
+def layout_of(options: Options, scratch: str, own: str) -> Layout:
+    if not options.contained:
+        return Layout(
+            f"{scratch}/{own}/folder", (f"{scratch}/{own}/tmp",), (), scratch, f"{scratch}/{own}", False, False
+        )
+    shown = tuple(sorted({_SCRATCH, *_hidden_but_needed(options)}))
+    one_disk = os.stat(options.folder).st_dev == os.stat("/tmp").st_dev
+    groups = () if is_root() else tuple(set(os.getgroups()) - {os.getgid()})
+    temps = tuple(filter(_is_a_real_folder, TEMPS))
+    return Layout(options.folder, temps, shown, _SCRATCH, f"{_SCRATCH}/{own}", True, one_disk, groups)
+
+
+def is_root() -> bool:
+    return os.getuid() == 0
+
+
+def _is_a_real_folder(path: str) -> bool:
+    return os.path.isdir(path) and not os.path.islink(path)
+
+
+def _hidden_but_needed(options: Options) -> Iterator[str]:
+    """What a private folder would hide of the programs and files that are named anywhere. Each is a child of one."""
+    texts = [*options.command, *options.check, *options.env.values()]
+    texts += [os.environ.get(name, "") for name in ("PATH", "PYTHONPATH", "NODE_PATH", "PERL5LIB", "LD_LIBRARY_PATH")]
+    words = [word for text in texts for word in (text, *re.split(r"""[\s:=;'"]+""", text))]
+    programs = [os.path.join(options.folder, word) for word in words if "/" in word]
+    for path in [options.folder, _SOURCE, sys.executable, sys.prefix, sys.base_prefix, *sys.path, *programs]:
+        for name in os.path.abspath(path), os.path.realpath(path):
+            for temp in TEMPS:
+                if name.startswith(f"{temp}/") and os.path.exists(name):
+                    top = f"{temp}/{name[len(temp) + 1 :].partition('/')[0]}"
+                    # A lock or a socket that is only named stays private.
+                    if top != "/run/lock" and (os.path.isdir(top) or os.path.isfile(top)):
+                        yield top
+
+
+def start_worker(layout: Layout, scratch: str, descriptor: int, errors: IO[bytes]) -> subprocess.Popen[bytes]:
+    """Start the worker, which talks through `descriptor`. For root, every user and group exists in its sandbox."""
+
+    def start(options: list[str], *more: int) -> subprocess.Popen[bytes]:
+        command = _command(layout, scratch, descriptor, options)
+        quiet = subprocess.DEVNULL
+        return subprocess.Popen(
+            command, stdin=quiet, stdout=quiet, stderr=errors, pass_fds=[descriptor, *more], start_new_session=True
+        )
+
+    if not (layout.contained and is_root()):
+        return start([])
+    (hear, tell), (wait, go) = os.pipe(), os.pipe()
+    options = ["--unshare-user", "--info-fd", str(tell), "--userns-block-fd", str(wait)]
+    with open(hear) as news, open(go, "wb", buffering=0) as starter:
+        with open(tell, "wb"), open(wait, "rb"):
+            process = start([*options, *(word for each in _ROOT_MAY for word in ("--cap-add", each))], tell, wait)
+        with suppress(ValueError, OSError):  # If bubblewrap has failed, its own complaint is reported.
+            _map_every_id(json.load(news)["child-pid"])
+            starter.write(b".")
+    return process
+
+
+def _map_every_id(pid: int) -> None:
+    for name in "uid_map", "gid_map":
+        ranges = (line.split() for line in Path("/proc/self", name).read_text().splitlines())
+        Path(f"/proc/{pid}", name).write_text("".join(f"{first} {first} {count}\n" for first, _, count in ranges))
+
+
+def _command(layout: Layout, scratch: str, descriptor: int, privileges: list[str]) -> list[str]:
+    libraries = [_SOURCE, *(each for each in sys.path if each.endswith("-packages"))]
+    start = f"import sys; sys.path += {libraries!r}; from retrylab.crashtest.trials.worker import main"
+    worker = [sys.executable, "-I", "-S", "-c", f"{start}; main({descriptor})"]
+    if not layout.contained:
+        return worker
+    own = f"{scratch}/{os.path.basename(layout.own)}"
+    options = [*bubblewrap.ISOLATION, *privileges, "--as-pid-1", "--ro-bind", "/", "/", *bubblewrap.DEVICES]
+    for temp in layout.temps:
+        options += ["--bind", f"{own}/{TEMPS[temp]}", temp]
+    for path in layout.shown:
+        options += ["--bind", scratch, path] if path == _SCRATCH else ["--ro-bind", path, path]
+    return ["bwrap", *options, "--bind", f"{own}/folder", layout.folder, "--chdir", "/", *worker]
+
+
+def environment_of(options: Options, layout: Layout) -> dict[str, str]:
+    """The caller's, less what points at their own home or session."""
+    kept = {name: value for name, value in os.environ.items() if not name.startswith("XDG_") and name != "OLDPWD"}
+    kept.setdefault("PYTHONUSERBASE", site.getuserbase())
+    kept |= dict.fromkeys(["HOME", "PWD"], layout.folder) | {"PYTHONDONTWRITEBYTECODE": "1"}
+    kept |= {name: layout.temps[0] for name in ("TMPDIR", "TMP", "TEMP") if name == "TMPDIR" or name in kept}
+    return kept | dict(options.env)
+
+
+def holds_a_temp(folder: str, scratch: str) -> bool:
+    return any(within(path, folder) for path in (*TEMPS, scratch)) or any(
+        within(folder, each) for each in ("/proc", "/sys")
+    )

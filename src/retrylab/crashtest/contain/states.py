@@ -1,0 +1,100 @@
+"""A state of the copy, held as its differences from the folder as it was given."""
+
+import functools
+import hashlib
+import os
+import shutil
+import stat
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import NamedTuple
+
+
+class Entry(NamedTuple):
+    mode: int
+    """With the kind of file, as `stat` gives it."""
+    mtime: int
+    size: int = 0
+    content: str = ""
+    """For a file, where a copy of its bytes is kept. For a symbolic link, its target."""
+    twin: str = ""
+    """Hard links to one file all hold the first of their paths."""
+    owner: tuple[int, int] = (0, 0)
+    """The user and the group."""
+
+    @property
+    def is_file(self) -> bool:
+        return stat.S_ISREG(self.mode)
+
+    @property
+    def is_folder(self) -> bool:
+        return stat.S_ISDIR(self.mode)
+
+    @property
+    def is_link(self) -> bool:
+        return stat.S_ISLNK(self.mode)
+
+
+State = Mapping[str, Entry | None]
+"""None is a path that has been removed."""
+
+
+def walk(top: str, skip: tuple[str, ...] = ()) -> Iterator[tuple[str, os.stat_result]]:
+    """Everything below a folder, parents first, without following links."""
+    folders = [top]
+    for folder in folders:
+        with os.scandir(folder) as children:
+            for child in children:
+                if child.path not in skip:
+                    yield child.path, child.stat(follow_symlinks=False)
+                    if child.is_dir(follow_symlinks=False):
+                        folders.append(child.path)
+
+
+@functools.lru_cache(maxsize=100_000)
+def digest(kept: str, algorithm: str = "sha256") -> str:
+    """Of a kept copy, which never changes."""
+    if algorithm == "sha256" and kept.endswith(Contents.SUFFIX):
+        return os.path.basename(kept).removesuffix(Contents.SUFFIX)
+    return _hash(kept, algorithm)
+
+
+def _hash(path: str, algorithm: str) -> str:
+    with open(path, "rb", buffering=0) as file:
+        total = hashlib.new(algorithm, usedforsecurity=False)
+        while block := file.read(2**16):
+            total.update(block)
+        return total.hexdigest()
+
+
+class Contents:
+    """Copies of files' bytes, each kept once."""
+
+    SUFFIX = ".retrylab-content"
+
+    def __init__(self, shared: str, passing: str) -> None:
+        self._shared, self.passing = shared, passing
+        self._target = shared
+        self._made: list[str] = []
+
+    def keep(self, path: str) -> str:
+        name = _hash(path, "sha256") + self.SUFFIX
+        for kept in f"{self._shared}/{name}", f"{self._target}/{name}":
+            if os.path.exists(kept):
+                return kept
+        shutil.copyfile(path, aside := f"{self.passing}/aside")
+        os.rename(aside, kept)
+        if self._target == self.passing:
+            self._made.append(kept)
+        return kept
+
+    @contextmanager
+    def briefly(self) -> Iterator[None]:
+        """What is first kept during this is deleted afterwards, so that a long sweep does not fill the disk."""
+        self._target = self.passing
+        try:
+            yield
+        finally:
+            self._target = self._shared
+            while self._made:
+                os.unlink(self._made.pop())

@@ -1,0 +1,53 @@
+"""What the user says about their own job, where no run could show it."""
+
+import fnmatch
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from enum import StrEnum
+from typing import NamedTuple
+
+
+class Flag(StrEnum):
+    IGNORE = "--ignore"
+    LOG = "--log"
+    SERIES = "--series"
+    RANDOM = "--random"
+    UNORDERED = "--unordered"
+    REFUSAL = "--refusal"
+
+
+class Declaration(NamedTuple):
+    flag: Flag
+    value: str
+    """A glob, or for a refusal, an exit status."""
+
+
+def lineage(path: str) -> list[str]:
+    """Return a path's folders, outermost first, and then the path itself."""
+    return [path[: slash.start()] for slash in re.finditer("/", path)] + [path]
+
+
+class Declared:
+    def __init__(self, declarations: Iterable[Declaration] = ()) -> None:
+        self.each = tuple(dict.fromkeys(declarations))
+        self.values: dict[Flag, list[str]] = defaultdict(list)
+        for flag, value in self.each:
+            self.values[flag].append(value)
+
+    def plus(self, more: Iterable[Declaration]) -> "Declared":
+        return Declared([*self.each, *more])
+
+    def find(self, flag: Flag, path: str, home: str = "") -> tuple[str, str] | None:
+        """Return the first glob that covers a path, and the outermost part of the path that it matches.
+
+        A glob may match a path from the top of the folder, a bare name, or a path from the top of `home`, which is the
+        archive that holds it. A folder takes its contents with it.
+        """
+        for glob in self.values[flag]:
+            for each in lineage(path):
+                spellings = each, os.path.basename(each), each.removeprefix(f"{home}/")
+                if any(fnmatch.fnmatchcase(spelling, os.path.normpath(glob)) for spelling in spellings):
+                    return glob, each
+        return None

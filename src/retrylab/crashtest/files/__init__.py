@@ -1,1 +1,0 @@
-"""The copy that the command runs in: reading its state, and putting a state back."""

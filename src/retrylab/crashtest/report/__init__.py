@@ -1,0 +1,1 @@
+"""From trials to findings and questions, as text, JSON and a page."""

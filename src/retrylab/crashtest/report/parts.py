@@ -1,0 +1,153 @@
+"""The parts of a result: findings, questions, and the trials of each fault."""
+
+import itertools
+import re
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from retrylab.crashtest.changes import Look
+from retrylab.crashtest.declarations import Declaration
+from retrylab.crashtest.options import Fault
+from retrylab.crashtest.outcomes import Versions
+from retrylab.crashtest.report.advice import Advice
+
+_UNPRINTABLE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+_LONGEST_ERROR, _LONGEST_EXCERPT = 60, 80
+_TRIALS = {
+    Fault.KILL: ("kill", "kills", "not repaired by a rerun"),
+    Fault.RACE: ("race", "races", "unlike one run or two in turn"),
+    Fault.FULL_DISK: ("full disk", "full disks", "taken for success, or not repaired by a rerun"),
+    Fault.POWER: ("power cut", "power cuts", "not repaired by a rerun"),
+}
+
+
+def printable(text: str) -> str:
+    """Escape control characters, so that a file's name or a program's output cannot drive the terminal."""
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One cause, shown at the first point at which it does harm."""
+
+    fault: Fault
+    file: str | None
+    line: int | None
+    program: str
+    damage: str
+    when: str
+    path: str | None
+    """The damaged file."""
+    detail: tuple[str, ...]
+    places: tuple[tuple[str, int], ...]
+    """Each place at which a fault leads to this damage, with its number of trials."""
+    versions: Versions | None = None
+    output: str = ""
+    """All that the failing run or check printed."""
+    look: Look | None = None
+    lessons: tuple[Advice, ...] = ()
+
+    @property
+    def points(self) -> int:
+        """How many trials it spoilt."""
+        return sum(count for _, count in self.places)
+
+    @property
+    def advice(self) -> str:
+        return "\n".join(map(str, self.lessons))
+
+    @property
+    def labelled_versions(self) -> list[tuple[str, str]]:
+        last = {Fault.AGAIN: "after a second run", Fault.RACE: "after the race"}.get(self.fault, "in the end")
+        return list(zip(["before the job", "after a clean run", last], self.versions or (), strict=False))
+
+    @property
+    def decision(self) -> str:
+        """The sentence that introduces the lines of `look`."""
+        if not (look := self.look):
+            return ""
+        if not look.lines:
+            return f"In the rerun, {look.program} looks at {look.path}, which the first run had changed."
+        return f"The rerun looks at {look.path} here{', and leaves early' if look.lines[1:] else ''}:"
+
+    @property
+    def guard(self) -> list[str]:
+        lines = self.look.lines if self.look else ()
+        indent = min((len(line.text) - len(line.text.lstrip()) for line in lines if line.text), default=0)
+        return [f"{line.file}:{line.number}   {line.text[indent:]}".rstrip() for line in lines]
+
+    @property
+    def extent(self) -> str:
+        """Where its trials are, so that they can be found in the chart."""
+        if self.points == 1:
+            return ""
+        places = [f"{count} at {place}" for place, count in self.places]
+        rest = sum(count for _, count in self.places[4:])
+        listed = ", ".join([*places[:4], *([f"and {rest} elsewhere"] if rest else [])])
+        return f"{self.points} trials end like this" + (f": {listed}." if places[1:] else ", all at that place.")
+
+    def __str__(self) -> str:
+        versions = (f"{label + ':':<20}{_one_line(text)}" for label, text in self.labelled_versions)
+        said = self.output.strip("\n").splitlines()
+        if len(said) > _LONGEST_ERROR:
+            said = [f"({len(said) - _LONGEST_ERROR} earlier lines are in --report and --json)", *said[-_LONGEST_ERROR:]]
+        shown = (f"  {line}" for line in itertools.chain(versions, said or self.detail))
+        guard = (f"  {line}" for line in self.guard)
+        lines = [self.when, self.damage, *shown, self.decision, *guard, self.extent, self.advice]
+        return printable("\n".join(filter(None, lines)))
+
+
+def _one_line(excerpt: str) -> str:
+    line = excerpt.replace("\n", " ⏎ ")
+    return line if len(line) <= _LONGEST_EXCERPT else line[: _LONGEST_EXCERPT - 1] + "…"
+
+
+class Question(NamedTuple):
+    """Something that only the user can know. Until it is answered, the verdict cannot be safe."""
+
+    text: str
+    answer: tuple[Declaration, ...]
+    """What to declare if the answer is yes. It is empty if only a check can settle it."""
+    evidence: str
+    """What was seen, and is damage if the answer is no."""
+
+
+class Mark(NamedTuple):
+    """One trial."""
+
+    place: str
+    harm: str | None
+    finding: int | None = None
+    """The number of the finding that it belongs to, counting from 1."""
+    is_asked: bool = False
+    """Whether it ends well only if the answer to a question is yes."""
+
+
+@dataclass(frozen=True)
+class Sweep:
+    fault: Fault
+    marks: tuple[Mark, ...]
+    unreached: int = 0
+
+    @property
+    def bad(self) -> int:
+        return sum(mark.harm is not None for mark in self.marks)
+
+    @property
+    def rows(self) -> dict[str, list[Mark]]:
+        """The marks by their place."""
+        rows: dict[str, list[Mark]] = {}
+        for mark in self.marks:
+            rows.setdefault(mark.place, []).append(mark)
+        return rows
+
+    @property
+    def summary(self) -> str:
+        if self.fault is Fault.AGAIN:
+            return ""
+        one, many, harm = _TRIALS[self.fault]
+        tried = f"{len(self.marks)} {one if len(self.marks) == 1 else many}"
+        missed = f", and {self.unreached} more at changes that did not recur" if self.unreached else ""
+        if self.bad:
+            return f"{self.bad} of {tried} {'is' if self.bad == 1 else 'are'} {harm}"
+        return f"{tried} tried{missed}" if self.marks or missed else "it makes no such change"

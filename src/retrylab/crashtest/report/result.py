@@ -1,0 +1,146 @@
+"""The answer, for a terminal, a program, a notebook or pytest."""
+
+import html
+import json
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import TYPE_CHECKING, Any
+
+from retrylab.crashtest.options import Fault
+from retrylab.crashtest.report.parts import Finding, Question, Sweep, printable
+from retrylab.errors import PlainError
+
+if TYPE_CHECKING:
+    from retrylab.plots import Chart
+
+_SHOWN = 5
+
+
+class Verdict(StrEnum):
+    SAFE = "safe"
+    UNSAFE = "unsafe"
+    INCONCLUSIVE = "inconclusive"
+
+    def __repr__(self) -> str:
+        return repr(self.value)
+
+
+class NotSafe(PlainError, AssertionError):
+    """Its message is the whole report."""
+
+
+@dataclass(frozen=True, repr=False)
+class Result:
+    command: tuple[str, ...]
+    sweeps: tuple[Sweep, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    doubts: tuple[str, ...] = ()
+    """What could not be judged."""
+    questions: tuple[Question, ...] = ()
+    notes: tuple[str, ...] = ()
+    arguments: tuple[str, ...] = ()
+    """The options with which the command line would make this test."""
+    program: str = "retrylab"
+
+    @property
+    def reasons(self) -> tuple[str, ...]:
+        """Why it cannot be called safe, even with no finding."""
+        return (*self.doubts, *(f"{question.text} {question.evidence}" for question in self.questions))
+
+    @property
+    def suggested(self) -> list[str]:
+        """The arguments that answer yes to every question."""
+        answers = dict.fromkeys(answer for question in self.questions for answer in question.answer)
+        return [str(word) for answer in answers for word in answer]
+
+    @property
+    def next_command(self) -> str:
+        return printable(shlex.join([self.program, "crashtest", *self.arguments, *self.suggested, "--", *self.command]))
+
+    @property
+    def verdict(self) -> Verdict:
+        return Verdict.UNSAFE if self.findings else Verdict.INCONCLUSIVE if self.reasons else Verdict.SAFE
+
+    @property
+    def title(self) -> str:
+        return printable(shlex.join(self.command))
+
+    def __bool__(self) -> bool:
+        return self.verdict is Verdict.SAFE
+
+    def assert_safe(self) -> None:
+        """Fail a test, with the whole report, unless the verdict is safe."""
+        __tracebackhide__ = True
+        if not self:
+            raise NotSafe(f"{self.title} is {self.verdict}\n{self}")
+
+    def word_for(self, sweep: Sweep) -> str:
+        return "UNSAFE" if sweep.bad else "unsure" if self.reasons else "safe"
+
+    def __str__(self) -> str:
+        doubts = [f"{'Not judged' if self.findings else 'INCONCLUSIVE'}: {doubt}" for doubt in self.doubts]
+        blocks = [self._sweeps(), [*doubts, *self.notes], self._questions()]
+        return printable("\n\n".join(filter(None, map("\n".join, blocks))))
+
+    __repr__ = __str__
+
+    def _sweeps(self) -> Iterator[str]:
+        explained: set[object] = set()
+        for sweep in self.sweeps:
+            yield f"{sweep.fault:<11}{self.word_for(sweep):<8}{sweep.summary}".rstrip()
+            ours, blocks = [finding for finding in self.findings if finding.fault is sweep.fault], []
+            for each in ours[:_SHOWN]:
+                is_new = (cause := (each.file, each.line, each.program, each.path, each.lessons)) not in explained
+                blocks.append(str(each) if is_new else f"{each.when}\n{each.damage} The cause is the same as above.")
+                explained.add(cause)
+            blocks += (
+                [f"And {len(ours) - _SHOWN} more causes, which --report and --json list."] if ours[_SHOWN:] else []
+            )
+            yield from (f"  {line}".rstrip() for line in "\n\n".join(blocks).splitlines())
+
+    def _questions(self) -> Iterator[str]:
+        for question in self.questions:
+            yield f"{'Question' if self.findings else 'INCONCLUSIVE'}: {question.text}\n  {question.evidence}"
+        if self.suggested:
+            yield f"If {'every' if self.questions[1:] else 'the'} answer is yes, run this. If not, that is damage."
+            yield f"  {self.next_command}"
+
+    def json(self) -> str:
+        tried = {each.fault: {"trials": len(each.marks), "bad": each.bad} for each in self.sweeps}
+        content = {"format": 1, "verdict": self.verdict, "findings": list(map(_plain, self.findings)), "tried": tried}
+        content |= {"reasons": self.reasons, "notes": self.notes, "suggested": self.suggested}
+        return json.dumps(content, indent=2)
+
+    def chart(self, title: str | None = None) -> "Chart | None":
+        """Return the crash strip, with a square for each trial. Return None if there were none."""
+        from retrylab import plots
+
+        strips = {
+            f"{sweep.fault}: {sweep.summary}": [(printable(m.place), m.harm and printable(m.harm)) for m in sweep.marks]
+            for sweep in self.sweeps
+            if sweep.fault is not Fault.AGAIN and sweep.marks
+        }
+        return plots.fault_strips(strips, title or f"The verdict is {self.verdict}") if strips else None
+
+    def html(self) -> str:
+        """Return a page that needs no other file."""
+        from retrylab.crashtest.report.page import page
+
+        return page(self, [lesson for finding in self.findings for lesson in finding.lessons])
+
+    def _repr_mimebundle_(self, **_: object) -> dict[str, Any]:
+        shown = f"<pre>{html.escape(str(self), quote=False)}</pre>"
+        if strip := self.chart():
+            shown += (
+                f'\n<img width="810" alt="{html.escape(strip.description)}" src="data:image/png;base64,{strip.png}">'
+            )
+        return {"text/plain": str(self), "text/html": shown}
+
+
+def _plain(finding: Finding) -> dict[str, object]:
+    names = "fault", "file", "line", "program", "damage", "when", "path", "detail", "advice", "points", "output"
+    look = finding.look and finding.look._asdict() | {"lines": [line._asdict() for line in finding.look.lines]}
+    more = {"versions": finding.versions and finding.versions._asdict(), "look": look}
+    return {name: getattr(finding, name) for name in names} | more

@@ -1,0 +1,165 @@
+"""From all the trials to a result: its findings, its questions, and what was tried and passed over."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+from retrylab.crashtest.changes import Action
+from retrylab.crashtest.compare.suggest import declare, entangled
+from retrylab.crashtest.declarations import Declaration, Flag
+from retrylab.crashtest.options import Fault, Options
+from retrylab.crashtest.outcomes import Harm, counted
+from retrylab.crashtest.report import findings
+from retrylab.crashtest.report.parts import Mark, Question, Sweep
+from retrylab.crashtest.report.result import Result
+from retrylab.crashtest.trials.baseline import Baseline
+from retrylab.crashtest.trials.sweeps import Attempt, by_cause
+
+_LISTED = 5
+_UNSTEADY = "Its changes differ so much from run to run that"
+_QUESTIONS = {
+    Flag.LOG: "Is {} only a log, in which an extra or a missing line does no harm?",
+    Flag.SERIES: "Is {} a series, in which one more whole copy does no harm?",
+    Flag.IGNORE: "Can {} be left out, because nothing depends on what it holds?",
+    Flag.RANDOM: "May the random values in {} change, because nothing else relies on them?",
+    Flag.UNORDERED: "May the lines of {} come in any order?",
+    Flag.REFUSAL: "Is exit status {} how the job refuses to run beside another copy?",
+}
+_DECLARED = {
+    Flag.LOG: "new lines in {}",
+    Flag.SERIES: "how many there are of {}",
+    Flag.IGNORE: "all of {}",
+    Flag.RANDOM: "the random values in {}",
+    Flag.UNORDERED: "the order of {}",
+    Flag.REFUSAL: "exit status {} in a race",
+}
+
+
+def result_of(
+    options: Options, baseline: Baseline, attempts: Sequence[Attempt], doubts: list[str], *, is_whole: bool = True
+) -> Result:
+    order = {id(attempt): place for place, attempt in enumerate(attempts)}
+    causes = sorted(by_cause(attempts), key=lambda cause: order[id(cause[0])])
+    causes = [sorted(cause, key=lambda attempt: order[id(attempt)]) for cause in causes]
+    numbers = {id(attempt): number for number, cause in enumerate(causes, 1) for attempt in cause}
+    sweeps = []
+    for fault in options.faults:
+        ours = [attempt for attempt in attempts if attempt.fault is fault]
+        marks = tuple(_mark(each, numbers.get(id(each))) for each in ours if each.trial.reached)
+        if ours or is_whole:
+            sweeps.append(Sweep(fault, marks, len(ours) - len(marks)))
+        doubts = [*doubts, *_untried(ours)]
+    questions = [] if options.check else list(_about_noise(options, baseline, attempts))
+    notes = [
+        *baseline.notes,
+        *(_sampled(options, baseline) if is_whole else ()),
+        *_passed_over(options, baseline, attempts),
+    ]
+    return Result(
+        options.command,
+        tuple(sweeps),
+        tuple(findings.finding_of(cause, options.command) for cause in causes),
+        tuple(doubts),
+        (*_about_differences(attempts), *questions),
+        tuple(notes),
+        options.arguments,
+    )
+
+
+def _mark(attempt: Attempt, finding: int | None) -> Mark:
+    harm = findings.aftermath(attempt, attempt.trial) if attempt.trial.is_bad else None
+    return Mark(findings.place(attempt.point), harm, finding, bool(attempt.trial.judgement.asks or attempt.unconfirmed))
+
+
+def _untried(attempts: Sequence[Attempt]) -> Iterator[str]:
+    """Say why the trials of one fault do not add up to an answer, if they do not."""
+    made = [attempt for attempt in attempts if attempt.trial.reached]
+    sites = {attempt.site for attempt in made}
+    if missed := next((attempt for attempt in attempts if attempt.site not in sites), None):
+        yield f"{_UNSTEADY} {missed.fault} never reached {findings.place(missed.point)}"
+    elif 4 * len(made) < 3 * len(attempts):
+        yield f"{_UNSTEADY} {made[0].fault} reached only {len(made)} of {len(attempts)}."
+    if not any(attempt.trial.is_bad for attempt in made):
+        for attempt in [attempt for attempt in made if attempt.unconfirmed][:1]:
+            assert attempt.unconfirmed
+            yield (
+                f"One trial ended badly, and ended well when it was made again. {findings.when(attempt)}\n"
+                f"  {findings.sentence(attempt, attempt.unconfirmed)} If that is only noise, judge with --check."
+            )
+
+
+def _about_differences(attempts: Sequence[Attempt]) -> Iterator[Question]:
+    seen: dict[Declaration, str] = {}
+    for attempt in attempts:
+        for declaration, damage in attempt.trial.judgement.asks:
+            if declaration not in seen:
+                seen[declaration] = findings.evidence(attempt, damage)
+    return _grouped(seen)
+
+
+def _about_noise(options: Options, baseline: Baseline, attempts: Sequence[Attempt]) -> Iterator[Question]:
+    unsettled = {
+        declaration: f"From one clean run to the next, {damage.clause}. If it is a result, judge it with --check."
+        for declaration, damage in baseline.known.unsettled
+    }
+    yield from _grouped(unsettled)
+    asked = (ask.declaration for attempt in attempts for ask in attempt.trial.judgement.asks)
+    names, are_secrets = entangled(baseline.random_items, options.declared.plus([*unsettled, *asked]))
+    seen = (
+        "They hold random values, which are masked. So the comparison cannot tell whether they still belong together."
+    )
+    if are_secrets:
+        yield Question(f"Do {_listed(names)} have to match? Give a --check that tests that they do.", (), seen)
+    elif names:
+        answer = tuple(dict.fromkeys(filter(None, (declare(Flag.RANDOM, name) for name in names))))
+        yield Question(f"Are {_listed(names)} independent of each other? If not, give a --check.", answer, seen)
+
+
+def _grouped(seen: dict[Declaration, str]) -> Iterator[Question]:
+    """Ask about each declaration alone, unless there are too many of its kind to read."""
+    kinds = defaultdict(list)
+    for declaration in seen:
+        kinds[declaration.flag].append(declaration)
+    for flag, each in kinds.items():
+        for group in [[one] for one in each] if len(each) <= _LISTED else [each]:
+            subject = f"each of {_listed(one.value for one in group)}" if group[1:] else group[0].value
+            yield Question(_QUESTIONS[flag].format(subject), tuple(group), seen[group[0]])
+
+
+def _listed(paths: Iterable[str]) -> str:
+    names = sorted(paths)
+    names = [*names[:_LISTED], f"{len(names) - _LISTED:,} more"] if names[_LISTED:] else names
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def _sampled(options: Options, baseline: Baseline) -> Iterator[str]:
+    if options.faults == (Fault.AGAIN,):
+        return
+    made = baseline.changes.total() - baseline.changes[Action.SYNC]
+    points = [point for point in baseline.points if point.moment.action is not Action.SYNC]
+    if len(points) >= made:
+        yield f"A clean run makes {counted(made, 'change')}, and none was left out."
+    else:
+        covers = "every line and program that changes a file"
+        covers = covers if all(point.line for point in points) else "every program, though not all its lines are known"
+        sample = f"a sample of {len(points)}, which covers {covers}"
+        yield f"A clean run makes {made:,} changes. Faults were tried at {sample}."
+
+
+def _passed_over(options: Options, baseline: Baseline, attempts: Sequence[Attempt]) -> Iterator[str]:
+    declared = options.declared
+    is_declared = (Flag.LOG, Flag.IGNORE)
+    masked = [
+        name for name in baseline.known.noise.masked if not any(declared.find(flag, name) for flag in is_declared)
+    ]
+    if masked:
+        yield f"Passed over, because it differs between clean runs too: a part of {_listed(masked)}."
+    flags = [Flag.REFUSAL] if options.check else list(_DECLARED)
+    if parts := [_DECLARED[flag].format(_listed(declared.values[flag])) for flag in flags if declared.values[flag]]:
+        yield f"Passed over, as you declared: {'; '.join(parts)}."
+    trials = [attempt.trial for attempt in attempts]
+    stranded = (each.path for trial in trials for each in trial.judgement.damage if each.harm is Harm.STRANDED)
+    harmful = {*stranded, *(name for trial in trials for name in trial.blockers)}
+    if litter := {name for trial in trials if not trial.is_bad for name in trial.litter} - harmful:
+        yield f"Temporary files that a rerun leaves behind, and that stop no later run: {_listed(litter)}."
+    if Fault.POWER in options.faults:
+        yield "The power cut is a model of one common outcome: every name stays, and unsynced content is gone."

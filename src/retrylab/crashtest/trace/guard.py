@@ -1,0 +1,153 @@
+"""Keeps the command to its copy, and notes what it tried beyond it. With bubblewrap this is the second fence."""
+
+import errno
+import os
+import re
+import socket
+import sys
+from collections.abc import Container
+
+from retrylab.crashtest.changes import Action, Change
+from retrylab.crashtest.contain.layout import Layout
+from retrylab.crashtest.trace import calls, kernel
+from retrylab.crashtest.trace.kernel import Rule
+
+_SOCKETS = ["connect", "bind", "sendto", "sendmsg", "sendmmsg"]
+_SIGNALS = ["kill", "tkill", "tgkill", "rt_sigqueueinfo", "rt_tgsigqueueinfo", "pidfd_open"]
+_ADMINISTRATION = """mount umount2 move_mount fsopen mount_setattr pivot_root swapon swapoff reboot sethostname
+    setdomainname settimeofday clock_settime init_module finit_module delete_module kexec_load kexec_file_load
+    ptrace process_vm_writev msgget semget mq_open mq_unlink""".split()  # noqa: SIM905
+_NOT_A_FILE = re.compile(r"(?!/)|/memfd:|/proc/\d+/|/dev/(null|zero|full|u?random|tty|ptmx|pts/ptmx)$")
+_EVERYDAY_SOCKET = re.compile(r"/nscd/|/systemd/(userdb|journal)/|/sss/|^/dev/log$|^/run/uuidd/request$")
+"""System libraries ask these for users' names or for a UUID, or hand them log lines, and do without them."""
+_EVERYDAY_FILE = re.compile(r"/__pycache__|^/var/lib/libuuid/")
+"""Python and libuuid keep what they can there, and do without it."""
+_SEMAPHORE = re.compile(r"/dev/shm/sem\.[^/]+")
+
+_NO_NETWORK = "tries to use the network, and there is none. Stand a local file in for the service."
+
+
+class Guard:
+    def __init__(self, layout: Layout) -> None:
+        self._layout = layout
+        self.names = {*_SOCKETS, *_ADMINISTRATION, *([] if layout.contained else [*_SIGNALS, "socket", "listen"])}
+        self.rules = [Rule(name) for name in sorted(self.names)]
+        self.doubts: dict[str, None] = {}
+        """What was refused or could not be seen, as phrases that follow "The command"."""
+        self._ports: set[bytes] = set()
+        self._semaphores: set[str] = set()
+        """Those that an uncontained command has made in the machine's own /dev/shm."""
+
+    def doubt(self, phrase: str) -> None:
+        if len(self.doubts) < 100:
+            self.doubts[phrase] = None
+
+    def answer_change(self, change: Change) -> int | None:
+        """For a change that is not wholly private: what to answer in place of the kernel, if anything."""
+        if change.action in (Action.WRITE, Action.READ, Action.LOOK, Action.SYNC, Action.MAP):
+            return None  # It changes nothing, or was judged when it was opened.
+        if self._is_own_semaphore(change):
+            return None
+        outside = next(path for path in (change.path, change.source) if path and not self._layout.is_private(path))
+        if _NOT_A_FILE.match(outside) and (change.action is Action.OPEN or not outside.startswith("/dev/")):
+            return None
+        if self._layout.contained and outside.startswith("/dev/pts/"):
+            return None
+        if change.action is Action.LINK and self._layout.is_private(change.path):
+            return -errno.EXDEV
+        if not _EVERYDAY_FILE.search(outside):
+            self.doubt(
+                f"tries to change {outside}, which is outside its copy. "
+                "Choose a --dir that holds it, or point the command into the folder, as with --env."
+            )
+        return -errno.EROFS
+
+    def answer_private_change(self, change: Change, attribute: bytes) -> int | None:
+        """The same for a change inside the copy. `attribute` is the start of the name of one that is being set."""
+        if change.action is Action.FLAGS or attribute == b"user.":
+            self.doubt("sets extended attributes or flags on a file, which are neither kept nor compared.")
+        if change.action is not Action.OWNER or not self._layout.contained or os.getuid() == 0:
+            return None
+        user, group = change.owner
+        if group in self._layout.hidden_groups:
+            self.doubt("gives a file to another group, and the sandbox has only one. Use --uncontained.")
+        return None if user in (-1, os.getuid()) and group in (-1, os.getgid()) else -errno.EPERM
+
+    def remove_semaphores(self, *, has_finished: bool) -> None:
+        for path in filter(os.path.lexists, self._semaphores):
+            os.unlink(path)
+            if has_finished:
+                self.doubt(f"leaves the semaphore {path} behind, which is outside its copy.")
+        self._semaphores.clear()
+
+    def _is_own_semaphore(self, change: Change) -> bool:
+        """Python's `multiprocessing` makes each of its locks as a file, and removes the name at once."""
+        if change.action in (Action.CREATE, Action.LINK) and _SEMAPHORE.fullmatch(change.path):
+            self._semaphores.update([] if os.path.lexists(change.path) else [change.path])
+        return all(path in self._semaphores for path in (change.path, change.source) if path)
+
+    def answer_call(self, tid: int, name: str, arguments: list[int], family: Container[int]) -> int | None:
+        if name in _ADMINISTRATION:
+            self.doubt(f"calls {name}, whose effect is not in its folder.")
+            return -errno.EPERM
+        if name in _SIGNALS:
+            target = calls.signed(arguments[0])
+            if target == 0 or abs(target) in family or (name == "kill" and not arguments[1]):
+                return None
+            if target > 0 and not os.path.exists(f"/proc/{target}"):
+                return -errno.ESRCH
+            self.doubt("tries to signal a process that it did not start.")
+            return -errno.EPERM
+        if name == "socket":
+            is_plain = arguments[1] & 0xF in (socket.SOCK_STREAM, socket.SOCK_DGRAM) and arguments[2] in (0, 6, 17)
+            is_inet = arguments[0] in (socket.AF_INET, socket.AF_INET6)
+            if is_inet and not is_plain:
+                self.doubt(_NO_NETWORK)
+            return None if arguments[0] == socket.AF_UNIX or (is_inet and is_plain) else -errno.EACCES
+        if name == "listen":
+            if _is_local(tid, arguments[0]):
+                return None
+            self.doubt(_NO_NETWORK)
+            return -errno.EACCES
+        if name == "sendmmsg" and not self._layout.contained:
+            return -errno.ENOSYS  # Only its first address would be looked at. Programs fall back on `sendmsg`.
+        if name in ("sendmsg", "sendmmsg"):
+            header = kernel.read(tid, arguments[1], 12)
+            place, length = (int.from_bytes(part, sys.byteorder) for part in (header[:8], header[8:]))
+        else:
+            place, length = arguments[4:6] if name == "sendto" else arguments[1:3]
+        return self._answer_address(tid, kernel.read(tid, place, min(length, 128)), name == "bind") if place else None
+
+    def _answer_address(self, tid: int, address: bytes, binding: bool) -> int | None:
+        kind = int.from_bytes(address[:2], sys.byteorder)
+        if kind in (socket.AF_INET, socket.AF_INET6, socket.AF_UNSPEC) and not self._layout.contained:
+            if not (binding and address[2:4] == bytes(2)):  # To bind any free port is how a library asks about IPv6.
+                self.doubt(_NO_NETWORK)
+            return -errno.EACCES
+        if kind in (socket.AF_INET, socket.AF_INET6):
+            if binding:
+                self._ports.add(address[2:4])
+            elif not (_is_loopback(kind, address) and self._ports & {address[2:4], bytes(2)}):
+                self.doubt(_NO_NETWORK)
+            return None  # The sandbox's network holds nothing else.
+        if kind != socket.AF_UNIX:
+            return None if kind in (socket.AF_UNSPEC, socket.AF_NETLINK) else -errno.EACCES
+        if not (name := os.fsdecode(address[2:].partition(b"\0")[0])):
+            return None if self._layout.contained else -errno.ECONNREFUSED
+        path = calls.resolve(tid, -100, name, True)
+        if self._layout.is_private(path) and (binding or os.path.exists(path) or not path.startswith("/run/")):
+            return None
+        if not _EVERYDAY_SOCKET.search(path):
+            self.doubt(f"tries to reach a service at {path}, and what it would do there cannot be tried.")
+        return -errno.EROFS if binding else -errno.ENOENT
+
+
+def _is_local(tid: int, descriptor: int) -> bool:
+    """Return whether a descriptor is a Unix socket."""
+    return os.getxattr(f"/proc/{tid}/fd/{calls.signed(descriptor)}", "system.sockprotoname").startswith(b"UNIX")
+
+
+def _is_loopback(kind: int, address: bytes) -> bool:
+    if kind == socket.AF_INET:
+        return address[4:5] in (b"\x7f", b"\0")
+    return address[8:23] == bytes(15) or address[8:21] == bytes(10) + b"\xff\xff\x7f"

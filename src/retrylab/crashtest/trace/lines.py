@@ -1,0 +1,82 @@
+"""Which line of a Bash or Python script a process is on. The other halves of this are in hooks/."""
+
+import os
+import re
+import signal
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+
+from retrylab.crashtest.trace import calls, kernel
+from retrylab.crashtest.trace.kernel import Rule
+
+DESCRIPTOR = 999_983
+QUESTIONS = {"access": 0, "faccessat": 1, "faccessat2": 1}
+"""The calls by which Bash may ask about a path, and the argument that holds it."""
+RULES = [Rule(name) for name in QUESTIONS]
+_HOOKS = os.path.join(os.path.dirname(__file__), "hooks")
+_MARK = re.compile(r"/dev/null/(\d+)/(\d*)/(.+)", re.DOTALL)
+_FRAME = re.compile(rb'File "(.+)", line (\d+) in ')
+
+
+def with_hooks(environment: Mapping[str, str]) -> dict[str, str]:
+    """A BASH_ENV of the user's own is kept, at the price of the lines."""
+    path = os.pathsep.join(filter(None, [_HOOKS, environment.get("PYTHONPATH")]))
+    return {"BASH_ENV": f"{_HOOKS}/lines.bash", **environment, "PYTHONPATH": path}
+
+
+@dataclass(slots=True)
+class Position:
+    outer: "Position | None"
+    """Where the script that started this program was."""
+    bash: tuple[str, int] | None = None
+    caller: int = 0
+    """The line that called the Bash function, if it is in one."""
+    stack: bytearray = field(default_factory=bytearray)
+    """Python fills this in just after it is asked."""
+
+    def frames(self) -> Iterator[tuple[str, int]]:
+        """Innermost first."""
+        if self.bash:
+            yield self.bash
+        for file, number in _FRAME.findall(self.stack):
+            yield os.path.normpath(file.decode("unicode_escape", "replace")), int(number)
+        if self.outer:
+            yield from self.outer.frames()
+
+
+@dataclass(slots=True)
+class Tracker:
+    """Follows one thread."""
+
+    position: Position | None = None
+    outer: Position | None = None
+    is_python: bool = False
+    files: dict[str, str] = field(default_factory=dict)
+    """Bash names a script relative to where it was when it read it."""
+
+    def fork(self, parent: int, *, thread: bool) -> "Tracker":
+        if not thread:
+            self.ask(parent)
+        return replace(self)
+
+    def execute(self) -> "Tracker":
+        return Tracker(self.position, self.position)
+
+    def ask(self, tid: int) -> Position | None:
+        if self.is_python:
+            self.position = Position(self.outer)
+            kernel.signal_thread(tid, signal.SIGURG)
+        return self.position
+
+    def hear_python(self, text: bytes) -> None:
+        if self.is_python and self.position:
+            self.position.stack += text
+        self.is_python = True
+
+    def hear_bash(self, tid: int, address: int) -> bool:
+        """Return False if the path at this address is an ordinary one, which names no line."""
+        if mark := _MARK.fullmatch(kernel.read_text(tid, address)):
+            if mark[3] not in self.files:
+                self.files[mark[3]] = calls.resolve(tid, -100, mark[3], True)
+            self.position = Position(self.outer, (self.files[mark[3]], int(mark[1])), int(mark[2] or 0))
+        return bool(mark)

@@ -1,0 +1,48 @@
+"""A model of a power cut: every name stays, and each file holds what it held when it was last synced."""
+
+import os
+from contextlib import suppress
+
+from retrylab.crashtest.changes import Action, Change
+from retrylab.crashtest.contain.copy import Copy
+from retrylab.crashtest.contain.states import State
+from retrylab.crashtest.trace.calls import descriptor_state
+
+
+class Disk:
+    def __init__(self, copy: Copy) -> None:
+        self._copy = copy
+        self._nothing = 0, copy.contents.keep(os.devnull)
+        self._durable: dict[int, tuple[int, str]] = {}
+        """By inode, the size and content on disk of each file that has more in memory."""
+
+    def before(self, tid: int, change: Change) -> None:
+        if change.action in (Action.WRITE, Action.RESIZE) and (inode := _inode(tid, change)) not in self._durable:
+            entry = self._copy.entry(change.path)
+            self._durable[inode] = (entry.size, entry.content) if entry else self._nothing
+
+    def after(self, tid: int, change: Change) -> None:
+        if change.action is Action.SYNC and not change.path:
+            self._durable.clear()
+        elif change.action is Action.SYNC or (change.action is Action.WRITE and _is_synchronous(tid, change)):
+            self._durable.pop(_inode(tid, change), None)
+        elif change.action in (Action.CREATE, Action.EMPTY):
+            self._durable[_inode(tid, change)] = self._nothing
+
+    def after_a_cut(self, state: State) -> State:
+        left = dict(state)
+        for path, entry in state.items():
+            with suppress(OSError, KeyError):
+                if entry and entry.is_file:
+                    size, content = self._durable[os.lstat(path).st_ino]
+                    left[path] = entry._replace(size=size, content=content)
+        return left
+
+
+def _inode(tid: int, change: Change) -> int:
+    """By its descriptor if there is one, since the file may have no name."""
+    return os.stat(f"/proc/{tid}/fd/{change.descriptor}" if change.descriptor >= 0 else change.path).st_ino
+
+
+def _is_synchronous(tid: int, change: Change) -> bool:
+    return bool((change.flags | descriptor_state(tid, change.descriptor)[1]) & os.O_DSYNC)

@@ -1,0 +1,161 @@
+"""One run of a command: its processes, its output, and how it ended."""
+
+import errno
+import fcntl
+import os
+import re
+import signal
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from retrylab.crashtest.changes import Action, Change
+from retrylab.crashtest.outcomes import Exit
+from retrylab.crashtest.trace import kernel
+from retrylab.crashtest.trace.lines import Position, Tracker
+
+_KEPT_OUTPUT = 2**16
+_LOCKING = {str(kernel.NUMBERS[name]) for name in ("flock", "fcntl")}
+
+
+class Watcher:
+    """What a trial does at each change. This one lets them all happen."""
+
+    wants_lines = False
+    wants_reads = False
+    wants_looks = False
+    wants_writes = False
+    """Without them, a file is taken to change when it is opened for writing."""
+    is_full = False
+    """While this is set, writes fail with ENOSPC."""
+
+    def opened(self, task: "Task", change: Change) -> None:
+        """A file is being looked at, opened or mapped, whether or not that changes it."""
+
+    def before(self, task: "Task", change: Change) -> bool:
+        """True to hear of it again once it is made. No other change is made meanwhile."""
+        return False
+
+    def after(self, task: "Task", change: Change) -> None:
+        """The change has been made, and its thread is still stopped."""
+
+
+@dataclass(slots=True)
+class Task:
+    """A thread."""
+
+    tid: int
+    run: "Run"
+    tracker: Tracker
+    arguments: list[str] = field(default_factory=list)
+    making: Change | None = None
+    shortened: bool = False
+
+    @property
+    def program(self) -> str:
+        if not self.arguments:
+            self.arguments = os.fsdecode(_proc(self.tid, "cmdline")).rstrip("\0").split("\0")
+        return os.path.basename(self.arguments[0])
+
+    def shorten(self, length: int) -> None:
+        """The write that is about to be made takes only so many bytes."""
+        kernel.set_length(self.tid, length)
+        self.shortened = True
+
+
+def _proc(tid: int, name: str) -> bytes:
+    try:
+        with open(f"/proc/{tid}/{name}", "rb", buffering=0) as file:
+            return file.read(4096)
+    except OSError:
+        return b""
+
+
+def _descriptors(tid: int) -> list[str]:
+    try:
+        return os.listdir(f"/proc/{tid}/fdinfo")
+    except OSError:
+        return []
+
+
+class Run:
+    def __init__(self, watcher: Watcher) -> None:
+        self.watcher = watcher
+        self.tasks: dict[int, Task] = {}
+        self.counts: Counter[tuple[str, Action]] = Counter()
+        self.status: int | None = None
+        self.paused = False
+        self.changing: Task | None = None
+        self.held: list[tuple[Task, Change | None]] = []
+        """Threads that wait to make a change, or with None, to return from one."""
+        self.idle = 0.0
+        """Seconds for which every thread was asleep. Waiting for a busy CPU or disk does not count."""
+        self.last_position: Position | None = None
+        """The last line that Bash announced."""
+        self._output = b""
+
+    def start(self, command: Sequence[str], environment: Mapping[str, str], folder: str, filter: kernel.Filter) -> None:
+        self._pipe, output = os.pipe()
+        fcntl.fcntl(self._pipe, fcntl.F_SETOWN, os.getpid())
+        fcntl.fcntl(self._pipe, fcntl.F_SETFL, os.O_NONBLOCK | os.O_ASYNC)  # SIGIO says when to drain it.
+        with suppress(OSError):
+            fcntl.fcntl(self._pipe, fcntl.F_SETPIPE_SZ, 2**18)
+        wait, go = os.pipe()
+        self.pid = os.fork()
+        if self.pid == 0:
+            try:
+                os.close(go)
+                os.setsid()
+                os.dup2(output, 1)
+                os.dup2(output, 2)
+                os.chdir(folder)
+                for number in signal.SIGPIPE, signal.SIGXFSZ:
+                    signal.signal(number, signal.SIG_DFL)
+                signal.pthread_sigmask(signal.SIG_SETMASK, ())
+                if os.read(wait, 1):
+                    filter.install()
+                    _execute(command, environment)
+            except OSError as error:
+                os.write(2, f"{command[0]}: {error.strerror}\n".encode(errors="replace"))
+            finally:
+                os._exit(127)
+        try:
+            kernel.seize(self.pid)
+            os.write(go, b".")
+        finally:
+            for descriptor in output, wait, go:
+                os.close(descriptor)
+
+    def drain(self) -> None:
+        with suppress(BlockingIOError):
+            self._output = (self._output + os.read(self._pipe, 2**18))[-_KEPT_OUTPUT:]
+
+    def close(self) -> Exit:
+        self.drain()
+        os.close(self._pipe)
+        return Exit(self.status, self._output.decode(errors="replace"))
+
+    @property
+    def is_asleep(self) -> bool:
+        return all(_proc(tid, "stat").rpartition(b") ")[2][:1] in b"STZ" for tid in self.tasks)
+
+    @property
+    def holds_a_lock(self) -> bool:
+        """Whether any of its descriptors holds an exclusive lock, from flock or fcntl."""
+        files = ((tid, f"fdinfo/{each}") for tid in self.tasks for each in _descriptors(tid))
+        return any(re.search(rb"(?m)^lock:.* WRITE ", _proc(tid, name)) for tid, name in files)
+
+    @property
+    def waits_for_a_lock(self) -> bool:
+        return any(_proc(tid, "syscall").partition(b" ")[0].decode() in _LOCKING for tid in self.tasks)
+
+
+def _execute(command: Sequence[str], environment: Mapping[str, str]) -> None:
+    """As a shell does, give a script with no #! line to sh."""
+    try:
+        os.execvpe(command[0], list(command), environment)
+    except OSError as error:
+        if error.errno != errno.ENOEXEC:
+            raise
+        os.execve("/bin/sh", ["sh", *command], environment)

@@ -1,0 +1,1 @@
+"""The clean runs, and then each fault at each point."""

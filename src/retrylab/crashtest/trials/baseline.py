@@ -1,0 +1,200 @@
+"""The clean runs that come first: they give the states to expect, the noise, and a snapshot at each point."""
+
+import os
+import stat
+import time
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from retrylab.crashtest.changes import NAMING, Action, Point
+from retrylab.crashtest.compare.items import TIME, Item
+from retrylab.crashtest.compare.judge import CleanRun, Judge, Knowledge
+from retrylab.crashtest.compare.mask import Noise
+from retrylab.crashtest.compare.suggest import may_be_a_lock
+from retrylab.crashtest.compare.unpack import Folder
+from retrylab.crashtest.contain.layout import within
+from retrylab.crashtest.contain.states import Entry, State, digest
+from retrylab.crashtest.declarations import Flag
+from retrylab.crashtest.options import Fault, Options
+from retrylab.crashtest.outcomes import Exit
+from retrylab.crashtest.trace.runner import Pace, Runner, last_pid, next_second
+from retrylab.crashtest.trace.watchers import MOST_CHANGES, Recorder, Survey
+from retrylab.crashtest.trials import sampling
+from retrylab.crashtest.trials.points import Speller
+
+
+class NoBaseline(Exception):
+    """No fault can be judged. With no reason, the guard has one, or else the command changes nothing."""
+
+    def __init__(self, reason: str = "", output: str = "") -> None:
+        super().__init__(reason, output)
+        self.reason, self.output = reason, output
+
+
+@dataclass
+class Baseline:
+    known: Knowledge
+    pace: Pace
+    points: list[Point]
+    killed: list[State]
+    cut: list[State | None]
+    """One of each for each point."""
+    changes: Counter[Action]
+    """All that a clean run makes, of which the points may be a sample."""
+    second_runs: list[Exit]
+    last_pid: int
+    changes_something: bool
+    random_items: list[Item]
+    """What a clean run leaves that holds random values, without the rest of its content."""
+    notes: list[str]
+
+
+def measure(runner: Runner) -> Baseline:
+    layout, copy, options = runner.layout, runner.copy, runner.options
+    known = Knowledge(Noise(time.time(), map(layout.relative, copy.base)))
+
+    began = time.monotonic()
+    survey = Survey(layout)
+    _require_clean(runner, runner.run(survey))
+    runner.pace, ended = Pace(time.monotonic() - began, runner.last_idle), time.time()
+    _doubt_the_unseen(runner, survey)
+    known.ones.append(clean_run(runner, survey))
+    if not any(within(change.path, layout.folder) for change in survey.changes):
+        raise NoBaseline
+
+    next_second(ended)  # So that whatever holds the time differs.
+    recorder = _record(runner, survey, known.ones[0].state)
+    known.ones.append(clean_run(runner, recorder))
+    timed = any(TIME in known.noise.spell(path) for path in survey.usage.changed - survey.usage.gone)
+    runner.pace = runner.pace._replace(names_hold_times=timed or _names_differ(known), takes_hooks=recorder.wants_lines)
+
+    second_runs: list[Exit] = []
+    for one in reversed(known.ones):
+        copy.restore(one.state)
+        second = Survey(layout, reads=not second_runs)
+        second_runs.insert(0, runner.run(second, later=True))
+        known.twos.insert(0, clean_run(runner, second))
+    runner.pace = runner.pace._replace(second_status=second_runs[0].status)
+    judge = Judge(layout, copy.base, known, options.declared)
+    judge.learn(contents=not options.check)
+
+    snapshots, speller = recorder.snapshots, Speller(layout, known.noise, options.command)
+    rewritten = {path for path in survey.usage.emptied if judge.before.entry(path) and judge.ones[0].entry(path)}
+    left = [] if options.check else judge.trees(*judge.ones[:2])[0]
+    return Baseline(
+        known,
+        runner.pace,
+        [speller.point(each, rewritten) for each in snapshots],
+        [each.killed for each in snapshots],
+        [each.cut for each in snapshots],
+        Counter(change.action for change in recorder.changes),
+        second_runs,
+        last_pid(),
+        _changes_something(judge.before, judge.ones[0], options),
+        [item._replace(lines=()) for item in left if item.randoms],
+        list(dict.fromkeys(_notes(judge.before, judge.ones[0], survey, layout.folder))),
+    )
+
+
+def clean_run(runner: Runner, survey: Survey) -> CleanRun:
+    """Return what the run that has just ended did, and what it left."""
+    state, usage = runner.copy.state(), survey.usage
+    paths = {path: os.path.join(runner.layout.folder, path) for path in usage.changed - {"."}}
+    usage.gone = {name for name, path in paths.items() if not state.get(path) and path not in runner.copy.base}
+    return CleanRun(state, usage, Folder(runner.layout, runner.copy.base, state).repositories)
+
+
+def _names_differ(known: Knowledge) -> bool:
+    """Return whether two clean runs leave names that may hold a time of day, such as backup-093012."""
+    first, second = (run.usage.changed - run.usage.gone for run in known.ones)
+    return any(sum(map(str.isdigit, os.path.basename(path))) >= 6 for path in first - second)
+
+
+def _require_clean(runner: Runner, exit: Exit) -> None:
+    if exit.status is None:
+        limit = f"{runner.options.timeout:g} s"
+        raise NoBaseline(
+            f"A clean run does not finish in {limit}. Raise --timeout, or give it less to do.", exit.output
+        )
+    if not exit.ok:
+        raise NoBaseline(f"A clean run {exit}, so there is nothing to compare with.", exit.output)
+    if runner.tracer.guard.doubts:
+        raise NoBaseline
+
+
+def _doubt_the_unseen(runner: Runner, survey: Survey) -> None:
+    doubt = runner.tracer.guard.doubt
+    for path in sorted(survey.mapped):
+        if not path.endswith(("-shm", " (deleted)")):  # SQLite's index, which it rebuilds after a crash.
+            doubt(f"writes to {path} through mmap, which makes no call at which to try a fault.")
+    for path in runner.copy.unseen()[:1]:
+        doubt(f"changed {runner.layout.relative(path)} in a way that cannot be seen.")
+    if len(survey.changes) >= MOST_CHANGES:
+        doubt(f"makes more than {MOST_CHANGES:,} changes, and only those were sampled. Give it less to do.")
+
+
+def _record(runner: Runner, survey: Survey, end: State) -> Recorder:
+    """Make a clean run that takes a snapshot at each chosen change, and at a change from every line and program."""
+    power = Fault.POWER in runner.options.faults
+    changes = [change for change in survey.changes if power or change.action is not Action.SYNC]
+    size = sum(entry.size for entry in end.values() if entry)
+    has_points = runner.options.faults != (Fault.AGAIN,)
+    chosen = sampling.choose(changes, size) if has_points else set()
+
+    def attempt(*, lines: bool) -> tuple[Recorder, Exit]:
+        runner.copy.restore({})
+        recorder = Recorder(runner.layout, runner.copy, chosen, power=power, lines=lines)
+        return recorder, runner.run(recorder)
+
+    def steps(run: Survey) -> Counter[tuple[str, Action]]:
+        return Counter(change.moment[:2] for change in run.changes if change.action in NAMING)
+
+    recorder, exit = attempt(lines=has_points)
+    if has_points and (not exit.ok or steps(recorder) != steps(survey)):
+        # The hooks that name lines can change what a script does, as `set -T` does to a RETURN trap.
+        recorder, exit = attempt(lines=False)
+    if has_points and exit.ok and (left_out := recorder.left_out()):
+        chosen |= left_out  # Lines are known only now, so the first choice could not go by them.
+        recorder, exit = attempt(lines=recorder.wants_lines)
+        if recorder.left_out():
+            runner.tracer.guard.doubt("takes its steps in another order on each run, so some lines could not be tried.")
+    if not exit.ok:
+        raise NoBaseline(f"One clean run exits 0, but another from the same start {exit}.", exit.output)
+    return recorder
+
+
+def _changes_something(before: Folder, one: Folder, options: Options) -> bool:
+    """Return whether a clean run does any work. To make a lock, a log or a folder for those is none."""
+    parents = set(map(os.path.dirname, one.changed))
+    for path in one.changed:
+        old, new = before.entry(path), one.entry(path)
+        if not options.check and any(options.declared.find(flag, path) for flag in (Flag.IGNORE, Flag.LOG)):
+            continue
+        if new and not old and (path in parents or may_be_a_lock(Item(path, size=new.size, name=path))):
+            continue
+        if not (old and new and _are_alike(old, new)):
+            return True
+    return False
+
+
+def _are_alike(old: Entry, new: Entry) -> bool:
+    if (old.mode, old.owner, old.size, old.twin) != (new.mode, new.owner, new.size, new.twin):
+        return False
+    return digest(old.content) == digest(new.content) if old.is_file else old.content == new.content
+
+
+def _notes(before: Folder, one: Folder, survey: Survey, folder: str) -> Iterator[str]:
+    """Say what a clean run does that its author may not have meant. No comparison with a clean run could show it."""
+    for path in sorted(one.changed & survey.usage.replaced):
+        if (old := before.entry(path)) and (new := one.entry(path)):
+            if old.is_link and not new.is_link:
+                yield f"A clean run replaces the symbolic link {path} with {Item(path, mode=new.mode).kind}."
+            elif old.is_file and new.is_file and old.mode != new.mode:
+                modes = f"{stat.S_IMODE(old.mode):03o} to {stat.S_IMODE(new.mode):03o}"
+                yield f"A clean run changes the mode of {path} from {modes}."
+            elif old.owner != new.owner:
+                yield "A clean run changes the owner of {} from {}:{} to {}:{}.".format(path, *old.owner, *new.owner)
+    for change in survey.changes:
+        if change.action is Action.RENAME and within(change.path, folder) > within(change.source, folder):
+            yield "It renames from the temp folder. That is one step only where both are on one file system, as here."

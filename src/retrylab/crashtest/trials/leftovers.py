@@ -1,0 +1,68 @@
+"""Temporary files that are still there after a rerun. Each is litter, unless it would stop a later run."""
+
+import os
+from collections.abc import Callable, Hashable
+
+from retrylab.crashtest.compare.items import shape
+from retrylab.crashtest.compare.judge import Knowledge
+from retrylab.crashtest.contain.layout import within
+from retrylab.crashtest.contain.states import State
+from retrylab.crashtest.declarations import lineage
+from retrylab.crashtest.outcomes import Damage, Harm, Judgement
+from retrylab.crashtest.trace.runner import Runner
+
+
+class Leftovers:
+    def __init__(self, runner: Runner, known: Knowledge, judge: Callable[[], Judgement]) -> None:
+        self._runner, self._known, self._judge = runner, known, judge
+        self._stops: dict[Hashable, bool] = {}
+        claimed = {path for run in known.ones for path in run.usage.claimed & run.usage.gone}
+        self.locks = {os.path.join(runner.layout.folder, path) for path in claimed if known.noise.spell(path) == path}
+        """The temporary files that a clean run treats as it would a lock."""
+
+    def litter(self, state: State) -> tuple[str, ...]:
+        """Return the names of the leftovers in the user's own folder."""
+        return tuple({self._name(path) for path in self._find(state) if within(path, self._runner.layout.folder)})
+
+    def blocks(self, state: State) -> tuple[Damage, ...]:
+        """Return each leftover that would stop a later run. This may change the copy.
+
+        The rerun cannot show it, because the dead run may have done all the work. So each leftover is put in a fresh
+        copy of the folder, as if there were new work on the next day. A name that differs in each run stops nothing.
+        """
+        found = []
+        for path in self._find(state):
+            if (name := self._name(path)) == self._runner.layout.relative(path):
+                planted = {each: entry for each, entry in state.items() if entry and within(each, path)}
+                key = shape(name), frozenset((shape(each), bool(entry.size)) for each, entry in planted.items())
+                if key not in self._stops:
+                    folders = {each: state[each] for each in lineage(path)[:-1] if self._is_new(each, state)}
+                    planted = {each: entry._replace(twin="") for each, entry in planted.items()}
+                    self._stops[key] = self._is_stopped(folders | planted) and not (
+                        folders and self._is_stopped(folders)
+                    )
+                if self._stops[key]:
+                    found.append(
+                        Damage(Harm.BLOCKS, name, f"{name} is left behind, and stops the next run that has work")
+                    )
+        return tuple(found)
+
+    def _is_stopped(self, start: State) -> bool:
+        """Return whether a run from this start fails, or leaves some of its work untouched."""
+        copy = self._runner.copy
+        copy.restore(start)
+        if not self._runner.run(patient=False).ok:
+            return True
+        touched = set(map(self._name, copy.state()))
+        return any(damage.path not in touched for damage in self._judge().damage)
+
+    def _find(self, state: State) -> list[str]:
+        """Return the outermost paths that clean runs make and then remove."""
+        paths = {path for path in state if self._is_new(path, state) and self._name(path) in self._known.temporary}
+        return sorted(path for path in paths if paths.isdisjoint(lineage(path)[:-1]))
+
+    def _is_new(self, path: str, state: State) -> bool:
+        return bool(state.get(path)) and path not in self._runner.copy.base
+
+    def _name(self, path: str) -> str:
+        return self._known.noise.spell(self._runner.layout.relative(path))

@@ -1,0 +1,155 @@
+"""One fault at every point: which trials to make, and which of their bad ends to believe."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
+
+from retrylab.crashtest.changes import Action, Point
+from retrylab.crashtest.compare.items import shape
+from retrylab.crashtest.contain.pool import Job, Pool
+from retrylab.crashtest.contain.states import State
+from retrylab.crashtest.options import Fault
+from retrylab.crashtest.outcomes import Harm, Trial
+from retrylab.crashtest.trials import sampling
+from retrylab.crashtest.trials.baseline import Baseline
+
+_MOST_RACES = 200
+
+
+@dataclass
+class Attempt:
+    fault: Fault
+    point: Point | None
+    job: Job
+    real: Job | None = None
+    """The same fault with a real kill, where `job` starts from a snapshot."""
+    early: bool = False
+    """In a race, whether the pause is before the change."""
+    part: int = 0
+    trial: Trial = field(default_factory=Trial)
+    is_made: bool = False
+    unconfirmed: Trial | None = None
+    """A bad end from a snapshot, which a real kill did not repeat."""
+
+    @property
+    def symptom(self) -> Hashable:
+        trial = self.trial
+        if not trial.exit.ok:
+            return trial.exit.status, shape(trial.exit.output[-200:].strip().rpartition("\n")[2])
+        first = trial.judgement.damage[0]
+        return (
+            trial.hidden,
+            shape(first.path),
+            first.harm if first.harm in (Harm.TORN, Harm.REPEATED) else None,
+            shape("".join(first.detail)) if first.harm in (Harm.CHECK, Harm.CRASH) else "",
+        )
+
+    @property
+    def site(self) -> Hashable:
+        if not self.point:
+            return None
+        return self.point.line or (shape(self.point.command), self.point.moment.action)
+
+
+def attempts_for(fault: Fault, baseline: Baseline) -> list[Attempt]:
+    points = [point for point in baseline.points if point.moment.action is not Action.SYNC]
+    match fault:
+        case Fault.AGAIN:
+            return [Attempt(fault, None, ("again", (baseline.second_runs,)))]
+        case Fault.KILL | Fault.POWER:
+            return _crashes(fault, baseline)
+        case Fault.RACE:
+            # A pause after one change is worth trying only if the command may look at something before its next.
+            races = []
+            for point, following in zip(points, [*points[1:], None], strict=False):
+                goes_on = following and (following.line, following.command, following.path) == (
+                    point.line,
+                    point.command,
+                    point.path,
+                )
+                for early in (True,) if goes_on else (True, False):
+                    races.append(Attempt(fault, point, ("race", (point.moment, early)), early=early))
+            return sampling.spread(
+                races, _MOST_RACES, lambda each: (each.site, each.point and each.point.moment[:2], each.early)
+            )
+        case Fault.FULL_DISK:
+            return [
+                Attempt(fault, point, ("full_disk", (point.moment, part)), part=part)
+                for point in points
+                if point.moment.action is Action.WRITE
+                for part in sorted({0, point.part})
+            ]
+
+
+def _crashes(fault: Fault, baseline: Baseline) -> list[Attempt]:
+    """One for each change that leaves something new."""
+    power = fault is Fault.POWER
+    attempts, last = [], None
+    for point, state in zip(baseline.points, baseline.cut if power else baseline.killed, strict=True):
+        assert state is not None
+        if (outline := _outline(state)) != last or point.moment.action in (Action.TIMES, Action.EMPTY):
+            attempts.append(Attempt(fault, point, ("rerun", (state,)), ("kill", (point.moment, power))))
+        last = outline
+    return attempts
+
+
+def _outline(state: State) -> dict[str, object]:
+    return {path: entry and (entry.mode, entry.owner, entry.content) for path, entry in state.items()}
+
+
+Tick = Callable[[Attempt], object]
+
+
+def make(pool: Pool, attempts: Sequence[Attempt], tick: Tick) -> None:
+    for place, trial in pool.share(
+        [(name, (*arguments, False)) for name, arguments in (each.job for each in attempts)]
+    ):
+        attempts[place].trial, attempts[place].is_made = trial, True
+        tick(attempts[place])
+
+
+def _make_thoroughly(pool: Pool, attempts: Sequence[Attempt], tick: Tick) -> None:
+    """Make bad trials again, with a real kill and the whole timeout. Only a wait that ends can clear one."""
+    jobs = (attempt.real or attempt.job for attempt in attempts)
+    for place, trial in pool.share([(name, (*arguments, True)) for name, arguments in jobs]):
+        attempt = attempts[place]
+        was_cut_short = attempt.trial.exit.status is None
+        if trial.reached and (trial.is_bad or was_cut_short):
+            attempt.trial = trial
+        elif trial.reached and attempt.real:
+            attempt.trial, attempt.unconfirmed = trial, attempt.trial
+        tick(attempt)
+
+
+def by_symptom(attempts: Sequence[Attempt]) -> list[list[Attempt]]:
+    groups = defaultdict(list)
+    for attempt in attempts:
+        if attempt.trial.is_bad:
+            groups[attempt.fault, attempt.symptom].append(attempt)
+    return list(groups.values())
+
+
+def by_cause(attempts: Sequence[Attempt]) -> list[list[Attempt]]:
+    """A symptom's first point is where the window opens. A loop opens one for each file, all on the same line."""
+    causes: dict[Hashable, list[Attempt]] = defaultdict(list)
+    for group in by_symptom(attempts):
+        causes[group[0].fault, group[0].site, group[0].trial.exit.ok] += group
+    return list(causes.values())
+
+
+def confirm(pool: Pool, attempts: Sequence[Attempt], tick: Tick) -> None:
+    """Make each cause's first trial thoroughly. If that ends well, the next trial of the cause is its first."""
+    trusted: set[int] = set()
+
+    def needs_it(attempt: Attempt) -> bool:
+        has_a_rerun = attempt.real or (attempt.fault is Fault.FULL_DISK and not attempt.trial.hidden)
+        return id(attempt) not in trusted and bool(has_a_rerun or (attempt.point and attempt.trial.exit.status is None))
+
+    while causes := [cause for cause in by_cause(attempts) if needs_it(cause[0])]:
+        firsts = [cause[0] for cause in causes]
+        _make_thoroughly(pool, firsts, tick)
+        # A wait that ended once is likely to end for the others, and they can then be made side by side.
+        rest = [each for cause in causes if not cause[0].trial.is_bad for each in cause[1:]]
+        slow = [each for each in rest if each.trial.exit.status is None]
+        _make_thoroughly(pool, slow, tick)
+        trusted.update(map(id, firsts + slow))

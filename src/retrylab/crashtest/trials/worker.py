@@ -1,0 +1,32 @@
+"""The program at the top of each sandbox. It does what its caller asks, until the caller hangs up."""
+
+import os
+import resource
+import signal
+import sys
+from contextlib import suppress
+
+from retrylab.crashtest.contain.channel import Channel
+from retrylab.crashtest.trace import kernel
+from retrylab.crashtest.trace.runner import Runner
+from retrylab.crashtest.trials.faults import Trials
+
+
+def main(descriptor: int) -> None:
+    kernel.prctl(kernel.PARENT_DEATH_SIGNAL, signal.SIGKILL)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    os.set_inheritable(descriptor, False)
+    caller = Channel(descriptor)
+    with suppress(EOFError):
+        trials = Trials(Runner(*caller.receive()))
+        while True:
+            name, arguments = caller.receive()
+            try:
+                caller.send(getattr(trials, name)(*arguments))
+            except OSError as error:
+                caller.send(error)
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]))
