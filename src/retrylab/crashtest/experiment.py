@@ -141,7 +141,7 @@ class _Experiment:
             sweeps.make(pool, [each for each in self._attempts if _may_be_noise(each.trial)], self._tick)
         for attempt in self._attempts:
             attempt.trial = attempt.trial._replace(judgement=Judgement())
-        baseline.known.unsettled = []
+        baseline.known.unsettled = {}
         return ["Clean runs keep differing from one another in new ways. Say what a good folder is with --check."]
 
 

@@ -7,7 +7,7 @@ def _any_of(words: str) -> re.Pattern[str]:
     return re.compile(rf"(?i)(?<![a-z])(?:{'|'.join(words.split())})(?![a-z])")
 
 
-LOG = _any_of("logs? logfile err history audit activity runs journal trace debug nohup")
+LOG = _any_of("logs? logfile err history audit activity runs journal trace debug (?<=\\.)out$")
 RECEIPT = _any_of("last latest heartbeat status stats metrics prom summary")
 MARKER = _any_of("done stamps? ok markers? flag sentinel success ready completed? finished installed")
 CACHE = _any_of("caches? pycache")

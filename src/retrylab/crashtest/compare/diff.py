@@ -33,6 +33,7 @@ class Difference(NamedTuple):
     """What follows the file's name in a sentence."""
     got: Item | None
     wanted: Item | None
+    before: Item | None = None
 
     @property
     def item(self) -> Item:
@@ -64,7 +65,7 @@ def diff(got: Sequence[Item], wanted: Sequence[Item], declared: Declared, eviden
     found = list(_stranded(got, lasting(got), wanted, evidence.old_lines))
     logs = [item for item in wanted if declared.find(Flag.LOG, item.path, item.home)]
     found += _lost_history(got, logs, evidence.before)
-    got, wanted, old = results(got), results(wanted), {item.path for item in evidence.before}
+    got, wanted, old = results(got), results(wanted), {item.path: item for item in evidence.before}
     for glob in declared.values[Flag.SERIES]:
         ours, theirs, models = (_members(items, declared, glob) for items in (got, wanted, results(evidence.models)))
         new = [{root: members[root] for root in members if root not in old} for members in (ours, theirs, models)]
@@ -75,6 +76,7 @@ def diff(got: Sequence[Item], wanted: Sequence[Item], declared: Declared, eviden
     found += _by_name(got, wanted, old)
     if not found:
         found += _random_values(without(Flag.RANDOM, got), without(Flag.RANDOM, wanted), evidence)
+    found = [each._replace(before=old.get(each.item.path)) for each in found]
     return sorted(found, key=lambda each: (each.harm.value, each.item.name))
 
 

@@ -4,23 +4,23 @@ import errno
 import itertools
 import os
 import re
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections import ChainMap, Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from retrylab.crashtest.changes import Usage
 from retrylab.crashtest.compare.diff import Difference, Evidence, diff
 from retrylab.crashtest.compare.items import Item
 from retrylab.crashtest.compare.mask import Noise
-from retrylab.crashtest.compare.showing import damage_of
 from retrylab.crashtest.compare.suggest import Habits, declare, suggest
 from retrylab.crashtest.compare.unpack import Folder, Repositories
 from retrylab.crashtest.contain.layout import Layout
 from retrylab.crashtest.contain.states import Entry, State, digest
 from retrylab.crashtest.declarations import Declaration, Declared, Flag
-from retrylab.crashtest.outcomes import Ask, Damage, Judgement
 
 _ALGORITHMS = {32: "md5", 40: "sha1", 64: "sha256", 128: "sha512"}
-_MOST_TEXT, _OLD_TEXT = 2**28, 2**16
+_MOST_TEXT, _OLD_TEXT, _FEW_QUESTIONS = 2**28, 2**16, 8
 
 
 @dataclass
@@ -42,8 +42,14 @@ class Knowledge:
     restless: set[str] = field(default_factory=set)
     """The names of the files whose bytes differ between clean runs."""
     habits: Habits = field(default_factory=Habits)
-    unsettled: list[Ask] = field(default_factory=list)
+    unsettled: dict[Declaration, Difference] = field(default_factory=dict)
     """How clean runs differ from each other beyond what can be masked. No trial is judged on those files."""
+
+
+class Comparison(NamedTuple):
+    damage: list[Difference]
+    asks: dict[Declaration, Difference]
+    """The differences that are damage unless the user makes these declarations."""
 
 
 class Judge:
@@ -53,6 +59,7 @@ class Judge:
         self.ones, self.twos = (
             [Folder(layout, base, run.state, run.repositories) for run in runs] for runs in (known.ones, known.twos)
         )
+        self._old_lines = _first_lines([self.before.entry(path) for path in sorted(self.ones[0].changed)])
         self._cache: dict[Folder, dict[str, list[Item]]] = {each: {} for each in (self.before, *self.ones, *self.twos)}
 
     def learn(self, *, contents: bool) -> None:
@@ -74,37 +81,43 @@ class Judge:
             noise.learn_content(ours, theirs, lambda item: noise.mask_learnt(item, ()))
         for cache in self._cache.values():
             cache.clear()
-        known.unsettled = []
+        if contents:
+            two, one, before = map(_lines_by_name, self.trees(self.twos[0], self.ones[0], self.before))
+            talkative = {name for name in two if two[name] - one[name] not in (Counter(), one[name] - before[name])}
+            known.habits = known.habits._replace(talkative=talkative)
+        known.unsettled = {}
         for pair in pairs:
-            found = self.compare(*pair)
-            last_resort = (Ask(each, damage) for damage in found.damage if (each := declare(Flag.IGNORE, damage.path)))
-            known.unsettled += [*found.asks, *last_resort]
+            damage, asks = self.compare(*pair)
+            known.unsettled |= asks | {
+                offer: each for each in damage if (offer := declare(Flag.IGNORE, each.item.name))
+            }
 
-    def judge(self, folder: Folder) -> Judgement:
-        """Compare with one clean run, and with two. Return the judgement that finds less."""
-        if (first := self.compare(folder, self.ones[0])) == Judgement():
+    def judge(self, folder: Folder) -> Comparison:
+        """Compare with one clean run, and with two. Return the comparison that finds less."""
+        if not any(first := self.compare(folder, self.ones[0])):
             return first
         return min(first, self.compare(folder, self.twos[0]), key=lambda each: (len(each.damage), len(each.asks)))
 
-    def compare(self, folder: Folder, clean: Folder, *, is_second_run: bool = False) -> Judgement:
-        """Return the damage, and the questions. A difference is a question only if its declaration removes it."""
+    def compare(self, folder: Folder, clean: Folder, *, is_second_run: bool = False) -> Comparison:
+        """A difference becomes a question only if its declaration would really remove it."""
         got, wanted, before = self.trees(folder, clean, self.before)
-        declared = self._declared.plus(ask.declaration for ask in self.known.unsettled)
-        habits, old = self.known.habits, {item.path: item for item in before}
-        evidence = Evidence(before, self.known.temporary, habits.old_lines, (), is_second_run)
+
+        def differences(more: Iterable[Declaration]) -> list[Difference]:
+            declared = self._declared.plus([*self.known.unsettled, *more])
+            evidence = Evidence(before, self.known.temporary, self._old_lines, self._models(declared), is_second_run)
+            return diff(got, wanted, declared, evidence)
+
         asks: dict[Declaration, Difference] = {}
         while True:
-            found = diff(got, wanted, declared, evidence._replace(models=self._models(declared)))
-            offers = [(offer, each) for each in found if (offer := suggest(each, found, habits))]
-            if not (new := {offer: each for offer, each in reversed(offers) if offer not in declared.each}):
+            found = differences(asks)
+            offers = {offer: each for each in reversed(found) if (offer := suggest(each, self.known.habits))}
+            if offers.keys() <= asks.keys():
                 break
-            asks, declared = asks | new, declared.plus(new)
-
-        def shown(difference: Difference) -> Damage:
-            return damage_of(difference, old.get(difference.item.path))
-
-        damage = tuple(dict.fromkeys(map(shown, found[:50])))
-        return Judgement(damage, tuple(Ask(offer, shown(asks[offer])) for offer in sorted(asks)))
+            asks = offers | asks
+        for offer in sorted(asks) if len(asks) <= _FEW_QUESTIONS else ():  # One answer may cover another.
+            if len(asks) > 1 and len(differences(asks.keys() - {offer})) == len(found):
+                del asks[offer]
+        return Comparison(found, dict(sorted(asks.items())))
 
     def trees(self, first: Folder, second: Folder, *more: Folder) -> list[list[Item]]:
         """Return each folder's masked items, for the paths at which the first two may differ."""
@@ -136,7 +149,7 @@ class Judge:
         if path not in cache:
             items = folder.unpack(path)
             earlier = items if folder is self.before else self._items(self.before, path)
-            old = _Either({line for item in earlier for line in item.lines}, self.known.habits.old_lines)
+            old = ChainMap(dict.fromkeys(line for item in earlier for line in item.lines), self._old_lines)
             items = [self._noise.mask_known(item, old, lambda found: self._checksum(folder, found)) for item in items]
             cache[path] = [self._noise.mask_learnt(item, old) for item in items] if learnt else items
         return cache[path]
@@ -179,22 +192,18 @@ class Judge:
             read=names(run.usage.read for run in runs),
             linked=names([[path for path in one.changed if os.path.basename(path) in targets]]),
             redone=names(run.usage.changed for run in known.twos),
-            old_lines=_first_lines(list(filter(None, map(self.before.entry, sorted(one.changed))))),
+            old_lines=self._old_lines,
         )
 
 
-class _Either:
-    def __init__(self, *groups: Container[str]) -> None:
-        self._groups = groups
-
-    def __contains__(self, line: object) -> bool:
-        return any(line in group for group in self._groups)
+def _lines_by_name(items: Sequence[Item]) -> defaultdict[str, Counter[str]]:
+    return defaultdict(Counter, {item.name: Counter(item.lines) for item in items})
 
 
-def _first_lines(entries: Sequence[Entry]) -> set[str]:
+def _first_lines(entries: Sequence[Entry | None]) -> dict[str, None]:
     """Return the first lines of these files. They show where the job moves its data."""
-    lines: set[str] = set()
-    for entry in [entry for entry in entries if entry.is_file][:256]:
+    lines: dict[str, None] = {}
+    for entry in [entry for entry in entries if entry and entry.is_file][:256]:
         with open(entry.content, errors="surrogateescape", newline="\n") as file:
-            lines.update(file.read(_OLD_TEXT).splitlines(keepends=True))
+            lines |= dict.fromkeys(file.read(_OLD_TEXT).splitlines(keepends=True))
     return lines

@@ -14,6 +14,7 @@ _LONGEST_TEST = 4 * 3600
 _EPOCH = re.compile(r"(?<![0-9])([12][0-9]{9})(?:[0-9]{3}){0,3}(?:\.[0-9]+)?(?![0-9])")
 _NUMBER, _HEX = re.compile(r"[0-9]+(?:\.[0-9]+)?(?:e-[0-9]+)?"), re.compile(r"\b[0-9a-f]{32,128}\b")
 _WORD_GAPS, _NAME_GAPS = re.compile(r"""((?:[\s,;"'()\[\]{}<>|=@]|:(?![0-9]))+)"""), re.compile("([.-])")
+_PATH = re.compile(r"(?<![\w./-])(?:[\w.-]*+/[\w.-]++|[\w-]*+\.[\w.-]++)(?:/[\w.-]++){0,50}")
 Words = tuple[str, ...]
 
 
@@ -142,7 +143,7 @@ class Noise:
 
     def scrub(self, message: str) -> str:
         """Mask the times and the varying names in a program's message."""
-        return re.sub(r"[\w./-]*[./][\w./-]*\w", lambda found: self.spell(found[0]), self._clock.mask(message))
+        return _PATH.sub(lambda found: self.spell(found[0]), self._clock.mask(message))
 
     def learn_names(self, first: Collection[str], second: Collection[str]) -> None:
         """Learn from the paths that each of two clean runs changed."""

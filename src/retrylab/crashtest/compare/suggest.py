@@ -3,6 +3,7 @@
 import os
 import re
 import stat
+import time
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
@@ -14,6 +15,7 @@ from retrylab.crashtest.declarations import Declaration, Declared, Flag, lineage
 from retrylab.crashtest.outcomes import Harm
 
 _A_TIME = re.compile(r"<time>|[\d*]+:[\d*]+:[\d*]+")
+_A_DAY = re.compile(time.strftime("<time>|%Y[-_.]?%m[-_.]?%d"))
 _SMALL = 4096
 
 
@@ -27,10 +29,12 @@ class Habits(NamedTuple):
     """A symbolic link points to these."""
     redone: Collection[str] = ()
     """A second run changes or makes these again."""
+    talkative: Collection[str] = ()
+    """A second run adds other lines to these than the first did, so it knew that the work was done."""
     old_lines: Collection[str] = ()
 
 
-def suggest(difference: Difference, others: Sequence[Difference], habits: Habits) -> Declaration | None:
+def suggest(difference: Difference, habits: Habits) -> Declaration | None:
     item, harm = difference.item, difference.harm
     if cache := next((name for name in lineage(item.name) if conventions.CACHE.search(os.path.basename(name))), None):
         return declare(Flag.IGNORE, cache)
@@ -44,14 +48,19 @@ def suggest(difference: Difference, others: Sequence[Difference], habits: Habits
         return declare(Flag.UNORDERED, item.name)
     if _may_be_about_the_run(difference, habits):
         return declare(Flag.IGNORE, item.name)
-    if series := _series(difference, others, habits):
-        return declare(Flag.SERIES, series)
-    return declare(Flag.IGNORE, item.name) if _is_a_stranger(difference, habits) else None
+    if root := next((name for name in lineage(item.name) if TIME in name or ANY in name), None):
+        is_series = root in habits.redone or root in habits.linked or conventions.COPY.search(root)
+        return declare(Flag.SERIES, root) if is_series else None
+    if harm is not Harm.EXTRA or item.name in habits.results:
+        return None
+    if shape(item.name) != item.name and conventions.COPY.search(item.name):
+        return declare(Flag.SERIES, shape(item.name))
+    return None if _family(item.name) in set(map(_family, habits.results)) else declare(Flag.IGNORE, item.name)
 
 
 def declare(flag: Flag, name: str) -> Declaration | None:
-    """Return the declaration whose glob matches a masked name, unless that glob would match everything."""
-    glob = re.sub(r"\*(?:[-._]?\*)+", ANY, re.sub(r"[\[?]", r"[\g<0>]", name).replace(TIME, ANY))
+    """Return the declaration whose glob matches a name on any day, unless that glob would match everything."""
+    glob = re.sub(r"\*(?:[-._]?\*)+", ANY, _A_DAY.sub(ANY, re.sub(r"[\[?]", r"[\g<0>]", name)))
     return Declaration(flag, f"./{glob}" if glob.startswith("-") else glob) if glob.strip("*/") else None
 
 
@@ -93,11 +102,8 @@ def _may_be_a_log(difference: Difference, habits: Habits) -> bool:
         return not item.packing
     if item.name in habits.read or not (is_appended or difference.harm is Harm.EXTRA):
         return False
-    # A run that says something new when it finds the work done is telling about itself.
-    says_more = difference.wanted and item.name in habits.redone and not extra.keys() <= set(difference.wanted.lines)
-    begin_with_a_time = [line for line in lines if _A_TIME.search(line[:40].partition(",")[0])]
-    is_said_again = item.name in habits.redone and all(ANY in line or TIME in line for line in lines)
-    return bool(says_more or 2 * len(begin_with_a_time) > len(lines) or (is_said_again and item.name.endswith(".out")))
+    begin_with_a_time = [line for line in lines if _A_TIME.search(re.split("[,{]", line[:40])[0])]
+    return item.name in habits.talkative or 2 * len(begin_with_a_time) > len(lines)
 
 
 def _may_be_about_the_run(difference: Difference, habits: Habits) -> bool:
@@ -108,44 +114,19 @@ def _may_be_about_the_run(difference: Difference, habits: Habits) -> bool:
         return True
     if not (got and wanted) or wanted.size > _SMALL or item.target:
         return False
-    is_timed = any(map(_A_TIME.search, wanted.lines))
+    is_timed, is_read = any(map(_A_TIME.search, wanted.lines)), item.name in habits.read
     if difference.harm is Harm.TORN:
-        return (
-            len(wanted.lines) == 1
-            and item.name not in habits.read
-            and bool(is_timed or conventions.MARKER.search(last))
-        )
+        is_a_stamp = len(wanted.lines) == 1 and item.name == item.path and not is_read
+        return is_a_stamp and bool(is_timed or conventions.MARKER.search(last))
     only_numbers = bool(lost) and set(map(shape, lost)) == set(map(shape, extra))
-    if only_numbers and all(_is_a_measure(*pair) for pair in zip(sorted(lost), sorted(extra), strict=False)):
+    if only_numbers and all(map(conventions.MEASURE.search, lost)):
         return True
-    if item.name in habits.read or item.name in habits.appended or item.name not in habits.redone or item.home:
+    if is_read or item.name in habits.appended or item.name not in habits.redone or item.home:
         return False
     lists_dated_files = any(TIME in line for line in lost + extra) and any(TIME in name for name in habits.results)
     return bool(conventions.RECEIPT.search(last) or (only_numbers and is_timed) or lists_dated_files)
 
 
-def _is_a_measure(one: str, other: str) -> bool:
-    place = len(os.path.commonprefix([one, other]))  # noqa: RUF071
-    return bool(conventions.MEASURE.search(one[max(0, place - 14) : place + 10]))
-
-
-def _series(difference: Difference, others: Sequence[Difference], habits: Habits) -> str | None:
-    item = difference.item
-    if root := next((name for name in lineage(item.name) if TIME in name or ANY in name), None):
-        return root if root in habits.redone or root in habits.linked or conventions.COPY.search(root) else None
-    if difference.harm is not Harm.EXTRA:
-        return None
-    gone = (each.item for each in others if each.harm is Harm.MISSING)
-    is_renumbered = any(shape(each.name) == shape(item.name) and each.content == item.content for each in gone)
-    family = os.path.join(os.path.dirname(item.name), shape(os.path.basename(item.name)))
-    return family if ANY in family and (is_renumbered or conventions.COPY.search(family)) else None
-
-
-def _is_a_stranger(difference: Difference, habits: Habits) -> bool:
-    """Return whether it is a new file that looks like none of the job's results."""
-
-    def family(name: str) -> tuple[str, str]:
-        return os.path.dirname(name), os.path.splitext(name)[1] or shape(name)
-
-    is_new = difference.harm is Harm.EXTRA and difference.item.name not in habits.results
-    return is_new and family(difference.item.name) not in set(map(family, habits.results))
+def _family(name: str) -> tuple[str, str]:
+    """Return what a result and a stray copy of it would share."""
+    return os.path.dirname(name), os.path.splitext(name)[1] or shape(name)

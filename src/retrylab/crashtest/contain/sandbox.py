@@ -20,6 +20,7 @@ TEMPS = {"/tmp": "tmp", "/var/tmp": "var-tmp", "/run": "run", "/dev/shm": "shm"}
 """Each private folder, and its name in the worker's part of the scratch folder."""
 _SCRATCH = "/run/retrylab"
 _SOURCE = str(Path(__file__).resolve().parents[3])
+_ACCOUNTS = Path("/etc/passwd")
 _OLDEST_LINUX = (5, 3)
 _ROOT_MAY = ("CAP_CHOWN", "CAP_DAC_OVERRIDE", "CAP_FOWNER", "CAP_FSETID")
 """Capabilities that let root change any file in the copy, as it can outside. A read-only mount stays read-only."""
@@ -124,9 +125,20 @@ def _command(layout: Layout, scratch: str, descriptor: int, privileges: list[str
     options = [*bubblewrap.ISOLATION, *privileges, "--as-pid-1", "--ro-bind", "/", "/", *bubblewrap.DEVICES]
     for temp in layout.temps:
         options += ["--bind", f"{own}/{TEMPS[temp]}", temp]
+    if accounts := _accounts_with_home(layout.folder):
+        Path(own, "passwd").write_bytes(accounts)
+        options += ["--ro-bind", f"{own}/passwd", os.path.realpath(_ACCOUNTS)]
     for path in layout.shown:
         options += ["--bind", scratch, path] if path == _SCRATCH else ["--ro-bind", path, path]
     return ["bwrap", *options, "--bind", f"{own}/folder", layout.folder, "--chdir", "/", *worker]
+
+
+def _accounts_with_home(folder: str) -> bytes:
+    """Return the list of accounts with the copy as the user's home. Programs such as ssh read it, and ignore HOME."""
+    if not _ACCOUNTS.is_file() or re.search("[:\n]", folder):
+        return b""
+    entry = rb"(?m)^((?:[^:\n]*:){2}%d:(?:[^:\n]*:){2})[^:\n]*" % os.getuid()
+    return re.sub(entry, lambda found: found[1] + os.fsencode(folder), _ACCOUNTS.read_bytes())
 
 
 def environment_of(options: Options, layout: Layout) -> dict[str, str]:

@@ -14,13 +14,16 @@ class Advice(NamedTuple):
         return f"lesson {self.notebook.removeprefix('notebooks/')[:2]}"
 
     def __str__(self) -> str:
-        return f"{self.text} See {self.lesson}: {self.notebook}"
+        return f"{self.text}\n  See {self.lesson}, in {self.notebook}"
 
 
 _IDEMPOTENCY, _LOCKS = "notebooks/01_idempotency.ipynb", "notebooks/02_lockfiles.ipynb"
 _MARKERS, _FILES = "notebooks/03_state_markers.ipynb", "notebooks/11_real_files.ipynb"
 
 LOOK_FIRST = Advice("Look at what is there, and change only what is missing.", _IDEMPOTENCY, "text-09")
+MAKE_ONCE = Advice(
+    "Make the value only if there is none yet. If it is meant to change, say so with --random.", _IDEMPOTENCY, "text-09"
+)
 WRITE_ASIDE = Advice("Write to a temporary name, and rename the file once it is whole.", _IDEMPOTENCY, "write-aside")
 NOT_IN_PLACE = Advice(
     "Do not rewrite a file in place. Write the new content to a temporary name, and rename it over the old.",

@@ -116,6 +116,8 @@ def _advice(attempt: Attempt) -> tuple[advice.Advice, ...]:
     harms = [damage.harm for damage in trial.judgement.damage]
     if trial.blockers:
         return (advice.DYING_LOCK,)
+    if attempt.fault is Fault.AGAIN and harms[:1] == [Harm.RANDOM]:
+        return (advice.MAKE_ONCE,)
     by_fault = {Fault.AGAIN: advice.LOOK_FIRST, Fault.RACE: advice.ONE_LOCK, Fault.POWER: advice.SYNC_FIRST}
     if trial.hidden or attempt.fault in by_fault:
         return (by_fault.get(attempt.fault, advice.CHECK_WRITES),)

@@ -1,7 +1,7 @@
 """The parts of a result: findings, questions, and the trials of each fault."""
 
-import itertools
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -87,14 +87,31 @@ class Finding:
         return f"{self.points} trials end like this" + (f": {listed}." if places[1:] else ", all at that place.")
 
     def __str__(self) -> str:
-        versions = (f"{label + ':':<20}{_one_line(text)}" for label, text in self.labelled_versions)
-        said = self.output.strip("\n").splitlines()
-        if len(said) > _LONGEST_ERROR:
-            said = [f"({len(said) - _LONGEST_ERROR} earlier lines are in --report and --json)", *said[-_LONGEST_ERROR:]]
-        shown = (f"  {line}" for line in itertools.chain(versions, said or self.detail))
-        guard = (f"  {line}" for line in self.guard)
-        lines = [self.when, self.damage, *shown, self.decision, *guard, self.extent, self.advice]
+        return self.text_after([])
+
+    def text_after(self, earlier: Sequence["Finding"]) -> str:
+        """Return its text, without what these earlier findings have said already."""
+        if self.line and any(
+            (each.file, each.line, each.path) == (self.file, self.line, self.path) for each in earlier
+        ):
+            shown = []
+        else:
+            shown = [f"{label + ':':<20}{_one_line(text)}" for label, text in self.labelled_versions]
+            shown += _last_lines(self.output) or self.detail
+        lines = [self.when, self.damage, *(f"  {line}" for line in shown)]
+        if self.guard and any(each.guard == self.guard for each in earlier):
+            lines.append(f"As above, the rerun decides at {self.guard[0]}")
+        else:
+            lines += [self.decision, *(f"  {line}" for line in self.guard)]
+        given = {advice for each in earlier for advice in each.lessons}
+        lines += [self.extent, *(advice.text if advice in given else str(advice) for advice in self.lessons)]
         return printable("\n".join(filter(None, lines)))
+
+
+def _last_lines(output: str) -> list[str]:
+    lines = output.strip("\n").splitlines()
+    hidden = len(lines) - _LONGEST_ERROR
+    return [f"(--report and --json have {hidden} earlier lines)", *lines[hidden:]] if hidden > 0 else lines
 
 
 def _one_line(excerpt: str) -> str:

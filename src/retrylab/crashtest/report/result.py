@@ -87,14 +87,13 @@ class Result:
     __repr__ = __str__
 
     def _sweeps(self) -> Iterator[str]:
-        explained: set[object] = set()
+        explained: list[Finding] = []
         for sweep in self.sweeps:
             yield f"{sweep.fault:<11}{self.word_for(sweep):<8}{sweep.summary}".rstrip()
             ours, blocks = [finding for finding in self.findings if finding.fault is sweep.fault], []
-            for each in ours[:_SHOWN]:
-                is_new = (cause := (each.file, each.line, each.program, each.path, each.lessons)) not in explained
-                blocks.append(str(each) if is_new else f"{each.when}\n{each.damage} The cause is the same as above.")
-                explained.add(cause)
+            for finding in ours[:_SHOWN]:
+                blocks.append(finding.text_after(explained))
+                explained.append(finding)
             blocks += (
                 [f"And {len(ours) - _SHOWN} more causes, which --report and --json list."] if ours[_SHOWN:] else []
             )

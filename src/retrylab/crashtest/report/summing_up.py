@@ -13,6 +13,7 @@ from retrylab.crashtest.report.parts import Mark, Question, Sweep
 from retrylab.crashtest.report.result import Result
 from retrylab.crashtest.trials.baseline import Baseline
 from retrylab.crashtest.trials.sweeps import Attempt, by_cause
+from retrylab.crashtest.trials.wording import damage_of
 
 _LISTED = 5
 _UNSTEADY = "Its changes differ so much from run to run that"
@@ -78,35 +79,34 @@ def _untried(attempts: Sequence[Attempt]) -> Iterator[str]:
         yield f"{_UNSTEADY} {missed.fault} never reached {findings.place(missed.point)}"
     elif 4 * len(made) < 3 * len(attempts):
         yield f"{_UNSTEADY} {made[0].fault} reached only {len(made)} of {len(attempts)}."
-    if not any(attempt.trial.is_bad for attempt in made):
-        for attempt in [attempt for attempt in made if attempt.unconfirmed][:1]:
-            assert attempt.unconfirmed
-            yield (
-                f"One trial ended badly, and ended well when it was made again. {findings.when(attempt)}\n"
-                f"  {findings.sentence(attempt, attempt.unconfirmed)} If that is only noise, judge with --check."
-            )
 
 
 def _about_differences(attempts: Sequence[Attempt]) -> Iterator[Question]:
     seen: dict[Declaration, str] = {}
-    for attempt in attempts:
+    for attempt in (each for each in attempts if not each.trial.is_bad):
         for declaration, damage in attempt.trial.judgement.asks:
             if declaration not in seen:
                 seen[declaration] = findings.evidence(attempt, damage)
-    return _grouped(seen)
+    yield from _grouped(seen)
+    flukes = [(each, each.unconfirmed) for each in attempts if each.unconfirmed]
+    if flukes and not any(attempt.trial.is_bad for attempt in attempts):
+        damaged = {each.path for _, trial in flukes for each in trial.judgement.damage}
+        answer = tuple(filter(None, (declare(Flag.IGNORE, path) for path in sorted(damaged))))
+        is_about_files = all(trial.exit.ok for _, trial in flukes) and len(answer) == len(damaged)
+        text = f"Can {_listed(damaged)} be left out?" if is_about_files else "Does the job sometimes fail by chance?"
+        seen_once = f"{findings.when(flukes[0][0])}\n  {findings.sentence(*flukes[0])} A second try did not show it."
+        yield Question(f"{text} If not, judge it with --check.", answer if is_about_files else (), seen_once)
 
 
 def _about_noise(options: Options, baseline: Baseline, attempts: Sequence[Attempt]) -> Iterator[Question]:
     unsettled = {
-        declaration: f"From one clean run to the next, {damage.clause}. If it is a result, judge it with --check."
-        for declaration, damage in baseline.known.unsettled
+        declaration: f"Between clean runs, {damage_of(difference).clause}. If it is a result, judge it with --check."
+        for declaration, difference in baseline.known.unsettled.items()
     }
     yield from _grouped(unsettled)
     asked = (ask.declaration for attempt in attempts for ask in attempt.trial.judgement.asks)
     names, are_secrets = entangled(baseline.random_items, options.declared.plus([*unsettled, *asked]))
-    seen = (
-        "They hold random values, which are masked. So the comparison cannot tell whether they still belong together."
-    )
+    seen = "They hold random values, which are masked. So the comparison cannot tell whether they belong together."
     if are_secrets:
         yield Question(f"Do {_listed(names)} have to match? Give a --check that tests that they do.", (), seen)
     elif names:

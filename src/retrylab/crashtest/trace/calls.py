@@ -117,7 +117,7 @@ def _of_descriptor(tid: int, action: Action, descriptor: int) -> Change:
 def _opening(tid: int, folder: int, address: int, flags: int) -> Change | None:
     path = _path(tid, folder, address, not flags & (os.O_NOFOLLOW | os.O_EXCL))
     if not flags & _WRITING:
-        return Change(Action.READ, path)
+        return Change(Action.LOOK if flags & (os.O_PATH | os.O_DIRECTORY) else Action.READ, path)
     try:
         found = os.lstat(path)
     except OSError:

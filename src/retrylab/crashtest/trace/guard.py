@@ -18,7 +18,7 @@ _ADMINISTRATION = """mount umount2 move_mount fsopen mount_setattr pivot_root sw
     setdomainname settimeofday clock_settime init_module finit_module delete_module kexec_load kexec_file_load
     ptrace process_vm_writev msgget semget mq_open mq_unlink""".split()  # noqa: SIM905
 _NOT_A_FILE = re.compile(r"(?!/)|/memfd:|/proc/\d+/|/dev/(null|zero|full|u?random|tty|ptmx|pts/ptmx)$")
-_EVERYDAY_SOCKET = re.compile(r"/nscd/|/systemd/(userdb|journal)/|/sss/|^/dev/log$|^/run/uuidd/request$")
+_EVERYDAY_SOCKET = re.compile(r"/nscd/|/systemd/(userdb|journal)/|/sss/|^/(dev/log|run/(sys)?log|run/uuidd/request)$")
 """System libraries ask these for users' names or for a UUID, or hand them log lines, and do without them."""
 _EVERYDAY_FILE = re.compile(r"/__pycache__|^/var/lib/libuuid/")
 """Python and libuuid keep what they can there, and do without it."""

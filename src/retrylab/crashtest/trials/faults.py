@@ -17,6 +17,7 @@ from retrylab.crashtest.trials import baseline
 from retrylab.crashtest.trials.leftovers import Leftovers
 from retrylab.crashtest.trials.points import Speller
 from retrylab.crashtest.trials.races import run_race
+from retrylab.crashtest.trials.wording import judgement_of
 
 _P = ParamSpec("_P")
 
@@ -71,7 +72,7 @@ class Trials:
                 self._copy.restore(run.state)
                 trials.append(Trial(exit, self._judgement()))
             else:
-                trials.append(Trial(exit, judge.compare(two, one, is_second_run=True)))
+                trials.append(Trial(exit, judgement_of(judge.compare(two, one, is_second_run=True))))
         return max(trials, key=lambda trial: (trial.is_bad, len(trial.judgement.asks)))
 
     @_trial
@@ -153,7 +154,7 @@ class Trials:
         """Judge the folder as a run has just left it, and whatever is left over in it."""
         state = self._copy.state()
         judgement = Judgement() if exit.status is None else self._judgement()
-        blocks = self._leftovers.blocks(state)
+        blocks = self._leftovers.blocks(state, patient=exit.ok)
         if exit.ok and not judgement.damage:
             judgement = judgement._replace(damage=blocks)
         blockers = tuple(damage.path for damage in blocks)
@@ -161,7 +162,7 @@ class Trials:
 
     def _judgement(self) -> Judgement:
         if not (check := self._runner.options.check):
-            return self._judge.judge(Folder(self._runner.layout, self._copy.base, self._copy.state()))
+            return judgement_of(self._judge.judge(Folder(self._runner.layout, self._copy.base, self._copy.state())))
         if (exit := self._runner.run(command=check)).ok:
             return Judgement()
         said = self._speller.scrub(exit.output)

@@ -24,7 +24,7 @@ class Leftovers:
         """Return the names of the leftovers in the user's own folder."""
         return tuple({self._name(path) for path in self._find(state) if within(path, self._runner.layout.folder)})
 
-    def blocks(self, state: State) -> tuple[Damage, ...]:
+    def blocks(self, state: State, *, patient: bool) -> tuple[Damage, ...]:
         """Return each leftover that would stop a later run. This may change the copy.
 
         The rerun cannot show it, because the dead run may have done all the work. So each leftover is put in a fresh
@@ -34,24 +34,27 @@ class Leftovers:
         for path in self._find(state):
             if (name := self._name(path)) == self._runner.layout.relative(path):
                 planted = {each: entry for each, entry in state.items() if entry and within(each, path)}
-                key = shape(name), frozenset((shape(each), bool(entry.size)) for each, entry in planted.items())
+                key = (
+                    shape(name),
+                    patient,
+                    frozenset((shape(each), bool(entry.size)) for each, entry in planted.items()),
+                )
                 if key not in self._stops:
                     folders = {each: state[each] for each in lineage(path)[:-1] if self._is_new(each, state)}
                     planted = {each: entry._replace(twin="") for each, entry in planted.items()}
-                    self._stops[key] = self._is_stopped(folders | planted) and not (
-                        folders and self._is_stopped(folders)
-                    )
+                    stops = self._is_stopped(folders | planted, patient)
+                    self._stops[key] = stops and not (folders and self._is_stopped(folders, patient))
                 if self._stops[key]:
                     found.append(
-                        Damage(Harm.BLOCKS, name, f"{name} is left behind, and stops the next run that has work")
+                        Damage(Harm.BLOCKS, name, f"{name} is left behind. It stops the next run that has work to do")
                     )
         return tuple(found)
 
-    def _is_stopped(self, start: State) -> bool:
+    def _is_stopped(self, start: State, patient: bool) -> bool:
         """Return whether a run from this start fails, or leaves some of its work untouched."""
         copy = self._runner.copy
         copy.restore(start)
-        if not self._runner.run(patient=False).ok:
+        if not self._runner.run(patient=patient).ok:
             return True
         touched = set(map(self._name, copy.state()))
         return any(damage.path not in touched for damage in self._judge().damage)

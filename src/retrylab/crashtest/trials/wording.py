@@ -5,13 +5,19 @@ from collections import Counter
 
 from retrylab.crashtest.compare.diff import Difference
 from retrylab.crashtest.compare.items import Item, Unit
-from retrylab.crashtest.outcomes import Damage, Harm, Versions, counted
+from retrylab.crashtest.compare.judge import Comparison
+from retrylab.crashtest.outcomes import Ask, Damage, Harm, Judgement, Versions, counted
 
-_CHANGED_LINES, _EXCERPT_LINES, _WIDTH = 3, 6, 160
+_MOST_DAMAGE, _CHANGED_LINES, _EXCERPT_LINES, _WIDTH = 1000, 3, 6, 160
 
 
-def damage_of(difference: Difference, before: Item | None) -> Damage:
-    item, got, wanted = difference.item, difference.got, difference.wanted
+def judgement_of(comparison: Comparison) -> Judgement:
+    damage = dict.fromkeys(map(damage_of, comparison.damage[:_MOST_DAMAGE]))
+    return Judgement(tuple(damage), tuple(Ask(offer, damage_of(each)) for offer, each in comparison.asks.items()))
+
+
+def damage_of(difference: Difference) -> Damage:
+    item, got, wanted, before = difference.item, difference.got, difference.wanted, difference.before
     depth = item.home.count("/") + 1 if item.home else item.name.count("/") + 1
     file, member = "/".join(item.name.split("/")[:depth]), "/".join(item.name.split("/")[depth:])
     is_table = item.unit is Unit.ROW and got and wanted
