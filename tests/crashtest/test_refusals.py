@@ -6,7 +6,8 @@ import sys
 
 import pytest
 
-from retrylab.crashtest import containment, crashtest, pool, unavailable
+from retrylab.crashtest import crashtest, unavailable
+from retrylab.crashtest.contain import pool, sandbox
 from retrylab.errors import UsageError
 from tests.crashtest.scripts import ASIDE
 
@@ -24,7 +25,7 @@ MAPPER = """
         ("echo no such table >&2; exit 4", {}, "A clean run exits 4, so there is nothing to compare with.\n  no such"),
         ("cat input", {}, "changes nothing in the folder. Give --dir"),
         ("touch /tmp/only", {}, "changes nothing in the folder. Give --dir"),
-        ("date >> job.log", {}, "changes nothing in the folder that is compared"),
+        ("date >> job.log", {"log": "job.log"}, "changes nothing in the folder that is compared"),
         (ASIDE, {"ignore": "*"}, "changes nothing in the folder that is compared"),
         (ASIDE, {"check": "false"}, "with no fault at all, the check exits 1"),
         (MAPPER, {"program": sys.executable}, "through mmap"),
@@ -56,6 +57,8 @@ def test_inconclusive(trial, script, options, reason):
         ("true", {"timeout": float("nan")}, "above 0"),
         ("true", {"jobs": 0}, "from 1 to"),
         ("true", {"check": " "}, "would pass any folder"),
+        ("true", {"log": "/var/log/job"}, "from the top of the folder"),
+        ("true", {"refusal": 0}, "from 1 to 255"),
         ("true", {"env": {"": "x"}}, "environment variable"),
     ],
 )
@@ -76,7 +79,7 @@ def test_a_folder_past_the_limits(folder, monkeypatch):
 def test_a_folder_that_would_hold_its_own_copies(retrylab, folder, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(folder))
     assert "holds system or temporary folders" in retrylab("crashtest", "--dir", folder, "true").stderr
-    assert containment.holds_a_temp("/", "/scratch")
+    assert sandbox.holds_a_temp("/", "/scratch")
 
 
 def test_an_unreadable_folder(folder, needs):

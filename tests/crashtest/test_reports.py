@@ -11,6 +11,9 @@ import pytest
 from bs4 import BeautifulSoup
 
 from retrylab.crashtest import crashtest
+from retrylab.crashtest.report import advice
+from retrylab.crashtest.report.page import section
+from retrylab.workspace.originals import course_root
 from tests.crashtest.scripts import ASIDE, TORN
 
 pytestmark = pytest.mark.slow
@@ -37,6 +40,7 @@ def test_the_status_the_json_and_the_report(retrylab, folder, script, status, ve
     expected = {"fault": "kill", "file": "job", "line": 2, "program": "bash"}
     expected["damage"] = "The rerun exits 0, and out is empty."
     assert [{key: each[key] for key in expected} for each in printed["findings"]] == ([expected] if status == 1 else [])
+    assert printed["suggested"] == []
     with open("r.html") as page:
         assert BeautifulSoup(page, "html.parser").h1.text == f"bash job: {verdict}"
 
@@ -76,11 +80,60 @@ def test_a_name_does_not_drive_the_terminal(unsafe):
 
 def test_the_page_needs_no_other_file_and_keeps_text_as_text(unsafe):
     page = BeautifulSoup(unsafe.html(), "html.parser")
-    assert page.find_all(["b", "script", "link", "a"]) == []
-    [strip] = page.find_all("img")
-    assert strip["src"].startswith("data:image/png;base64,")
-    assert "1 of 2 kills" in strip["alt"]
+    assert page.find_all(["b", "script", "link", "img"]) == []
     assert r"<b>$x^$\x1b[2J is empty" in page.section.text
+    lesson = page.find(id=page.section.a["href"].removeprefix("#"))
+    assert lesson.h2.text == "From lesson 01: Write aside, then rename"
+    assert "os.replace" in lesson.text
+
+
+@pytest.mark.parametrize("each", [each for each in vars(advice).values() if isinstance(each, advice.Advice)])
+def test_each_advice_leads_to_a_section_of_a_lesson(each):
+    heading, body = section(each)
+    assert f'"## {json.dumps(heading)[1:-1]}\\n"' in (course_root() / each.notebook).read_text()
+    assert "<pre>" in body
+
+
+def test_the_page_fits_a_phone_and_its_squares_add_up_to_the_text(trial, chromium):
+    result = trial("[ -f out ] && exit\ntouch out\nfor n in {1..40}; do touch a-rather-long-name-$n; done\ntouch end")
+    chromium.set_viewport_size({"width": 360, "height": 700})
+    chromium.set_content(result.html())
+    assert chromium.evaluate("document.documentElement.scrollWidth") == 360
+    [sweep], squares = result.sweeps, chromium.locator(".row .mark")
+    assert (squares.count(), sum(each.points for each in result.findings)) == (len(sweep.marks), sweep.bad)
+    assert min(each.bounding_box()["width"] for each in squares.all()) >= 24
+    for number, finding in enumerate(result.findings, 1):
+        assert chromium.locator(f".row a[href='#finding-{number}']").count() == finding.points
+
+
+def test_an_interrupted_test_has_shown_its_findings_and_prints_them(folder):
+    """The rerun after the last change waits for ever, so the test cannot end before it is interrupted."""
+    (folder / "job").write_text(f"[ -e hold ] && while :; do :; done\n{TORN}\ntouch hold; rm hold")
+    ours, theirs = pty.openpty()
+    command = [sys.executable, "-m", "retrylab", "crashtest", "--faults", "kill", "--timeout", "600", "bash", "job"]
+    drawn = b""
+    with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, stderr=theirs, text=True) as test:
+        os.close(theirs)
+        while b"not yet confirmed" not in drawn:
+            drawn += os.read(ours, 4096)
+        test.terminate()
+        with suppress(OSError):
+            while os.read(ours, 4096):
+                pass
+        printed = test.stdout.read()
+    os.close(ours)
+    assert test.returncode == 143
+    assert "The rerun exits 0, and out is empty." in printed
+    assert "The test was interrupted. It made" in printed
+
+
+def test_an_interrupted_call_is_never_safe(trial):
+    def interrupt(done, planned):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt) as raised:
+        trial(ASIDE, progress=interrupt)
+    assert raised.value.result.verdict == "inconclusive"
 
 
 def test_a_notebook_shows_the_words_and_the_strip(unsafe):

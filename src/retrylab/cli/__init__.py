@@ -1,5 +1,6 @@
 """The `retrylab` command: arguments in, one call out. Imports are late so that each command starts quickly."""
 
+import io
 import shlex
 import sys
 
@@ -20,7 +21,8 @@ for commands in learner, history, submit, laboratory, crashtest, instructor, aut
 
 
 def main() -> None:
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]  # A name that the terminal cannot show.
+    if isinstance(sys.stdout, io.TextIOWrapper):  # There is none if the caller has closed it.
+        sys.stdout.reconfigure(errors="backslashreplace")  # For a name that the terminal cannot show.
     try:
         app(prog_name="retrylab")
     except Question as question:

@@ -1,5 +1,6 @@
 """The crash strip of a whole program, under several faults."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from matplotlib.axes import Axes
@@ -22,7 +23,7 @@ def _rows(trials: Trials) -> list[str]:
 
 
 def _draw(axes: Axes, title: str, trials: Trials, rows: list[str], columns: int) -> None:
-    side = max(3.5, min(14, 290 / columns))
+    side = max(3.5, min(14, 240 / columns))
     for is_bad, colour, mark in (False, GOOD, "."), (True, BAD, "x"):
         spots = [
             (x, rows.index(place if place in rows else _OTHERS))
@@ -38,6 +39,12 @@ def _draw(axes: Axes, title: str, trials: Trials, rows: list[str], columns: int)
             )
     axes.set_yticks(range(len(rows)), [clipped(row, 58).ljust(58) for row in rows], family="monospace", fontsize=8.5)
     axes.set(xlim=(0, columns + 1), ylim=(len(rows) - 0.4, -0.6), xticks=[], axisbelow=True)
+    counts = Counter((place if place in rows else _OTHERS, bool(harm)) for place, harm in trials)
+    totals = [f"{counts[row, True]} bad of {counts[row, True] + counts[row, False]}" for row in rows]
+    beside = axes.secondary_yaxis("right")
+    beside.set_yticks(range(len(rows)), totals, fontsize=8.5)
+    beside.tick_params(right=False)
+    beside.spines["right"].set_visible(False)
     axes.annotate(
         title,
         (0.01, 1),

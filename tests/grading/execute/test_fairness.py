@@ -220,7 +220,7 @@ def test_without_bubblewrap_it_says_so_and_still_cleans_up(tmp_path):
     results, said = grade(tmp_path, SECRET="key", PATH=f"{bwrap.parent}:{os.environ['PATH']}")
     assert [each["score"] for each in results.values()] == [6, 4]
     assert "without bubblewrap (it does not work here: no namespaces)" in said
-    assert "AppArmor" in said
+    assert "It needs user namespaces" in said
     assert marked(MARK) == []
 
 

@@ -52,7 +52,7 @@ def result_of(
     questions = [] if options.check else list(_about_noise(options, baseline, attempts))
     notes = [
         *baseline.notes,
-        *(_sampled(options, baseline) if is_whole else ()),
+        *(_sampled(options, baseline, attempts) if is_whole else ()),
         *_passed_over(options, baseline, attempts),
     ]
     return Result(
@@ -131,7 +131,7 @@ def _listed(paths: Iterable[str]) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
-def _sampled(options: Options, baseline: Baseline) -> Iterator[str]:
+def _sampled(options: Options, baseline: Baseline, attempts: Sequence[Attempt]) -> Iterator[str]:
     if options.faults == (Fault.AGAIN,):
         return
     made = baseline.changes.total() - baseline.changes[Action.SYNC]
@@ -143,6 +143,9 @@ def _sampled(options: Options, baseline: Baseline) -> Iterator[str]:
         covers = covers if all(point.line for point in points) else "every program, though not all its lines are known"
         sample = f"a sample of {len(points)}, which covers {covers}"
         yield f"A clean run makes {made:,} changes. Faults were tried at {sample}."
+
+    if Fault.KILL in options.faults and (alike := len(points) - sum(each.fault is Fault.KILL for each in attempts)) > 0:
+        yield f"No kill was needed after {counted(alike, 'change')} that left every file as it was."
 
 
 def _passed_over(options: Options, baseline: Baseline, attempts: Sequence[Attempt]) -> Iterator[str]:
