@@ -15,7 +15,8 @@ from retrylab.sandbox.families import family, usage
 from tests.crashtest import corpus
 
 EXAMPLES = {"backup": "bash backup.sh", "etl": f"{sys.executable} etl.py", "make": "make"}
-REPEATS, UNTOUCHED = 3, 200
+REPEATS, UNTOUCHED, FILES = 3, 200, 300
+LOOP = 'for n in $(seq $1); do echo "row $n" > $n.txt; done'
 GIGABYTE = "set -e; head -c 1G /dev/zero > big.tmp; mv big.tmp big"
 
 
@@ -32,10 +33,10 @@ def plain_run(command, start):
         return cpu() - began
 
 
-def cost(command, folder, faults):
+def cost(command, folder, faults, repeats=REPEATS):
     """The median CPU seconds and cores kept busy, and the number of trials."""
     samples = []
-    for _ in range(REPEATS):
+    for _ in range(repeats):
         began, clock = cpu(), time.monotonic()
         [sweep] = crashtest(command, dir=folder, faults=faults).sweeps
         samples.append((cpu() - began, (cpu() - began) / (time.monotonic() - clock)))
@@ -68,6 +69,15 @@ def untouched(folder):
         costs.append(cost(EXAMPLES["backup"], folder, "kill")[0])
     ratio = costs[1] / costs[0]
     yield f"{10 * UNTOUCHED:,} untouched files against {UNTOUCHED}", f"{ratio:.2f}× the CPU", "2×", ratio <= 2
+
+
+def many_changes(folder):
+    """Both jobs make more changes than the cap on trials."""
+    folder.mkdir()
+    (folder / "job").write_text(LOOP)
+    (few, _, trials), (many, _, more) = (cost(f"bash job {count}", folder, "kill", 1) for count in (FILES, 10 * FILES))
+    measured = f"{many / few:.1f}× the CPU, for {more} trials against {trials}"
+    yield f"{20 * FILES:,} changes against {2 * FILES}", measured, "11×", many <= 11 * few
 
 
 def cores(folder):
@@ -103,4 +113,5 @@ def speed():
         yield from sweeps(scratch := Path(name))
         yield from cores(scratch / "etl")
         yield from untouched(scratch / "backup")
+        yield from many_changes(scratch / "loop")
         yield from memory(scratch / "large")

@@ -1,49 +1,97 @@
 """How often `crashtest`, with no checker, agrees with each job's own check."""
 
 import shutil
+import subprocess
 import sys
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from retrylab.crashtest import crashtest
 from tests.crashtest import corpus
+from tests.crashtest.scripts import answers
 
-OTHER_FAULTS = "race", "full-disk"
 TOOLS = "busybox cc flock git jq make node openssl perl rsync ruby savelog sqlite3 unzip xz zip"
+TUNED = "first", "second", "third"
 
 
-def _kills(case, killer, scratch):
-    is_safe = all(corpus.real_kills(case, killer, scratch))
-    result = crashtest(case.command, dir=scratch / "start", faults="again,kill", env={"PATH": corpus.PATH})
-    yield case.command, "safe" if is_safe else "unsafe", result.verdict
+class Score(NamedTuple):
+    command: str
+    truth: str
+    verdict: str
+    after_yes: str
+    """The verdict once every suggested argument is added."""
 
 
-def _others(case, scratch):
-    """Here the faults are crashtest's own both times, and only the judgement is independent."""
-    run = partial(crashtest, case.command, dir=case.make(scratch), faults=OTHER_FAULTS, env={"PATH": corpus.PATH})
-    checked, compared = run(check=case.check), run()
-    for fault, truth, ours in zip(OTHER_FAULTS, checked.sweeps, compared.sweeps, strict=True):
-        yield f"{case.command} ({fault})", checked.word_for(truth).lower(), compared.word_for(ours).lower()
+def _score(case, truth, run):
+    first = run()
+    is_asked = first.verdict == "inconclusive" and first.suggested
+    return Score(
+        case.command, truth, str(first.verdict), str((run(**answers(first.suggested)) if is_asked else first).verdict)
+    )
 
 
-def _score(what, answers):
-    wrong = [f"{name} is called {said}" for name, truth, said in answers if truth != said]
-    unsafe = sum(truth == "unsafe" for _, truth, _ in answers)
-    measured = f"{len(answers) - len(wrong)} of {len(answers)} agree, of which the check fails {unsafe}"
-    return what, "; ".join([measured, *wrong]), "9 in 10", 10 * len(wrong) <= len(answers)
-
-
-def accuracy(batches=("first", "second", "third", "debian")):
-    # A script that cannot run would look unsafe to both judges, and count as agreement.
-    if lacking := [tool for tool in TOOLS.split() if not shutil.which(tool, path=corpus.PATH)]:
-        sys.exit(f"The corpus needs {', '.join(lacking)}, which this machine lacks.")
+def _kills(killer, case):
     with tempfile.TemporaryDirectory() as name:
-        killer = corpus.build_killer(scratch := Path(name))
-        for batch in batches:
-            cases = corpus.batch(batch)
-            kills = [each for n, case in enumerate(cases) for each in _kills(case, killer, scratch / batch / str(n))]
-            yield _score(f"{batch} batch, again and kill", kills)
-            safe = (case for case in cases if case.is_safe)
-            others = [each for n, case in enumerate(safe) for each in _others(case, scratch / batch / f"other-{n}")]
-            yield _score(f"{batch} batch, race and full-disk on its safe scripts", others)
+        truth = "safe" if all(corpus.real_kills(case, killer, Path(name))) else "unsafe"
+        return _score(case, truth, _runner(case, Path(name, "start"), "again,kill"))
+
+
+def _others(case):
+    """Here the faults are crashtest's own both times, and only the judgement of the folder is independent."""
+    with tempfile.TemporaryDirectory() as name:
+        run = _runner(case, case.make(Path(name, "start")), "race,full-disk")
+        checked = run(check=case.check)
+        return _score(
+            case,
+            str((run(check=case.check, **answers(checked.suggested)) if checked.suggested else checked).verdict),
+            run,
+        )
+
+
+def _runner(case, folder, faults):
+    return partial(crashtest, case.command, dir=folder, faults=faults, env={"PATH": corpus.PATH}, jobs=1)
+
+
+def _figures(what, scores):
+    safe, unsafe = ([each for each in scores if each.truth == truth] for truth in ("safe", "unsafe"))
+
+    def share(among, is_counted):
+        names = [each.command for each in among if is_counted(each)]
+        listed = f" ({'; '.join(names)})" if 0 < len(names) < 10 else ""
+        return len(names), f"{len(names)} of {len(among)}{listed}"
+
+    missed, words = share(unsafe, lambda each: each.verdict == "safe")
+    yield f"{what}: unsafe called safe", words, "0", missed == 0
+    alarms, words = share(safe, lambda each: "unsafe" in (each.verdict, each.after_yes))
+    yield f"{what}: safe called unsafe", words, "1 in 20", 20 * alarms <= len(safe)
+    asked = [share(among, lambda each: each.verdict == "inconclusive")[0] for among in (safe, unsafe)]
+    misled = share(unsafe, lambda each: each.verdict != "safe" and each.after_yes == "safe")[1]
+    words = f"{asked[0]} of {len(safe)} safe and {asked[1]} of {len(unsafe)} unsafe; a wrong yes would clear {misled}"
+    yield f"{what}: questions asked", words, "none set", True
+    unsettled, words = share(safe, lambda each: each.after_yes != "safe")
+    yield f"{what}: safe, but not settled in one step", words, "1 in 10", 10 * unsettled <= len(safe)
+
+
+def _lacking():
+    """A program that cannot run would look unsafe to both judges, and count as agreement."""
+    packages = sorted(corpus.packages("real"))
+    absent = (each for each in packages if subprocess.run(["dpkg", "-s", each], capture_output=True).returncode)
+    return [*(tool for tool in TOOLS.split() if not shutil.which(tool, path=corpus.PATH)), *absent]
+
+
+def accuracy(parts=("tuned", "real", "blind", "others")):
+    if lacking := _lacking():
+        sys.exit(f"The corpus needs {', '.join(lacking)}, which this machine lacks.")
+    corpora = {"tuned": TUNED, "real": ("debian", "real"), "blind": ("fourth",)}
+    with tempfile.TemporaryDirectory() as name, ProcessPoolExecutor() as pool:
+        judge = partial(_kills, corpus.build_killer(Path(name)))
+        for part in parts:
+            cases = [case for batch in corpora.get(part, TUNED) for case in corpus.batch(batch)]
+            if part in corpora:
+                yield from _figures(f"{part}, again and kill", list(pool.map(judge, cases)))
+            else:
+                safe = [case for case in cases if case.is_safe]
+                yield from _figures("tuned safe scripts, race and full-disk", list(pool.map(_others, safe)))

@@ -78,7 +78,8 @@ class Look(NamedTuple):
     program: str
     path: str
     lines: tuple[Line, ...]
-    """The line that looked. If the rerun ended just after it, the lines up to that end follow."""
+    """The line that looked. If the rerun left early just after it, the lines up to that exit follow."""
+    leaves_early: bool = False
 
 
 @dataclass

@@ -44,6 +44,12 @@ def batch(name):
     ]
 
 
+def packages(name):
+    """Return the Debian packages that a batch needs."""
+    jobs = tomllib.loads((HERE / f"{name}.toml").read_text()).values()
+    return {package for job in jobs for package in job["packages"].split()}
+
+
 def build_killer(folder):
     subprocess.run(["cc", "-O", "-o", folder / "killer", HERE / "killer.c"], check=True)
     return folder / "killer"

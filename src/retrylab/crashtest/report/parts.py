@@ -68,7 +68,7 @@ class Finding:
             return ""
         if not look.lines:
             return f"In the rerun, {look.program} looks at {look.path}, which the first run had changed."
-        return f"The rerun looks at {look.path} here{', and leaves early' if look.lines[1:] else ''}:"
+        return f"The rerun looks at {look.path} here{', and leaves early' if look.leaves_early else ''}:"
 
     @property
     def guard(self) -> list[str]:
@@ -84,7 +84,7 @@ class Finding:
         places = [f"{count} at {place}" for place, count in self.places]
         rest = sum(count for _, count in self.places[4:])
         listed = ", ".join([*places[:4], *([f"and {rest} elsewhere"] if rest else [])])
-        return f"{self.points} trials end like this" + (f": {listed}." if places[1:] else ", all at that place.")
+        return f"{self.points} bad trials have this cause" + (f": {listed}." if places[1:] else ", all at that place.")
 
     def __str__(self) -> str:
         return self.text_after([])

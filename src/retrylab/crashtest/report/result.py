@@ -89,7 +89,8 @@ class Result:
     def _sweeps(self) -> Iterator[str]:
         explained: list[Finding] = []
         for sweep in self.sweeps:
-            yield f"{sweep.fault:<11}{self.word_for(sweep):<8}{sweep.summary}".rstrip()
+            summary = sweep.summary or ("the reason is below" if self.reasons and not sweep.bad else "")
+            yield f"{sweep.fault:<11}{self.word_for(sweep):<8}{summary}".rstrip()
             ours, blocks = [finding for finding in self.findings if finding.fault is sweep.fault], []
             for finding in ours[:_SHOWN]:
                 blocks.append(finding.text_after(explained))

@@ -17,6 +17,7 @@ _LAUNCH = re.compile(r"(?:sys\.exit|raise SystemExit)\(.*\(\)\)|[\w.]+\(sys\.arg
 """The line with which a launcher hands over to a library."""
 _REDIRECTED_BLOCK = re.compile(r"\s*(?:\}|\)|done|fi|esac)\s*\d?>|.*[;\s](?:\}|\)|done)\s*\d?>")
 _DOES_NOTHING, _TRAP = re.compile(r"#|$|set [^;]*$"), re.compile(r"""\s*trap\s+['"]""")
+_BLOCK_ENDS = "fi", "}", "done", "esac"
 _LONGEST_SCRIPT, _LONGEST_GUARD = 2**22, 8
 
 
@@ -41,11 +42,13 @@ class Speller:
         if not (found := self._line(position)):
             return Look(program, self.name(path), ())
         (first, source), last = found, self._line(end)
-        number = first.number
-        if last and last[0].file == first.file and 0 < last[0].number - number <= _LONGEST_GUARD:
-            number = last[0].number + ("".join(source[last[0].number : last[0].number + 1]).strip() in ("fi", "}"))
+        number, is_early = first.number, False
+        if last and last[0].file == first.file and 0 <= last[0].number - number <= _LONGEST_GUARD:
+            rest = [line.strip() for line in source[last[0].number :]]
+            if is_early := any(line not in ("", *_BLOCK_ENDS) and not line.startswith("#") for line in rest):
+                number = last[0].number + (last[0].number > number and rest[0] in _BLOCK_ENDS)
         lines = (Line(first.file, each, source[each - 1].rstrip()) for each in range(first.number, number + 1))
-        return Look(program, self.name(path), tuple(lines))
+        return Look(program, self.name(path), tuple(lines), is_early)
 
     def name(self, path: str) -> str:
         return self._noise.spell(self._layout.relative(path))
