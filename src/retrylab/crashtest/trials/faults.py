@@ -147,8 +147,10 @@ class Trials:
         telling = [*trial.blockers, *(damage.path for damage in trial.judgement.damage[:1])]
         latest_first = [path for path in dict.fromkeys(reversed(changed)) if path in looker.looks]
         path = min(latest_first, key=lambda each: (self._speller.name(each) not in telling, os.path.isdir(each)))
-        program, position = looker.looks[path]
-        return trial._replace(look=self._speller.look(program, path, position, run.last_position))
+        if not trial.exit.ok and self._speller.name(path) not in telling:
+            return trial  # Its own error says more.
+        (program, position), end = looker.looks[path], run.last_position if trial.exit.ok else None
+        return trial._replace(look=self._speller.look(program, path, position, end))
 
     def _ended(self, exit: Exit) -> Trial:
         """Judge the folder as a run has just left it, and whatever is left over in it."""
