@@ -1,5 +1,6 @@
 """How often `crashtest`, with no checker, agrees with each job's own check."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -86,7 +87,7 @@ def accuracy(parts=("tuned", "real", "blind", "others")):
     if lacking := _lacking():
         sys.exit(f"The corpus needs {', '.join(lacking)}, which this machine lacks.")
     corpora = {"tuned": TUNED, "real": ("debian", "real"), "blind": ("fourth",)}
-    with tempfile.TemporaryDirectory() as name, ProcessPoolExecutor() as pool:
+    with tempfile.TemporaryDirectory() as name, ProcessPoolExecutor(2 * os.cpu_count()) as pool:
         judge = partial(_kills, corpus.build_killer(Path(name)))
         for part in parts:
             cases = [case for batch in corpora.get(part, TUNED) for case in corpus.batch(batch)]

@@ -57,7 +57,7 @@ def said(got, wanted, flags=None, **evidence):
         ([file("out", "a\nb\n", mode=stat.S_IFREG | 0o600)], "has mode 600, and should have 644"),
         ([file("out", "a\nb\n", owner=(0, 4))], "has owner and group 0:4, and should have 0:0"),
         ([file("out", "a\nb\n", packing="gzip")], "is cut short or corrupt"),
-        ([file("out", "a\nb\n")] * 2, "stands for 2 files, where a clean run leaves 1"),
+        ([file("out", "a\nb\n")] * 2, "matches 2 files, where a clean run leaves 1"),
     ],
 )
 def test_each_kind_of_damage(got, words):

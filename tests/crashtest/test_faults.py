@@ -51,7 +51,7 @@ def test_kill_names_the_line_the_damage_and_the_lesson(trial):
         "The rerun looks at out here:\n"
         "  job:2   [ -f out ] || cat input > out\n"
         "Write to a temporary name, and rename the file once it is whole.\n"
-        "  See lesson 01, in notebooks/01_idempotency.ipynb"
+        "  See lesson 01 of the course: notebooks/01_idempotency.ipynb"
     )
 
 
@@ -194,6 +194,12 @@ def test_a_file_that_is_rewritten_in_place_gets_that_advice(trial):
     assert finding.versions == ("one\ntwo", "1\ntwo", "")
 
 
+def test_a_wrong_order_of_steps_blames_no_other_look(trial, folder):
+    (folder / "input.sum").touch()
+    [finding] = trial("[ -e seen ] || touch seen\nfor f in $(ls inpu?); do rm $f $f.sum; done\ntouch end").findings
+    assert (finding.look, finding.advice.split(".")[0]) == (None, "Change the order of the steps")
+
+
 def test_a_launchers_line_gives_way_to_the_librarys(trial, folder):
     (library := folder / "site-packages" / "tool").mkdir(parents=True)
     (library / "__init__.py").write_text(
@@ -236,3 +242,11 @@ def test_it_agrees_with_real_kills_by_another_tracer(tmp_path, needs):
         assert all(corpus.real_kills(case, killer, scratch)) == case.is_safe
         declared = {"ignore": "last_run.json", "log": "activity.txt"}
         assert bool(crashtest(case.command, dir=scratch / "start", faults="again,kill", **declared)) == case.is_safe
+
+
+def test_damage_that_does_not_recur_is_a_question_and_no_pass(trial, monkeypatch):
+    """Among the reruns, only the one that confirms has the hook that names lines."""
+    monkeypatch.delenv("BASH_ENV", raising=False)
+    result = trial('[ -f out ] && [ -z "$BASH_ENV" ] && exit; cat input > out')
+    assert (result.verdict, result.suggested) == ("inconclusive", ["--ignore", "out"])
+    assert "A second try did not show it." in result.reasons[0]

@@ -32,6 +32,10 @@ QUESTIONS = {
     "a list of backups": ("cp input aside; mv aside b-$(date +%s%N); ls b-* > list", "--series b-* --ignore list"),
     "a receipt": ('[ -e a ]; echo "made $?" > last_run.txt; touch a', "--ignore last_run.txt"),
     "an empty marker": ("[ -e made ] || { cp input out; date > made; }", "--ignore made"),
+    "a time as an id": ("date +%s%N > batch; cp input out", "--random batch"),
+    "a port for each run": ("echo port=$((20000 + RANDOM + $$)) > conf", "--random conf"),
+    "a new random name": ("rm -f up-*.png; cp input up-$(mktemp -u XXXXXXXX).png", "--random up-*.png"),
+    "a sign for another program": ("[ -s out ] && exit; touch closed; cp input out; rm closed", "--ignore closed"),
     "an id for each run": ("mktemp -u XXXXXXXXXX > build; cp input out", "--random build"),
 }
 DAMAGE = {
@@ -42,12 +46,12 @@ DAMAGE = {
     ),
     "a stale checksum": (
         "[ -s sum ] && [ -f done ] && exit; date +%N > out; [ -s sum ] || sha256sum out > sum; touch done",
-        "sum differs",
+        "sum does not hold the checksum of out",
     ),
     "a torn backup": ("cat input > backup-$(date +%s%N)", "backup-<time> is empty"),
     "a batch sent twice": (
         "[ -s input ] || exit 0; cat input > aside; mv aside batch-$(date +%s%N); : > input",
-        "batch-<time> stands for 2 files, where a clean run leaves 1",
+        "batch-<time> matches 2 files, where a clean run leaves 1",
     ),
     "data in a log": ("cat input >> all.log; : > input", "all.log repeats 2 lines"),
     "a marker that is read": ("cat .done > out || { date +%F > .done; cp .done out; }", ".done is empty"),
@@ -105,6 +109,22 @@ def test_no_name_and_no_date_make_a_double_payment_safe(trial, name, line):
     result = trial(f'cp input out; echo "{line}" >> {name}', "again")
     assert result.verdict != "safe"
     assert name in str(result)
+
+
+def test_a_date_that_moves_on_with_each_run_is_not_noise(trial):
+    script = "read -r due < due || due=$(date +%s); echo $((due + 2592000)) > due"
+    assert trial(script, "again").verdict != "safe"
+
+
+def test_a_series_does_not_excuse_a_backup_that_is_lost(trial, folder):
+    for day in 1, 2, 3:
+        (folder / f"db-2020010{day}").write_text(f"day {day}")
+    script = "ls db-* | sort | grep 2020 | head -1 | xargs rm; cp input aside; mv aside db-$(date +%Y%m%d%H%M%S)"
+    assert trial(script, series="db-*").verdict == "unsafe"
+
+
+def test_a_glob_that_matches_nothing_is_named(trial):
+    assert "--log histroy matches no file" in str(trial("date >> history; cp input out", "again", log="histroy"))
 
 
 def test_one_dated_comment_does_not_make_a_log(trial):
@@ -191,7 +211,7 @@ def test_it_says_what_it_passed_over(trial):
     script = "date >> job.log; echo $$ > who; echo x >> count; echo text > out.$$; mv out.$$ out"
     assert trial(script, "again,kill", ignore="cou*", log="job.log").notes == (
         "A clean run makes 9 changes, and none was left out.",
-        "Passed over, because it differs between clean runs too: a part of who.",
-        "Passed over, as you declared: new lines in job.log; all of cou*.",
-        "Temporary files that a rerun leaves behind, and that stop no later run: out.*.",
+        "Not compared, because it differs between clean runs too: a part of who.",
+        "Not compared, as you declared: new lines in job.log; all of cou*.",
+        "Temporary files that a rerun leaves behind, which do not block the job: out.*.",
     )

@@ -26,12 +26,13 @@ MAPPER = """
         ("cat input", {}, "changes nothing in the folder. Give --dir"),
         ("touch /tmp/only", {}, "changes nothing in the folder. Give --dir"),
         ("date >> job.log", {"log": "job.log"}, "changes nothing in the folder that is compared"),
+        ("mkdir -p c; echo Signature: 8a477f597d28d172789f06886806bc55 > c/CACHEDIR.TAG", {}, "changes nothing in"),
         (ASIDE, {"ignore": "*"}, "changes nothing in the folder that is compared"),
         (ASIDE, {"check": "false"}, "with no fault at all, the check exits 1"),
         (MAPPER, {"program": sys.executable}, "through mmap"),
         ("yes a | head -$(($$ % 9973)) > out; touch ${RANDOM}x$RANDOM", {"uncontained": True}, "--check"),
     ],
-    ids=["fails", "idle", "temp", "log", "ignored", "check", "mmap", "restless"],
+    ids=["fails", "idle", "temp", "log", "cache", "ignored", "check", "mmap", "restless"],
 )
 def test_inconclusive(trial, script, options, reason):
     result = trial(script, **options)

@@ -94,6 +94,9 @@ class Usage:
     """A rename gave these names to other files."""
     claimed: set[str] = field(default_factory=set)
     """These were used as a lock is: removed again, or made in a way that fails if they are there already."""
+    moved: set[str] = field(default_factory=set)
+    """These were renamed, or given another name by a link."""
+    pids: set[str] = field(default_factory=set)
     gone: set[str] = field(default_factory=set)
     """The run made these, and they were not there at its end."""
 

@@ -16,7 +16,10 @@ from retrylab.crashtest.trials.baseline import Baseline, NoBaseline
 from retrylab.errors import UsageError
 
 _RELEARNINGS = 3
-_NOTHING = "A clean run changes nothing in the folder{}. Give --dir a folder in which it has work to do."
+_NOTHING = "A clean run changes nothing in the folder. Give --dir a folder in which it has work to do."
+_ALL_DECLARED = (
+    "A clean run changes nothing in the folder that is compared. Narrow --ignore and --log, or give it work."
+)
 
 
 class Interrupted(KeyboardInterrupt):
@@ -95,7 +98,7 @@ class _Experiment:
             said = last_lines(baseline.output.replace(f"{options.folder}/", ""))
             reasons = [f"The command {doubt}" for doubt in doubts[:3]]
             reasons += ["\n  ".join([baseline.reason, *said])] if baseline.reason else []
-            return Result(options.command, doubts=tuple(reasons or [_NOTHING.format("")]))
+            return Result(options.command, doubts=tuple(reasons or [_NOTHING]))
         pool.each("prepare", baseline.known, baseline.pace, baseline.last_pid)
         if options.check:
             clean: Trial = pool.first("inspect", baseline.known.ones[0].state)
@@ -109,7 +112,7 @@ class _Experiment:
         reasons = [] if options.check else self._rule_out_noise(pool, baseline)
         sweeps.confirm(pool, self._attempts, self._tick)
         if not baseline.changes_something:
-            reasons.append(_NOTHING.format(" that is compared" if options.declared.each else ""))
+            reasons.append(_ALL_DECLARED if options.declared.each else _NOTHING)
         doubts += [doubt for attempt in self._attempts for doubt in attempt.trial.doubts]
         reasons += [f"The command {doubt}" for doubt in list(dict.fromkeys(doubts))[:3]]
         return result_of(options, baseline, self._attempts, reasons)

@@ -88,7 +88,7 @@ def checked(
         if not name or "=" in name:
             raise UsageError(f"{name!r} cannot be the name of an environment variable.")
     folder = os.path.realpath(folder)
-    _require_program(words[0], folder, settings.get("PATH", os.environ.get("PATH", os.defpath)))
+    _require_program(words, folder, settings.get("PATH", os.environ.get("PATH", os.defpath)))
     return Options(
         words,
         folder,
@@ -129,7 +129,8 @@ def _faults(names: str | Iterable[str] | None) -> tuple[Fault, ...]:
     return tuple(fault for fault in Fault if fault in asked)
 
 
-def _require_program(program: str, folder: str, path: str) -> None:
+def _require_program(words: Sequence[str], folder: str, path: str) -> None:
+    program = words[0]
     if "/" in program:
         if not os.path.isfile(file := os.path.join(folder, program)):
             raise UsageError(f"There is no program {program} in {folder}.")
@@ -139,5 +140,6 @@ def _require_program(program: str, folder: str, path: str) -> None:
         here = (
             f" For the one in the folder, write ./{program}." if os.path.isfile(os.path.join(folder, program)) else ""
         )
+        stray = " An option takes one value, so put a glob in quotes." if "--" in words else ""
         apart = " Give the program and its arguments as separate words." if " " in program else ""
-        raise UsageError(f"There is no command {program!r} on the PATH.{here}{apart}")
+        raise UsageError(f"There is no command {program!r} on the PATH.{stray or here}{apart}")

@@ -9,7 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterator, Sequence
 from typing import NamedTuple
 
-from retrylab.crashtest.compare.items import Item, Unit, by_name
+from retrylab.crashtest.compare.items import ANY, Item, Unit, by_name
 from retrylab.crashtest.declarations import Declared, Flag, lineage
 from retrylab.crashtest.outcomes import Harm, counted
 
@@ -72,6 +72,8 @@ def diff(got: Sequence[Item], wanted: Sequence[Item], declared: Declared, eviden
         found += _series(new[0], new[1], new[2], got, wanted)
         expired = (theirs.keys() & old) - ours.keys() if len(ours) >= len(theirs) else set()
         judged = {*new[0], *new[1], *expired}
+        if len(new[1]) > len(new[0]) > 0 and len(ours) < len(theirs):
+            found.append(Difference(Harm.LOST, "has too few members", None, next(iter(new[1].values()))[0]))
         got, wanted = ([item for item in items if judged.isdisjoint(lineage(item.path))] for items in (got, wanted))
     found += _by_name(got, wanted, old)
     if not found:
@@ -104,7 +106,7 @@ def _difference(got: list[Item], wanted: list[Item], old: Collection[str]) -> Di
     if strange := next((item for item in got if item.substance not in theirs), None):
         model = next((item for item in wanted if item.substance not in ours), wanted[0])
         return Difference(*_describe(strange, model), strange, model)
-    words = f"stands for {counted(len(got), 'file')}, where a clean run leaves {len(wanted)}"
+    words = f"matches {counted(len(got), 'file')}, where a clean run leaves {len(wanted)}"
     words = words if len(got) != len(wanted) else "holds one file twice, and lacks another"
     return Difference(Harm.REPEATED if ours - theirs else Harm.LOST, words, got[0], wanted[0])
 
@@ -210,6 +212,10 @@ def _random_values(got: list[Item], wanted: list[Item], evidence: Evidence) -> I
     """A random value is noise, but something else may have been told it. So it must stay, and stay shared."""
     now, then = _holders(got), _holders(wanted)
     items, groups = by_name(got), set(map(frozenset, now.values()))
+    paths = {item.path for item in got}
+    for item in wanted if evidence.is_second_run else ():
+        if ANY in os.path.basename(item.name) and item.name in items and item.path not in paths:
+            yield Difference(Harm.RANDOM, "has a new random name in place of the first", item, None)
     for value, names in then.items():
         if evidence.is_second_run and not names <= now.get(value, set()):
             for name in names:

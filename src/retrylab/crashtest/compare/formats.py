@@ -11,6 +11,7 @@ import subprocess
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
+from decimal import Decimal
 from typing import IO, Any
 
 from retrylab.crashtest.compare.items import Item, Unit
@@ -70,6 +71,7 @@ class _Reader:
                     for each in archive:
                         mode = each.mode | (stat.S_IFDIR if each.isdir() else stat.S_IFREG)
                         member = _member(item, each.name, mode=mode, size=each.size, lines=(each.linkname,))
+                        member = member._replace(owner=(each.uid, each.gid))
                         yield from self.read(member, archive.extractfile(each), depth) if each.isfile() else [member]
             case "zip":
                 yield item
@@ -123,7 +125,10 @@ def _tables(item: Item, path: str) -> Iterator[Item]:
 def _text(item: Item, text: str) -> Item:
     if text.lstrip()[:1] in ("{", "["):
         try:
-            return item._replace(lines=tuple(_values(json.loads(text, object_pairs_hook=_Object), "")), unit=Unit.VALUE)
+            return item._replace(
+                lines=tuple(_values(json.loads(text, object_pairs_hook=_Object, parse_float=Decimal), "")),
+                unit=Unit.VALUE,
+            )
         except (ValueError, RecursionError):
             pass
     text = _PEM.sub(lambda found: f"{found[1]} {_short_hash(found[0].encode())}", text)
@@ -142,7 +147,8 @@ def _values(value: Any, place: str) -> Iterator[str]:
         for inner in value:
             yield f"{place}[]: {', '.join(_values(inner, ''))}"
     else:
-        yield f"{place}: {json.dumps(value, ensure_ascii=False)}".removeprefix(": ")
+        text = str(value) if isinstance(value, Decimal) else json.dumps(value, ensure_ascii=False)
+        yield f"{place}: {text}".removeprefix(": ")
 
 
 def _short_hash(data: bytes) -> str:

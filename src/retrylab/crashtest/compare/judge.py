@@ -68,6 +68,7 @@ class Judge:
         Without `contents`, only names are learnt. That is enough when a check judges in place of the comparison.
         """
         known, noise = self.known, self._noise
+        noise.pids.update(pid for run in known.ones + known.twos for pid in run.usage.pids)
         for runs in known.ones, known.twos:
             for first, other in itertools.pairwise(runs):
                 noise.learn_names(first.usage.changed, other.usage.changed)
@@ -133,13 +134,10 @@ class Judge:
 
     def _differing(self, first: Folder, second: Folder) -> set[str]:
         """Leave out the paths that are the same byte for byte, unless they may hold a random value."""
-        paths = {second.stands_for(first.stands_for(path) or ".") for path in first.changed | second.changed} - {
-            "",
-            ".",
-        }
+        paths = {second.stands_for(first.stands_for(path)) for path in first.changed | second.changed}
         return {
             path
-            for path in paths
+            for path in paths - {""}
             if not self._declared.find(Flag.IGNORE, path)
             and (first.fingerprint(path) != second.fingerprint(path) or self._noise.spell(path) in self.known.restless)
         }

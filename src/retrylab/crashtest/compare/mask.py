@@ -12,6 +12,8 @@ from retrylab.crashtest.compare.items import ANY, TIME, Item, Unit, by_name
 
 _LONGEST_TEST = 4 * 3600
 _EPOCH = re.compile(r"(?<![0-9])([12][0-9]{9})(?:[0-9]{3}){0,3}(?:\.[0-9]+)?(?![0-9])")
+_LONGEST_PLAIN_TIME = 13
+"""A whole number of microseconds or less, in a file, is as good as a random id, and is treated as one."""
 _NUMBER, _HEX = re.compile(r"[0-9]+(?:\.[0-9]+)?(?:e-[0-9]+)?"), re.compile(r"\b[0-9a-f]{32,128}\b")
 _WORD_GAPS, _NAME_GAPS = re.compile(r"""((?:[\s,;"'()\[\]{}<>|=@]|:(?![0-9]))+)"""), re.compile("([.-])")
 _PATH = re.compile(r"(?<![\w./-])(?:[\w.-]*+/[\w.-]++|[\w-]*+\.[\w.-]++)(?:/[\w.-]++){0,50}")
@@ -29,11 +31,12 @@ class Clock:
         self._stamp = re.compile(rf"(?<![0-9])(?:{dates})[-T _.]?([0-2][0-9])[-:._h]?([0-5][0-9]){seconds}")
         self._starts = self._began, self._began + time.localtime(began).tm_gmtoff
 
-    def mask(self, text: str) -> str:
-        return _EPOCH.sub(self._mask_epoch, self._stamp.sub(self._mask_stamp, text))
+    def mask(self, text: str, *, keeps_ids: bool = False) -> str:
+        def mask_epoch(found: re.Match[str]) -> str:
+            is_id = keeps_ids and found[0].isdigit() and len(found[0]) > _LONGEST_PLAIN_TIME
+            return TIME if 0 <= int(found[1]) - self._began < _LONGEST_TEST and not is_id else found[0]
 
-    def _mask_epoch(self, found: re.Match[str]) -> str:
-        return TIME if 0 <= int(found[1]) - self._began < _LONGEST_TEST else found[0]
+        return _EPOCH.sub(mask_epoch, self._stamp.sub(self._mask_stamp, text))
 
     def _mask_stamp(self, found: re.Match[str]) -> str:
         second = int(found[1]) * 3600 + int(found[2]) * 60 + int(found[3] or 59)
@@ -44,17 +47,17 @@ class _Pattern(NamedTuple):
     spelling: str
     regex: str
     is_random: bool
-    """Whether it is long enough to be a key or an id, and so is more than a time, a PID or a duration."""
+    """Whether it may be a key, an id, a port or a date to come, and so is more than a PID or a duration."""
 
 
-def _pattern(one: str, other: str) -> _Pattern:
+def _pattern(one: str, other: str, pids: Container[str]) -> _Pattern:
     """Return the narrowest pattern for a word that was `one` in a clean run, and `other` in another."""
     shared, length = os.path.commonprefix([one, other]), len(one) if len(one) == len(other) else 0  # noqa: RUF071
     if _NUMBER.split(one) == _NUMBER.split(other):
         regex = _NUMBER.pattern.join(map(re.escape, _NUMBER.split(one)))
         regex += f"|[0-9a-f]{{{length}}}" if one.isdigit() and length > 3 else ""  # They may be digits by chance.
-        is_long = "." not in one and re.search("[0-9]{7}", one[len(shared) :])
-        return _Pattern(_NUMBER.sub(ANY, one), regex, bool(is_long))
+        numbers = {each.partition(".")[0] for each in set(_NUMBER.findall(one)) ^ set(_NUMBER.findall(other))}
+        return _Pattern(_NUMBER.sub(ANY, one), regex, any(len(each) > 3 and each not in pids for each in numbers))
     start = found[0] if (found := re.match("[A-Za-z]{2,}_|.{3}", shared)) else ""
     rest = f".{{{length - len(start)}}}" if length else f".{{{max(1, min(len(one), len(other)) - len(start) - 3)},}}"
     return _Pattern(start + ANY, re.escape(start) + rest, len(one) >= 6)
@@ -63,8 +66,8 @@ def _pattern(one: str, other: str) -> _Pattern:
 class Templates:
     """The texts that differ between clean runs. A word that differs is masked only among the same other words."""
 
-    def __init__(self, gaps: re.Pattern[str]) -> None:
-        self._gaps = gaps
+    def __init__(self, gaps: re.Pattern[str], pids: Container[str]) -> None:
+        self._gaps, self._pids = gaps, pids
         self._known: dict[int, dict[tuple[int, ...], dict[Words, list[tuple[_Pattern, ...]]]]] = {}
         """By the number of words, then by the places that vary, and then by the words that do not."""
 
@@ -110,7 +113,7 @@ class Templates:
         if places not in (groups := self._known.get(len(one), {})):
             self._known[len(one)] = dict(sorted((groups | {places: {}}).items(), key=lambda each: -len(each[0])))
         choices = self._known[len(one)][places].setdefault(_replaced(one, places, [""] * len(places)), [])
-        if (patterns := tuple(_pattern(one[place], other[place]) for place in places)) not in choices:
+        if (patterns := tuple(_pattern(one[place], other[place], self._pids) for place in places)) not in choices:
             choices.append(patterns)
             choices.sort(key=lambda each: [(len(pattern.spelling), not pattern.is_random) for pattern in each])
 
@@ -127,8 +130,10 @@ class Noise:
 
     def __init__(self, began: float, old_paths: Iterable[str]) -> None:
         self._clock, self._fixed = Clock(began), {"", ".", "/", *old_paths}
-        self._names: dict[str, Templates] = defaultdict(functools.partial(Templates, _NAME_GAPS))
-        self._words: dict[str, Templates] = defaultdict(functools.partial(Templates, _WORD_GAPS))
+        self.pids: set[str] = set()
+        """Those of the clean runs' processes and threads."""
+        self._names: dict[str, Templates] = defaultdict(functools.partial(Templates, _NAME_GAPS, self.pids))
+        self._words: dict[str, Templates] = defaultdict(functools.partial(Templates, _WORD_GAPS, self.pids))
         self._spelt: dict[str, str] = {}
         self._unordered: set[str] = set()
         self.masked: set[str] = set()
@@ -163,6 +168,8 @@ class Noise:
         for name in ours.keys() & theirs.keys():
             pair = ours[name], theirs[name]
             one, other = ([line for item in items for line in item.lines] for items in pair)
+            if any(TIME in line for line in one):
+                self.masked.add(name)
             sizes = {tuple(sorted(item.size for item in items)) for items in pair}
             if one != other and not (pair[0][0].unit is Unit.BLOCK and len(sizes) > 1):
                 self._words[name].learn(one, other)
@@ -175,7 +182,8 @@ class Noise:
         """Mask what needs no learning. An `old` line is never masked, or a stale value would pass for a fresh one."""
         lines = item.lines
         if item.unit is not Unit.BLOCK:
-            lines = tuple(line if line in old else _HEX.sub(name_checksum, self._clock.mask(line)) for line in lines)
+            mask_times = functools.partial(self._clock.mask, keeps_ids=not item.target)
+            lines = tuple(line if line in old else _HEX.sub(name_checksum, mask_times(line)) for line in lines)
         return item._replace(name=self.spell(item.path), lines=lines)
 
     def mask_learnt(self, item: Item, old: Container[str]) -> Item:

@@ -14,7 +14,7 @@ class Advice(NamedTuple):
         return f"lesson {self.notebook.removeprefix('notebooks/')[:2]}"
 
     def __str__(self) -> str:
-        return f"{self.text}\n  See {self.lesson}, in {self.notebook}"
+        return f"{self.text}\n  See {self.lesson} of the course: {self.notebook}"
 
 
 _IDEMPOTENCY, _LOCKS = "notebooks/01_idempotency.ipynb", "notebooks/02_lockfiles.ipynb"
@@ -30,16 +30,23 @@ NOT_IN_PLACE = Advice(
     _IDEMPOTENCY,
     "write-aside",
 )
-ONE_LOCK = Advice("Hold one lock from the first look to the last change.", _LOCKS, "text-22")
+ONE_LOCK = Advice(
+    "Take a lock, such as flock, before the job looks at any file, and hold it until the job ends.", _LOCKS, "text-22"
+)
 DYING_LOCK = Advice(
     "If it is a lock, use one that ends with its holder, such as flock. If not, remove it when the job starts.",
     _LOCKS,
     "text-22",
 )
 EACH_STEP = Advice(
-    "Give each step a guard of its own, so that a step that is done cannot hide one that is not.",
+    "Do not skip the rest because one step is done. Let each step test its own result, or make it safe to repeat.",
     _MARKERS,
     "write-it-down",
+)
+LAST_STEP = Advice(
+    "Change the order of the steps. The one that tells a rerun that no work is left must come last.",
+    _MARKERS,
+    "text-12",
 )
 FINISH_IT = Advice(
     "Let the rerun expect what a dead run leaves here, and finish the work from it.", _MARKERS, "text-12"

@@ -21,7 +21,7 @@ def finding_of(cause: Sequence[Attempt], command: Sequence[str]) -> Finding:
     detail = list(first.detail if first else last_lines(trial.exit.output))
     others = [each.clause for each in damage if each is not first]
     if others and (first or not detail):
-        detail.append(f"Also, {'; '.join(others[:2])}{f'; and {len(others) - 2} more' if others[2:] else ''}.")
+        detail.append(f"Also, {'; '.join(others[:4])}{f'; and {len(others) - 4} more' if others[4:] else ''}.")
     line = point.line if point else None
     return Finding(
         fault=attempt.fault,
@@ -131,4 +131,5 @@ def _advice(attempt: Attempt) -> tuple[advice.Advice, ...]:
         return (advice.WRITE_ASIDE, advice.EACH_STEP) if skips or looked_elsewhere else (advice.WRITE_ASIDE,)
     if not trial.exit.ok or harms[0] in (Harm.CHECK, Harm.STRANDED):
         return (advice.FINISH_IT,)
-    return ({Harm.REPEATED: advice.ONE_WRITE, Harm.MODE: advice.MODE_FIRST}.get(harms[0], advice.EACH_STEP),)
+    otherwise = advice.EACH_STEP if trial.look and trial.look.leaves_early else advice.LAST_STEP
+    return ({Harm.REPEATED: advice.ONE_WRITE, Harm.MODE: advice.MODE_FIRST}.get(harms[0], otherwise),)

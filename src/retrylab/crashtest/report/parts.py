@@ -13,11 +13,12 @@ from retrylab.crashtest.report.advice import Advice
 
 _UNPRINTABLE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _LONGEST_ERROR, _LONGEST_EXCERPT = 60, 80
+_NOT_REPAIRED = "is not repaired by a rerun", "are not repaired by a rerun"
 _TRIALS = {
-    Fault.KILL: ("kill", "kills", "not repaired by a rerun"),
-    Fault.RACE: ("race", "races", "unlike one run or two in turn"),
-    Fault.FULL_DISK: ("full disk", "full disks", "taken for success, or not repaired by a rerun"),
-    Fault.POWER: ("power cut", "power cuts", "not repaired by a rerun"),
+    Fault.KILL: ("kill", "kills", _NOT_REPAIRED),
+    Fault.RACE: ("race", "races", ("ends badly", "end badly")),
+    Fault.FULL_DISK: ("full disk", "full disks", ("ends badly", "end badly")),
+    Fault.POWER: ("power cut", "power cuts", _NOT_REPAIRED),
 }
 
 
@@ -68,7 +69,9 @@ class Finding:
             return ""
         if not look.lines:
             return f"In the rerun, {look.program} looks at {look.path}, which the first run had changed."
-        return f"The rerun looks at {look.path} here{', and leaves early' if look.leaves_early else ''}:"
+        return (
+            f"The rerun looks at {look.path} here{', and exits before its work is done' if look.leaves_early else ''}:"
+        )
 
     @property
     def guard(self) -> list[str]:
@@ -166,5 +169,5 @@ class Sweep:
         tried = f"{len(self.marks)} {one if len(self.marks) == 1 else many}"
         missed = f", and {self.unreached} more at changes that did not recur" if self.unreached else ""
         if self.bad:
-            return f"{self.bad} of {tried} {'is' if self.bad == 1 else 'are'} {harm}"
+            return f"{self.bad} of {tried} {harm[self.bad > 1]}"
         return f"{tried} tried{missed}" if self.marks or missed else "it makes no such change"

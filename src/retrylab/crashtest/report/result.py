@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any
 
+from retrylab.crashtest.declarations import Flag
 from retrylab.crashtest.options import Fault
 from retrylab.crashtest.report.parts import Finding, Question, Sweep, printable
 from retrylab.errors import PlainError
@@ -81,7 +82,7 @@ class Result:
 
     def __str__(self) -> str:
         doubts = [f"{'Not judged' if self.findings else 'INCONCLUSIVE'}: {doubt}" for doubt in self.doubts]
-        blocks = [self._sweeps(), [*doubts, *self.notes], self._questions()]
+        blocks = [self._sweeps(), [*doubts, *self.notes], self._questions(), self._last_word()]
         return printable("\n\n".join(filter(None, map("\n".join, blocks))))
 
     __repr__ = __str__
@@ -104,8 +105,14 @@ class Result:
         for question in self.questions:
             yield f"{'Question' if self.findings else 'INCONCLUSIVE'}: {question.text}\n  {question.evidence}"
         if self.suggested:
-            yield f"If {'every' if self.questions[1:] else 'the'} answer is yes, run this. If not, that is damage."
+            yield f"If {'an' if self.questions[1:] else 'the'} answer is no, the job needs a fix. Otherwise, run this:"
             yield f"  {self.next_command}"
+        if misplaced := set(Flag).intersection(self.command) if self.suggested else None:
+            yield f"The command has {min(misplaced)} in it. If that is meant for crashtest, put it before the --."
+
+    def _last_word(self) -> Iterator[str]:
+        if self.findings[1:]:
+            yield f"UNSAFE, with {len(self.findings)} findings. Start with the first, because one fix often ends several."
 
     def json(self) -> str:
         tried = {each.fault: {"trials": len(each.marks), "bad": each.bad} for each in self.sweeps}

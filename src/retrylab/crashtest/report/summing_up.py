@@ -155,14 +155,15 @@ def _passed_over(options: Options, baseline: Baseline, attempts: Sequence[Attemp
         name for name in baseline.known.noise.masked if not any(declared.find(flag, name) for flag in is_declared)
     ]
     if masked:
-        yield f"Passed over, because it differs between clean runs too: a part of {_listed(masked)}."
+        yield f"Not compared, because it differs between clean runs too: a part of {_listed(masked)}."
     flags = [Flag.REFUSAL] if options.check else list(_DECLARED)
     if parts := [_DECLARED[flag].format(_listed(declared.values[flag])) for flag in flags if declared.values[flag]]:
-        yield f"Passed over, as you declared: {'; '.join(parts)}."
+        yield f"Not compared, as you declared: {'; '.join(parts)}."
     trials = [attempt.trial for attempt in attempts]
     stranded = (each.path for trial in trials for each in trial.judgement.damage if each.harm is Harm.STRANDED)
     harmful = {*stranded, *(name for trial in trials for name in trial.blockers)}
+    harmful.update(ask.damage.path for trial in trials for ask in trial.judgement.asks)
     if litter := {name for trial in trials if not trial.is_bad for name in trial.litter} - harmful:
-        yield f"Temporary files that a rerun leaves behind, and that stop no later run: {_listed(litter)}."
+        yield f"Temporary files that a rerun leaves behind, which do not block the job: {_listed(litter)}."
     if Fault.POWER in options.faults:
         yield "The power cut is a model of one common outcome: every name stays, and unsynced content is gone."

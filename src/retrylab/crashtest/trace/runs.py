@@ -30,6 +30,9 @@ class Watcher:
     is_full = False
     """While this is set, writes fail with ENOSPC."""
 
+    def born(self, tid: int) -> None:
+        """A process or a thread has started."""
+
     def opened(self, task: "Task", change: Change) -> None:
         """A file is being looked at, opened or mapped, whether or not that changes it."""
 

@@ -50,6 +50,7 @@ class Tracer:
         environment = lines.with_hooks(environment) if watcher.wants_lines else environment
         run.start(command, environment, self._layout.folder, self._filters[wants])
         self._tasks[run.pid] = run.tasks[run.pid] = Task(run.pid, run, lines.Tracker())
+        watcher.born(run.pid)
         return run
 
     def advance(self, runs: Sequence[Run], until: Callable[[], object], seconds: float) -> bool:
@@ -112,6 +113,7 @@ class Tracer:
             new = kernel.event_message(tid)
             tracker = task.tracker.fork(tid, thread=event == kernel.CLONE)
             self._tasks[new] = task.run.tasks[new] = Task(new, task.run, tracker, task.arguments)
+            task.run.watcher.born(new)
             if new in self._early:
                 self._early.remove(new)
                 kernel.resume(new)

@@ -28,6 +28,9 @@ class Survey(Watcher):
         self.usage = Usage()
         self.mapped: set[str] = set()
 
+    def born(self, tid: int) -> None:
+        self.usage.pids.add(str(tid))
+
     def opened(self, task: Task, change: Change) -> None:
         path = self._layout.relative(change.path)
         if change.action is Action.MAP:
@@ -48,6 +51,7 @@ class Survey(Watcher):
         paths = [self._layout.relative(path) for path in (change.path, change.source) if path]
         if change.action is not Action.SYNC:
             self.usage.changed.update(paths)
+        self.usage.moved.update(paths[1:])
         if change.action is Action.RENAME:
             self.usage.replaced.add(paths[0])
         if change.action in (Action.REMOVE, Action.MAKE, Action.LINK) or change.flags & os.O_EXCL:

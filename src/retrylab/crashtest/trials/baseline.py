@@ -15,7 +15,7 @@ from retrylab.crashtest.compare.suggest import may_be_a_lock
 from retrylab.crashtest.compare.unpack import Folder
 from retrylab.crashtest.contain.layout import within
 from retrylab.crashtest.contain.states import Entry, State, digest
-from retrylab.crashtest.declarations import Flag
+from retrylab.crashtest.declarations import Declared, Flag, lineage
 from retrylab.crashtest.options import Fault, Options
 from retrylab.crashtest.outcomes import Exit
 from retrylab.crashtest.trace.runner import Pace, Runner, last_pid, next_second
@@ -55,7 +55,7 @@ def measure(runner: Runner) -> Baseline:
     known = Knowledge(Noise(time.time(), map(layout.relative, copy.base)))
 
     began = time.monotonic()
-    survey = Survey(layout)
+    survey = Survey(layout, reads=True)
     _require_clean(runner, runner.run(survey))
     runner.pace, ended = Pace(time.monotonic() - began, runner.last_idle), time.time()
     _doubt_the_unseen(runner, survey)
@@ -93,7 +93,7 @@ def measure(runner: Runner) -> Baseline:
         last_pid(),
         _changes_something(judge.before, judge.ones[0], options),
         [item._replace(lines=()) for item in left if item.randoms],
-        list(dict.fromkeys(_notes(judge.before, judge.ones[0], survey, layout.folder))),
+        list(dict.fromkeys([*_notes(judge.before, judge.ones[0], survey, layout.folder), *_unjudged(judge, options)])),
     )
 
 
@@ -165,9 +165,9 @@ def _record(runner: Runner, survey: Survey, end: State) -> Recorder:
 
 
 def _changes_something(before: Folder, one: Folder, options: Options) -> bool:
-    """Return whether a clean run does any work. To make a lock, a log or a folder for those is none."""
+    """Return whether a clean run does any work. To make a lock, a log, a cache or a folder for those is none."""
     parents = set(map(os.path.dirname, one.changed))
-    for path in one.changed:
+    for path in filter(one.stands_for, one.changed):
         old, new = before.entry(path), one.entry(path)
         if not options.check and any(options.declared.find(flag, path) for flag in (Flag.IGNORE, Flag.LOG)):
             continue
@@ -182,6 +182,24 @@ def _are_alike(old: Entry, new: Entry) -> bool:
     if (old.mode, old.owner, old.size, old.twin) != (new.mode, new.owner, new.size, new.twin):
         return False
     return digest(old.content) == digest(new.content) if old.is_file else old.content == new.content
+
+
+def _unjudged(judge: Judge, options: Options) -> Iterator[str]:
+    if options.check:
+        return
+    one, runs = judge.ones[0], judge.known.ones + judge.known.twos
+    paths = {path for run in runs for path in run.usage.changed | run.usage.read}
+    for each in options.declared.each:
+        is_inside_a_file = any(entry and entry.is_file for entry in map(one.entry, lineage(each.value)[:-1]))
+        if each.flag is not Flag.REFUSAL and not (
+            is_inside_a_file or any(Declared([each]).find(each.flag, path) for path in paths)
+        ):
+            yield f"{each.flag} {each.value} matches no file that a clean run uses. Is it spelt correctly?"
+    hidden = {path for path in one.changed if not one.stands_for(path)}
+    for cache in sorted(path for path in hidden if one.stands_for(os.path.dirname(path)) or "/" not in path)[:5]:
+        yield f"Not compared, because it has a CACHEDIR.TAG: all of {cache}."
+    if Fault.AGAIN not in options.faults and (damage := judge.compare(judge.twos[0], one).damage):
+        yield f"A second clean run changes {damage[0].item.name}, so a trial may do so too. To judge that, add `again`."
 
 
 def _notes(before: Folder, one: Folder, survey: Survey, folder: str) -> Iterator[str]:

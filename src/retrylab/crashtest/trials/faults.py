@@ -143,14 +143,17 @@ class Trials:
         trial = self._ended(runner.finish(run)[0])
         if not (looker and looker.looks and trial.is_bad):
             return trial
-        # The look that misled it is at a leftover that blocks it, at the damaged file, or else at the latest change.
+        # A look explains the damage if it is at the damaged file or at the last change, or if the rerun stops there.
         telling = [*trial.blockers, *(damage.path for damage in trial.judgement.damage[:1])]
+        end = run.last_position if trial.exit.ok else None
         latest_first = [path for path in dict.fromkeys(reversed(changed)) if path in looker.looks]
-        path = min(latest_first, key=lambda each: (self._speller.name(each) not in telling, os.path.isdir(each)))
-        if not trial.exit.ok and self._speller.name(path) not in telling:
-            return trial  # Its own error says more.
-        (program, position), end = looker.looks[path], run.last_position if trial.exit.ok else None
-        return trial._replace(look=self._speller.look(program, path, position, end))
+        for path in sorted(
+            latest_first, key=lambda each: (self._speller.name(each) not in telling, os.path.isdir(each))
+        ):
+            look = self._speller.look(path, *looker.looks[path], end)
+            if look.path in telling or (trial.exit.ok and (look.leaves_early or not run.counts or path == changed[-1])):
+                return trial._replace(look=look)
+        return trial
 
     def _ended(self, exit: Exit) -> Trial:
         """Judge the folder as a run has just left it, and whatever is left over in it."""
@@ -158,7 +161,7 @@ class Trials:
         judgement = Judgement() if exit.status is None else self._judgement()
         blocks = self._leftovers.blocks(state, patient=exit.ok)
         if exit.ok and not judgement.damage:
-            judgement = judgement._replace(damage=blocks)
+            judgement = Judgement(blocks, judgement.asks + self._leftovers.signs(state))
         blockers = tuple(damage.path for damage in blocks)
         return Trial(exit, judgement, litter=self._leftovers.litter(state), blockers=blockers)
 

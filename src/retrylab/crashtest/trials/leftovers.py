@@ -5,10 +5,11 @@ from collections.abc import Callable, Hashable
 
 from retrylab.crashtest.compare.items import shape
 from retrylab.crashtest.compare.judge import Knowledge
+from retrylab.crashtest.compare.suggest import declare
 from retrylab.crashtest.contain.layout import within
 from retrylab.crashtest.contain.states import State
-from retrylab.crashtest.declarations import lineage
-from retrylab.crashtest.outcomes import Damage, Harm, Judgement
+from retrylab.crashtest.declarations import Flag, lineage
+from retrylab.crashtest.outcomes import Ask, Damage, Harm, Judgement
 from retrylab.crashtest.trace.runner import Runner
 
 
@@ -19,10 +20,25 @@ class Leftovers:
         claimed = {path for run in known.ones for path in run.usage.claimed & run.usage.gone}
         self.locks = {os.path.join(runner.layout.folder, path) for path in claimed if known.noise.spell(path) == path}
         """The temporary files that a clean run treats as it would a lock."""
+        usage = known.ones[0].usage
+        self._unused = usage.gone - usage.read - usage.moved
 
     def litter(self, state: State) -> tuple[str, ...]:
         """Return the names of the leftovers in the user's own folder."""
         return tuple({self._name(path) for path in self._find(state) if within(path, self._runner.layout.folder)})
+
+    def signs(self, state: State) -> tuple[Ask, ...]:
+        """Ask about each leftover that the job itself never reads or renames, such as a "maintenance" file.
+
+        It has a fixed name, so it may be a sign for another program.
+        """
+        layout, declared, asks = self._runner.layout, self._runner.options.declared, []
+        for path in self._find(state) if not self._runner.options.check else ():
+            name, entry = self._name(path), state[path]
+            is_a_sign = entry and entry.is_file and name in self._unused and name == layout.relative(path) != path
+            if is_a_sign and not declared.find(Flag.IGNORE, name) and (offer := declare(Flag.IGNORE, name)):
+                asks.append(Ask(offer, Damage(Harm.EXTRA, name, f"{name} is still there, and a clean run removes it")))
+        return tuple(asks)
 
     def blocks(self, state: State, *, patient: bool) -> tuple[Damage, ...]:
         """Return each leftover that would stop a later run. This may change the copy.

@@ -37,7 +37,7 @@ class Speller:
         path, source = self.name(change.path) or "everything", self.name(change.source)
         return Point(change.moment, path, source, line, called, snapshot.part, path in rewritten)
 
-    def look(self, program: str, path: str, position: Position | None, end: Position | None) -> Look:
+    def look(self, path: str, program: str, position: Position | None, end: Position | None) -> Look:
         """`end` is the last line of the run. If that comes just after the look, the lines between are the guard."""
         if not (found := self._line(position)):
             return Look(program, self.name(path), ())

@@ -29,7 +29,7 @@ class Attempt:
     trial: Trial = field(default_factory=Trial)
     is_made: bool = False
     unconfirmed: Trial | None = None
-    """A bad end from a snapshot, which a real kill did not repeat."""
+    """A bad end that did not recur when the trial was made again."""
 
     @property
     def symptom(self) -> Hashable:
@@ -109,14 +109,16 @@ def make(pool: Pool, attempts: Sequence[Attempt], tick: Tick) -> None:
 
 
 def _make_thoroughly(pool: Pool, attempts: Sequence[Attempt], tick: Tick) -> None:
-    """Make bad trials again, with a real kill and the whole timeout. Only a wait that ends can clear one."""
+    """Make bad trials again, with a real kill and the whole timeout. A wait that ends clears one. Any other that ends
+    well this time is kept as unconfirmed, and so becomes a question.
+    """
     jobs = (attempt.real or attempt.job for attempt in attempts)
     for place, trial in pool.share([(name, (*arguments, True)) for name, arguments in jobs]):
         attempt = attempts[place]
         was_cut_short = attempt.trial.exit.status is None
         if trial.reached and (trial.is_bad or was_cut_short):
             attempt.trial = trial
-        elif trial.reached and attempt.real:
+        elif trial.reached:
             attempt.trial, attempt.unconfirmed = trial, attempt.trial
         tick(attempt)
 
@@ -141,11 +143,7 @@ def confirm(pool: Pool, attempts: Sequence[Attempt], tick: Tick) -> None:
     """Make each cause's first trial thoroughly. If that ends well, the next trial of the cause is its first."""
     trusted: set[int] = set()
 
-    def needs_it(attempt: Attempt) -> bool:
-        has_a_rerun = attempt.real or (attempt.fault is Fault.FULL_DISK and not attempt.trial.hidden)
-        return id(attempt) not in trusted and bool(has_a_rerun or (attempt.point and attempt.trial.exit.status is None))
-
-    while causes := [cause for cause in by_cause(attempts) if needs_it(cause[0])]:
+    while causes := [cause for cause in by_cause(attempts) if cause[0].point and id(cause[0]) not in trusted]:
         firsts = [cause[0] for cause in causes]
         _make_thoroughly(pool, firsts, tick)
         # A wait that ended once is likely to end for the others, and they can then be made side by side.

@@ -1,5 +1,6 @@
 """Puts a difference into words, with an excerpt from each version of the file."""
 
+import re
 import stat
 from collections import Counter
 
@@ -31,7 +32,9 @@ def damage_of(difference: Difference) -> Damage:
     start = max(0, (min(len(got.lines), len(wanted.lines)) if alike is None and got and wanted else alike or 0) - 2)
     versions = Versions(*(_excerpt(each, start) for each in (before, wanted, got)))
     shows_it = difference.harm not in (Harm.MODE, Harm.RANDOM) and versions.clean != versions.after
-    return Damage(difference.harm, file, f"{subject} {difference.words}", tuple(detail), versions if shows_it else None)
+    stale = re.search("<checksum of (.+?)>", "".join(difference.changed_lines[0])) if got and got.lines else None
+    words = f"does not hold the checksum of {stale[1]}" if stale else difference.words
+    return Damage(difference.harm, file, f"{subject} {words}", tuple(detail), versions if shows_it else None)
 
 
 def _listed(sign: str, lines: Counter[str]) -> list[str]:
