@@ -17,6 +17,7 @@ from tests.crashtest import corpus
 EXAMPLES = {"backup": "bash backup.sh", "etl": f"{sys.executable} etl.py", "make": "make"}
 REPEATS, UNTOUCHED, FILES = 3, 200, 300
 LOOP = 'for n in $(seq $1); do echo "row $n" > $n.txt; done'
+RELEASE = "a6ebf6f"
 GIGABYTE = "set -e; head -c 1G /dev/zero > big.tmp; mv big.tmp big"
 
 
@@ -60,6 +61,33 @@ def sweeps(scratch):
             f"; {(whole - before) / (states * once):.2f}× without the {before:.2f} s of setting up and clean runs"
         )
         yield f"kill sweep of {job}", measured, "1.5×", ratio <= 1.5
+
+
+def against_the_release(scratch):
+    """Each sweep is made by the release and by this code in turn, each time in a new process."""
+    root = corpus.HERE.parents[2]
+    archive = subprocess.run(["git", "archive", RELEASE, "src"], cwd=root, capture_output=True, check=True).stdout
+    subprocess.run(["tar", "x"], cwd=scratch, input=archive, check=True)
+
+    def sweep(source, job):
+        began, command = cpu(), [sys.executable, "-m", "retrylab", "crashtest", "--faults", "kill", "--"]
+        settings = os.environ | {"PYTHONPATH": str(source / "src")}
+        done = subprocess.run(
+            [*command, *shlex.split(EXAMPLES[job])], cwd=scratch / job, env=settings, capture_output=True
+        )
+        assert b"UNSAFE" in done.stdout, done
+        return cpu() - began
+
+    rounds = [[[sweep(source, job) for source in (scratch, root)] for job in EXAMPLES] for _ in range(2 * REPEATS)]
+    old, new = (
+        sum(statistics.median(each[job][side] for each in rounds) for job in range(len(EXAMPLES))) for side in (0, 1)
+    )
+    yield (
+        f"the three kill sweeps against {RELEASE}",
+        f"{new / old:.2f}×: {new:.1f} s of CPU against {old:.1f} s",
+        "1×",
+        new <= old,
+    )
 
 
 def untouched(folder):
@@ -111,6 +139,7 @@ def memory(folder):
 def speed():
     with tempfile.TemporaryDirectory() as name:
         yield from sweeps(scratch := Path(name))
+        yield from against_the_release(scratch)
         yield from cores(scratch / "etl")
         yield from untouched(scratch / "backup")
         yield from many_changes(scratch / "loop")

@@ -1,6 +1,7 @@
 """What the user says about their own job, where no run could show it."""
 
 import fnmatch
+import functools
 import os
 import re
 from collections import defaultdict
@@ -24,9 +25,10 @@ class Declaration(NamedTuple):
     """A glob, or for a refusal, an exit status."""
 
 
-def lineage(path: str) -> list[str]:
+@functools.lru_cache(maxsize=100_000)
+def lineage(path: str) -> tuple[str, ...]:
     """Return a path's folders, outermost first, and then the path itself."""
-    return [path[: slash.start()] for slash in re.finditer("/", path)] + [path]
+    return (*(path[: slash.start()] for slash in re.finditer("/", path)), path)
 
 
 class Declared:
@@ -45,9 +47,14 @@ class Declared:
         A glob may match a path from the top of the folder, a bare name, or a path from the top of `home`, which is the
         archive that holds it. A folder takes its contents with it.
         """
-        for glob in self.values[flag]:
-            for each in lineage(path):
-                spellings = each, os.path.basename(each), each.removeprefix(f"{home}/")
-                if any(fnmatch.fnmatchcase(spelling, os.path.normpath(glob)) for spelling in spellings):
-                    return glob, each
-        return None
+        return _find(tuple(globs), path, home) if (globs := self.values[flag]) else None
+
+
+@functools.lru_cache(maxsize=100_000)
+def _find(globs: tuple[str, ...], path: str, home: str) -> tuple[str, str] | None:
+    for glob in globs:
+        for each in lineage(path):
+            spellings = each, os.path.basename(each), each.removeprefix(f"{home}/")
+            if any(fnmatch.fnmatchcase(spelling, os.path.normpath(glob)) for spelling in spellings):
+                return glob, each
+    return None

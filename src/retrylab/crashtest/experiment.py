@@ -149,7 +149,8 @@ class _Experiment:
 
 
 def _may_be_noise(trial: Trial) -> list[Harm]:
-    """Return the first damage to a file, and any difference that raised a question about a number or an order."""
+    """Return the first damage to a file, or else each difference that raised a question about a number or an order."""
     damage, asks = trial.judgement
-    asked = (ask.damage.harm for ask in asks if ask.declaration.flag in (Flag.IGNORE, Flag.UNORDERED))
-    return [*(each.harm for each in damage[:1] if each.harm not in (Harm.CRASH, Harm.BLOCKS)), *asked]
+    if damage:
+        return [] if damage[0].harm in (Harm.CRASH, Harm.BLOCKS) else [damage[0].harm]
+    return [ask.damage.harm for ask in asks if ask.declaration.flag in (Flag.IGNORE, Flag.UNORDERED)]

@@ -6,7 +6,7 @@ It gives no meaning to any name. A difference is passed over only if the evidenc
 import os
 import stat
 from collections import Counter, defaultdict
-from collections.abc import Collection, Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence, Set
 from typing import NamedTuple
 
 from retrylab.crashtest.compare.items import ANY, Item, Unit, by_name
@@ -17,7 +17,7 @@ from retrylab.crashtest.outcomes import Harm, counted
 class Evidence(NamedTuple):
     before: Sequence[Item] = ()
     """The same paths, as they were before any run."""
-    temporary: Collection[str] = ()
+    temporary: Set[str] = frozenset()
     """The names that clean runs make and then remove."""
     old_lines: Collection[str] = ()
     """Lines of the files that a clean run changes, as they were before it."""
@@ -53,7 +53,8 @@ def diff(got: Sequence[Item], wanted: Sequence[Item], declared: Declared, eviden
         return [item for item in items if not declared.find(flag, item.path, item.home)]
 
     def lasting(items: Sequence[Item]) -> list[Item]:
-        return [item for item in items if not any(name in evidence.temporary for name in lineage(item.name))]
+        temporary = evidence.temporary
+        return [item for item in items if not temporary or temporary.isdisjoint(lineage(item.name))]
 
     def results(items: Sequence[Item]) -> list[Item]:
         return [

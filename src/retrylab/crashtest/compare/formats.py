@@ -9,9 +9,8 @@ import shutil
 import stat
 import subprocess
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
-from decimal import Decimal
 from typing import IO, Any
 
 from retrylab.crashtest.compare.items import Item, Unit
@@ -24,7 +23,7 @@ _PEM = re.compile(r"-----BEGIN ([A-Z0-9 ]+)-----[A-Za-z0-9+/=\r\n]+-----END \1--
 """A key or a certificate is one value, whose lines break in no steady place."""
 
 
-def read(item: Item, kept: str, journals: Mapping[str, str], scratch: str) -> list[Item]:
+def read(item: Item, kept: str, journals: Iterable[tuple[str, str]], scratch: str) -> list[Item]:
     """Return the item with its content, and then whatever it holds. A format is known by content, never by name."""
     with open(kept, "rb") as file:
         try:
@@ -33,13 +32,13 @@ def read(item: Item, kept: str, journals: Mapping[str, str], scratch: str) -> li
             raise
         except Exception:  # Each format has errors of its own, and a torn file can set off any of them.
             file.seek(0)
-            return [item._replace(lines=tuple(_blocks(b"", file)), unit=Unit.BLOCK, is_broken=True)]
+            return [item._replace(lines=tuple(_blocks(b"", file, 32)), unit=Unit.BLOCK, is_broken=True)]
 
 
 class _Reader:
     """The formats' modules are imported late: a worker forks for every run, and pays each time for its size."""
 
-    def __init__(self, scratch: str, journals: Mapping[str, str]) -> None:
+    def __init__(self, scratch: str, journals: Iterable[tuple[str, str]]) -> None:
         self._scratch, self._journals, self._room = scratch, journals, _TEXT_LIMIT
 
     def read(self, item: Item, stream: Any, depth: int) -> list[Item]:
@@ -49,7 +48,7 @@ class _Reader:
             return list(self._inside(item._replace(packing=f"{item.packing} {packing}".strip()), stream, depth + 1))
         data = b"" if b"\0" in head else stream.read(self._room + 1)
         if b"\0" in head or b"\0" in data or len(data) > self._room:
-            return [item._replace(lines=tuple(_blocks(data, stream)), unit=Unit.BLOCK)]
+            return [item._replace(lines=tuple(_blocks(data, stream, 4096 if item.home else 32)), unit=Unit.BLOCK)]
         self._room -= len(data)
         return [_text(item, data.decode(errors="surrogateescape"))]
 
@@ -90,7 +89,7 @@ class _Reader:
         with tempfile.TemporaryDirectory(dir=self._scratch) as folder:
             with open(path := os.path.join(folder, "file"), "wb") as file:
                 shutil.copyfileobj(stream, file)
-            for suffix, kept in self._journals.items():
+            for suffix, kept in self._journals:
                 shutil.copyfile(kept, path + suffix)
             yield path
 
@@ -126,7 +125,7 @@ def _text(item: Item, text: str) -> Item:
     if text.lstrip()[:1] in ("{", "["):
         try:
             return item._replace(
-                lines=tuple(_values(json.loads(text, object_pairs_hook=_Object, parse_float=Decimal), "")),
+                lines=tuple(_values(json.loads(text, object_pairs_hook=_Object, parse_float=_Number), "")),
                 unit=Unit.VALUE,
             )
         except (ValueError, RecursionError):
@@ -139,6 +138,10 @@ class _Object(list[tuple[str, Any]]):
     """A JSON object, with any key that it holds twice."""
 
 
+class _Number(str):
+    """A JSON number, with every digit that it was written with."""
+
+
 def _values(value: Any, place: str) -> Iterator[str]:
     if isinstance(value, _Object) and value:
         for key, inner in sorted(value, key=lambda pair: pair[0]):
@@ -147,7 +150,7 @@ def _values(value: Any, place: str) -> Iterator[str]:
         for inner in value:
             yield f"{place}[]: {', '.join(_values(inner, ''))}"
     else:
-        text = str(value) if isinstance(value, Decimal) else json.dumps(value, ensure_ascii=False)
+        text = value if isinstance(value, _Number) else json.dumps(value, ensure_ascii=False)
         yield f"{place}: {text}".removeprefix(": ")
 
 
@@ -155,11 +158,11 @@ def _short_hash(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:20]
 
 
-def _blocks(start: bytes, rest: IO[bytes]) -> Iterator[str]:
+def _blocks(start: bytes, rest: IO[bytes], smallest: int) -> Iterator[str]:
     """Describe each block. They are small at the start, where a header may hold a time, so that a mask hides little."""
     offset, first = 0, io.BytesIO(start)
     while True:
-        size = min(max(32, offset // 16), 2**20)
+        size = min(max(smallest, offset // 16), 2**20)
         block = first.read(size)
         if not (block := block + rest.read(size - len(block))):
             return

@@ -60,7 +60,6 @@ class Judge:
             [Folder(layout, base, run.state, run.repositories) for run in runs] for runs in (known.ones, known.twos)
         )
         self._old_lines = _first_lines([self.before.entry(path) for path in sorted(self.ones[0].changed)])
-        self._cache: dict[Folder, dict[str, list[Item]]] = {each: {} for each in (self.before, *self.ones, *self.twos)}
 
     def learn(self, *, contents: bool) -> None:
         """Fill in the knowledge from its clean runs. Call this again when there are more of them.
@@ -80,8 +79,7 @@ class Judge:
             noise.learn_names(*([item.path for path in paths for item in each.unpack(path)] for each in pair))
             ours, theirs = ([item for path in paths for item in self._items(each, path, learnt=False)] for each in pair)
             noise.learn_content(ours, theirs, lambda item: noise.mask_learnt(item, ()))
-        for cache in self._cache.values():
-            cache.clear()
+        self.before.masked.clear()  # Its names were spelt before all were learnt.
         if contents:
             two, one, before = map(_lines_by_name, self.trees(self.twos[0], self.ones[0], self.before))
             talkative = {name for name in two if two[name] - one[name] not in (Counter(), one[name] - before[name])}
@@ -94,10 +92,10 @@ class Judge:
             }
 
     def judge(self, folder: Folder) -> Comparison:
-        """Compare with one clean run, and with two. Return the comparison that finds less."""
-        if not any(first := self.compare(folder, self.ones[0])):
+        """Compare with one clean run. If that finds damage, compare with two, and return whichever finds less."""
+        if not (first := self.compare(folder, self.ones[0])).damage:
             return first
-        return min(first, self.compare(folder, self.twos[0]), key=lambda each: (len(each.damage), len(each.asks)))
+        return min(first, self.compare(folder, self.twos[0]), key=lambda each: len(each.damage))
 
     def compare(self, folder: Folder, clean: Folder, *, is_second_run: bool = False) -> Comparison:
         """A difference becomes a question only if its declaration would really remove it."""
@@ -143,7 +141,7 @@ class Judge:
         }
 
     def _items(self, folder: Folder, path: str, *, learnt: bool = True) -> list[Item]:
-        cache = self._cache.get(folder, {}) if learnt else {}
+        cache = folder.masked if learnt else {}
         if path not in cache:
             items = folder.unpack(path)
             earlier = items if folder is self.before else self._items(self.before, path)

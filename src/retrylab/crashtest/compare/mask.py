@@ -13,7 +13,7 @@ from retrylab.crashtest.compare.items import ANY, TIME, Item, Unit, by_name
 _LONGEST_TEST = 4 * 3600
 _EPOCH = re.compile(r"(?<![0-9])([12][0-9]{9})(?:[0-9]{3}){0,3}(?:\.[0-9]+)?(?![0-9])")
 _LONGEST_PLAIN_TIME = 13
-"""A whole number of microseconds or less, in a file, is as good as a random id, and is treated as one."""
+"""In digits. A file that holds a time in whole microseconds or nanoseconds is likely to use it as an id."""
 _NUMBER, _HEX = re.compile(r"[0-9]+(?:\.[0-9]+)?(?:e-[0-9]+)?"), re.compile(r"\b[0-9a-f]{32,128}\b")
 _WORD_GAPS, _NAME_GAPS = re.compile(r"""((?:[\s,;"'()\[\]{}<>|=@]|:(?![0-9]))+)"""), re.compile("([.-])")
 _PATH = re.compile(r"(?<![\w./-])(?:[\w.-]*+/[\w.-]++|[\w-]*+\.[\w.-]++)(?:/[\w.-]++){0,50}")
@@ -29,6 +29,8 @@ class Clock:
         dates = "|".join(f"{year}[-/._]?{month:02}[-/._]?{day:02}" for year, month, day in sorted(days))
         seconds = r"(?:[-:._m]?([0-5][0-9])(?:[.,][0-9]+|[0-9]{3,9})?)?"
         self._stamp = re.compile(rf"(?<![0-9])(?:{dates})[-T _.]?([0-2][0-9])[-:._h]?([0-5][0-9]){seconds}")
+        self.clue = re.compile(rf"{dates}|[0-9a-f]{{10}}")
+        """Text without this holds no time and no checksum."""
         self._starts = self._began, self._began + time.localtime(began).tm_gmtoff
 
     def mask(self, text: str, *, keeps_ids: bool = False) -> str:
@@ -181,7 +183,7 @@ class Noise:
     def mask_known(self, item: Item, old: Container[str], name_checksum: Callable[[re.Match[str]], str]) -> Item:
         """Mask what needs no learning. An `old` line is never masked, or a stale value would pass for a fresh one."""
         lines = item.lines
-        if item.unit is not Unit.BLOCK:
+        if item.unit is not Unit.BLOCK and self._clock.clue.search("".join(lines)):
             mask_times = functools.partial(self._clock.mask, keeps_ids=not item.target)
             lines = tuple(line if line in old else _HEX.sub(name_checksum, mask_times(line)) for line in lines)
         return item._replace(name=self.spell(item.path), lines=lines)

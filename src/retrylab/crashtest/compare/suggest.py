@@ -91,29 +91,27 @@ def _holds_a_secret(item: Item) -> bool:
 
 
 def _may_be_a_log(difference: Difference, habits: Habits) -> bool:
-    item, (lost, extra) = difference.item, difference.changed_lines
-    lines = [line for line in (lost + extra) or item.lines if line.strip()]
-    if not stat.S_ISREG(item.mode) or item.unit is Unit.BLOCK or any(line in habits.old_lines for line in lines):
+    item, is_appended = difference.item, difference.item.name in habits.appended
+    is_named_so = conventions.LOG.search(item.name if is_appended or TIME in item.name else os.path.basename(item.name))
+    is_used_so = item.name not in habits.read and (is_appended or difference.harm is Harm.EXTRA)
+    if not (is_named_so or is_used_so) or not stat.S_ISREG(item.mode) or item.unit is Unit.BLOCK or item.packing:
         return False
-    if item.unit is Unit.ROW:
-        return bool(conventions.LOG.search(os.path.basename(item.name)))
-    is_appended = item.name in habits.appended
-    if conventions.LOG.search(item.name if is_appended or TIME in item.name else os.path.basename(item.name)):
-        return not item.packing
-    if item.name in habits.read or not (is_appended or difference.harm is Harm.EXTRA):
+    lost, extra = difference.changed_lines
+    lines = [line for line in (lost + extra) or item.lines if line.strip()]
+    if any(line in habits.old_lines for line in lines):  # They were moved here, so they are data.
         return False
     begin_with_a_time = [line for line in lines if _A_TIME.search(re.split("[,{]", line[:40])[0])]
-    return item.name in habits.talkative or 2 * len(begin_with_a_time) > len(lines)
+    return bool(is_named_so) or item.name in habits.talkative or 2 * len(begin_with_a_time) > len(lines)
 
 
 def _may_be_about_the_run(difference: Difference, habits: Habits) -> bool:
     """Return whether it may be a lock, a marker, or a receipt that says how the latest run went."""
     got, wanted, item = difference.got, difference.wanted, difference.item
-    last, (lost, extra) = os.path.basename(item.name), difference.changed_lines
     if may_be_a_lock(item):
         return True
     if not (got and wanted) or wanted.size > _SMALL or item.target:
         return False
+    last, (lost, extra) = os.path.basename(item.name), difference.changed_lines
     is_timed, is_read = any(map(_A_TIME.search, wanted.lines)), item.name in habits.read
     if difference.harm is Harm.TORN:
         is_a_stamp = len(wanted.lines) == 1 and item.name == item.path and not is_read

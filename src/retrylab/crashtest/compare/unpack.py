@@ -13,7 +13,7 @@ from retrylab.crashtest.contain.layout import Layout, within
 from retrylab.crashtest.contain.states import Entry, State, digest
 
 _CACHE_TAG = b"Signature: 8a477f597d28d172789f06886806bc55"
-_JOURNALS = ("-wal", "-journal")
+_JOURNALS, _SMALL = ("-wal", "-journal"), 2**19
 _GIT_WORKING_FILES = {"objects", "refs", "packed-refs", "logs", "index", "ORIG_HEAD", "FETCH_HEAD", "COMMIT_EDITMSG"}
 Repositories = Mapping[str, tuple[tuple[str, ...], bool]]
 """For each git repository, its commits and staged files, and whether git finds it corrupt."""
@@ -30,6 +30,8 @@ class Folder:
         self._state = {layout.relative(path): entry for path, entry in state.items() if within(path, layout.folder)}
         self._roots: dict[str, tuple[str, bool] | None] = {"": None}
         self.changed = self._state.keys() - {"."}
+        self.masked: dict[str, list[Item]] = {}
+        """The items of each path that has been unpacked and masked."""
         self.checksums: dict[str, dict[str, str]] = {}
         """For each algorithm that has been needed, the file that each checksum belongs to."""
         self._old_twins: dict[str, str] = {}
@@ -58,7 +60,7 @@ class Folder:
         if not (entry := self.entry(path)):
             return None
         content = digest(entry.content) if entry.is_file and path in self._state else entry.content
-        journals = tuple(self._journals(path).values()) if entry.is_file else ()
+        journals = self._journals(path) if entry.is_file else ()
         return entry.mode, entry.owner, content, journals, self._twin(path, entry), self.repositories.get(path)
 
     def unpack(self, path: str) -> list[Item]:
@@ -66,7 +68,8 @@ class Folder:
             return []
         item = Item(path, mode=entry.mode, owner=entry.owner, size=entry.size, twin=self._twin(path, entry))
         if entry.is_file:
-            return formats.read(item, entry.content, self._journals(path), f"{self._layout.own}/passing")
+            read = _read_small if entry.size < _SMALL else formats.read
+            return read(item, entry.content, self._journals(path), f"{self._layout.own}/passing")
         if entry.is_link:
             target = os.path.normpath(os.path.join(self._layout.folder, os.path.dirname(path), entry.content))
             dangles = within(target, self._layout.folder) and not self.entry(self._layout.relative(target))
@@ -93,9 +96,9 @@ class Folder:
         with open(entry.content, "rb") as file:
             return file.read(len(start)) == start
 
-    def _journals(self, path: str) -> dict[str, str]:
+    def _journals(self, path: str) -> tuple[tuple[str, str], ...]:
         found = {suffix: self.entry(path + suffix) for suffix in _JOURNALS}
-        return {suffix: entry.content for suffix, entry in found.items() if entry and entry.is_file}
+        return tuple((suffix, entry.content) for suffix, entry in found.items() if entry and entry.is_file)
 
     def _twin(self, path: str, entry: Entry) -> str:
         """A new name may be only a step on the way, so only links among the old files count."""
@@ -121,3 +124,4 @@ def _read_repository(folder: str) -> tuple[tuple[str, ...], bool]:
 
 
 _old_repository = functools.cache(_read_repository)
+_read_small = functools.lru_cache(maxsize=32)(formats.read)  # Many trials leave the same bytes.

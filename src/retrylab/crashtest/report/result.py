@@ -112,7 +112,7 @@ class Result:
 
     def _last_word(self) -> Iterator[str]:
         if self.findings[1:]:
-            yield f"UNSAFE, with {len(self.findings)} findings. Start with the first, because one fix often ends several."
+            yield f"UNSAFE, with {len(self.findings)} findings. Fix the first, because that often ends others too."
 
     def json(self) -> str:
         tried = {each.fault: {"trials": len(each.marks), "bad": each.bad} for each in self.sweeps}

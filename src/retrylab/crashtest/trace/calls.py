@@ -139,6 +139,12 @@ def _mapped_file(tid: int, address: int) -> str:
     return ""
 
 
+def only_looks_at(tid: int, name: str, arguments: list[int]) -> str:
+    """Return the path as the program spelt it, if the call only looks at a file or opens it to read."""
+    place = 1 if name == "openat" and not arguments[2] & _WRITING else _LOOKING.get(name)
+    return "" if place is None else kernel.read_text(tid, arguments[place])
+
+
 def decode(tid: int, name: str, arguments: list[int]) -> Change | None:
     """None if the call can change nothing."""
     if name in _BY_DESCRIPTOR:

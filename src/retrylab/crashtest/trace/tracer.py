@@ -148,6 +148,8 @@ class Tracer:
                 task.run.last_position = task.tracker.position
             elif name in self.guard.names:
                 answer = self.guard.answer_call(tid, name, arguments, self._tasks)
+            elif (path := calls.only_looks_at(tid, name, arguments))[:1] == "/" and not self._layout.is_private(path):
+                pass  # A program looks at hundreds of system files as it starts, and to resolve each would be slow.
             elif change := calls.decode(tid, name, arguments):
                 if self._is_private(change):
                     return self._on_change(task, change, arguments)

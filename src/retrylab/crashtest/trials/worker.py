@@ -1,5 +1,6 @@
 """The program at the top of each sandbox. It does what its caller asks, until the caller hangs up."""
 
+import gc
 import os
 import resource
 import signal
@@ -16,6 +17,8 @@ def main(descriptor: int) -> None:
     kernel.prctl(kernel.PARENT_DEATH_SIGNAL, signal.SIGKILL)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     os.set_inheritable(descriptor, False)
+    gc.freeze()  # The collector would touch every object, and so copy its page after each fork.
+    gc.set_threshold(50_000)
     caller = Channel(descriptor)
     with suppress(EOFError):
         trials = Trials(Runner(*caller.receive()))
