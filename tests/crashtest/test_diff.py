@@ -166,7 +166,7 @@ def test_only_a_time_within_the_test_is_masked_without_learning(text, masked, mo
 def test_a_mask_takes_only_the_same_kind_of_word_in_the_same_place(line, is_masked):
     noise = Noise(BEGAN, ())
     first, second = file("out", "pid 71 key qwertyuiopas\n"), file("out", "pid 82 key mnbvcxzlkjhg\n")
-    noise.learn_content([first], [second], lambda item: noise.mask_learnt(item, ()))
+    noise.learn_content([first], [second])
     assert noise.mask_learnt(file("out", line), ()).lines == ("pid * key *\n" if is_masked else line,)
     assert noise.mask_learnt(file("other", line), ()).lines == (line,)
     assert noise.mask_learnt(file("out", line), {line}).lines == (line,)

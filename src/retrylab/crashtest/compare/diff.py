@@ -136,12 +136,10 @@ def _describe(got: Item, wanted: Item) -> tuple[Harm, str]:
     if wanted.unit is Unit.VALUE and got.unit is Unit.LINE:
         return Harm.CHANGED, "is not one valid JSON document"
     lost, extra = Difference(Harm.CHANGED, "", got, wanted).changed_lines
+    if not (lost or extra):
+        return Harm.REORDERED, "is in another order"
     if not extra:
-        return (
-            (Harm.LOST, f"lacks {counted(lost.total(), wanted.unit)}")
-            if lost
-            else (Harm.REORDERED, "is in another order")
-        )
+        return Harm.LOST, f"lacks {counted(lost.total(), wanted.unit)}"
     if not lost and extra.keys() <= set(wanted.lines):
         return Harm.REPEATED, f"repeats {counted(extra.total(), got.unit)}"
     return Harm.CHANGED, "differs"

@@ -78,7 +78,7 @@ class Judge:
             paths = sorted(self._differing(*pair))
             noise.learn_names(*([item.path for path in paths for item in each.unpack(path)] for each in pair))
             ours, theirs = ([item for path in paths for item in self._items(each, path, learnt=False)] for each in pair)
-            noise.learn_content(ours, theirs, lambda item: noise.mask_learnt(item, ()))
+            noise.learn_content(ours, theirs)
         self.before.masked.clear()  # Its names were spelt before all were learnt.
         if contents:
             two, one, before = map(_lines_by_name, self.trees(self.twos[0], self.ones[0], self.before))
@@ -87,9 +87,8 @@ class Judge:
         known.unsettled = {}
         for pair in pairs:
             damage, asks = self.compare(*pair)
-            known.unsettled |= asks | {
-                offer: each for each in damage if (offer := declare(Flag.IGNORE, each.item.name))
-            }
+            known.unsettled |= asks
+            known.unsettled |= {offer: each for each in damage if (offer := declare(Flag.IGNORE, each.item.name))}
 
     def judge(self, folder: Folder) -> Comparison:
         """Compare with one clean run. If that finds damage, compare with two, and return whichever finds less."""

@@ -102,9 +102,8 @@ class Templates:
     def _by_skeleton(self, texts: Sequence[str], others: Sequence[str]) -> dict[Words, list[Words]]:
         known, groups = {word for text in others for word in self._split(text)}, defaultdict(list)
         for words in map(self._split, set(texts) - set(others)):
-            groups[tuple(word if place % 2 or word in known else "\0" for place, word in enumerate(words))].append(
-                words
-            )
+            skeleton = tuple(word if place % 2 or word in known else "\0" for place, word in enumerate(words))
+            groups[skeleton].append(words)
         return groups
 
     def _add(self, one: Words, other: Words) -> None:
@@ -164,7 +163,7 @@ class Noise:
                 self._names[folder].learn(*names)
             self._spelt.clear()
 
-    def learn_content(self, first: Sequence[Item], second: Sequence[Item], remask: Callable[[Item], Item]) -> None:
+    def learn_content(self, first: Sequence[Item], second: Sequence[Item]) -> None:
         """Learn from what two clean runs left. The items have their names, and have been through `mask_known`."""
         ours, theirs = by_name(first), by_name(second)
         for name in ours.keys() & theirs.keys():
@@ -176,7 +175,7 @@ class Noise:
             if one != other and not (pair[0][0].unit is Unit.BLOCK and len(sizes) > 1):
                 self._words[name].learn(one, other)
                 self.masked.add(name)
-                orders = [sorted(remask(item).lines for item in items) for items in pair]
+                orders = [sorted(self.mask_learnt(item, ()).lines for item in items) for items in pair]
                 if orders[0] != orders[1] and sorted(map(sorted, orders[0])) == sorted(map(sorted, orders[1])):
                     self._unordered.add(name)
 

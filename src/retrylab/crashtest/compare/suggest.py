@@ -121,9 +121,8 @@ def _may_be_about_the_run(difference: Difference, habits: Habits) -> bool:
         return True
     if is_read or item.name in habits.appended or item.name not in habits.redone or item.home:
         return False
-    lists_dated_files = any(TIME in line or ANY in line for line in lost + extra) and any(
-        TIME in name for name in habits.results
-    )
+    has_dated_files = any(TIME in name for name in habits.results)
+    lists_dated_files = has_dated_files and any(TIME in line or ANY in line for line in lost + extra)
     return bool(conventions.RECEIPT.search(last) or (only_numbers and is_timed) or lists_dated_files)
 
 

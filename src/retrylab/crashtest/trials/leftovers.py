@@ -46,25 +46,20 @@ class Leftovers:
         The rerun cannot show it, because the dead run may have done all the work. So each leftover is put in a fresh
         copy of the folder, as if there were new work on the next day. A name that differs in each run stops nothing.
         """
-        found = []
-        for path in self._find(state):
-            if (name := self._name(path)) == self._runner.layout.relative(path):
-                planted = {each: entry for each, entry in state.items() if entry and within(each, path)}
-                key = (
-                    shape(name),
-                    patient,
-                    frozenset((shape(each), bool(entry.size)) for each, entry in planted.items()),
-                )
-                if key not in self._stops:
-                    folders = {each: state[each] for each in lineage(path)[:-1] if self._is_new(each, state)}
-                    planted = {each: entry._replace(twin="") for each, entry in planted.items()}
-                    stops = self._is_stopped(folders | planted, patient)
-                    self._stops[key] = stops and not (folders and self._is_stopped(folders, patient))
-                if self._stops[key]:
-                    found.append(
-                        Damage(Harm.BLOCKS, name, f"{name} is left behind. It stops the next run that has work to do")
-                    )
-        return tuple(found)
+        fixed = (path for path in self._find(state) if self._name(path) == self._runner.layout.relative(path))
+        names = [self._name(path) for path in fixed if self._stops_a_run(path, state, patient)]
+        words = "is left behind. It stops the next run that has work to do"
+        return tuple(Damage(Harm.BLOCKS, name, f"{name} {words}") for name in names)
+
+    def _stops_a_run(self, path: str, state: State, patient: bool) -> bool:
+        planted = {each: entry._replace(twin="") for each, entry in state.items() if entry and within(each, path)}
+        key = patient, frozenset((shape(each), bool(entry.size)) for each, entry in planted.items())
+        if key not in self._stops:
+            # It may need folders that the job makes. If those alone stop the job, the leftover is not to blame.
+            folders = {each: state[each] for each in lineage(path)[:-1] if self._is_new(each, state)}
+            stops = self._is_stopped(folders | planted, patient)
+            self._stops[key] = stops and not (folders and self._is_stopped(folders, patient))
+        return self._stops[key]
 
     def _is_stopped(self, start: State, patient: bool) -> bool:
         """Return whether a run from this start fails, or leaves some of its work untouched."""

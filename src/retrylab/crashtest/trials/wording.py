@@ -27,14 +27,18 @@ def damage_of(difference: Difference) -> Damage:
     if got and wanted and difference.harm is not Harm.TORN and Unit.BLOCK not in (got.unit, wanted.unit):
         for sign, lines in zip("-+", difference.changed_lines, strict=True):
             detail += _listed(f"{sign} {member}:" if is_table else sign, lines)
-    pairs = zip(got.lines, wanted.lines, strict=False) if got and wanted else ()
-    alike = next((place for place, (one, other) in enumerate(pairs) if one != other), None)
-    start = max(0, (min(len(got.lines), len(wanted.lines)) if alike is None and got and wanted else alike or 0) - 2)
+    start = max(0, _lines_alike(got, wanted) - 2) if got and wanted else 0
     versions = Versions(*(_excerpt(each, start) for each in (before, wanted, got)))
     shows_it = difference.harm not in (Harm.MODE, Harm.RANDOM) and versions.clean != versions.after
     stale = re.search("<checksum of (.+?)>", "".join(difference.changed_lines[0])) if got and got.lines else None
     words = f"does not hold the checksum of {stale[1]}" if stale else difference.words
     return Damage(difference.harm, file, f"{subject} {words}", tuple(detail), versions if shows_it else None)
+
+
+def _lines_alike(one: Item, other: Item) -> int:
+    """Return how many lines the two share at their start."""
+    unlike = (place for place, pair in enumerate(zip(one.lines, other.lines, strict=False)) if pair[0] != pair[1])
+    return next(unlike, min(len(one.lines), len(other.lines)))
 
 
 def _listed(sign: str, lines: Counter[str]) -> list[str]:
@@ -54,8 +58,12 @@ def _excerpt(item: Item | None, start: int) -> str:
     if item.unit is Unit.BLOCK or (item.packing and not item.lines):
         return f"({counted(item.size, 'byte')})"
     start = min(start, max(0, len(item.lines) - 1))
-    lines = [*["…"][:start], *map(_clipped, item.lines[start : start + _EXCERPT_LINES])]
-    return "\n".join([*lines, *["…"][: len(item.lines[start + _EXCERPT_LINES :])]]) if item.lines else "(empty)"
+    lines = list(map(_clipped, item.lines[start : start + _EXCERPT_LINES]))
+    if start:
+        lines.insert(0, "…")
+    if len(item.lines) > start + _EXCERPT_LINES:
+        lines.append("…")
+    return "\n".join(lines) if lines else "(empty)"
 
 
 def _clipped(line: str) -> str:
