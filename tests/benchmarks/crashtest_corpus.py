@@ -44,12 +44,7 @@ def _others(case):
     """Here the faults are crashtest's own both times, and only the judgement of the folder is independent."""
     with tempfile.TemporaryDirectory() as name:
         run = _runner(case, case.make(Path(name, "start")), "race,full-disk")
-        checked = run(check=case.check)
-        return _score(
-            case,
-            str((run(check=case.check, **answers(checked.suggested)) if checked.suggested else checked).verdict),
-            run,
-        )
+        return _score(case, _score(case, "", partial(run, check=case.check)).after_yes, run)
 
 
 def _runner(case, folder, faults):

@@ -105,6 +105,12 @@ def test_a_copy_that_fails_while_the_other_holds_no_lock_is_asked_about(trial):
     trial(script, "race", refusal=4).assert_safe()
 
 
+def test_a_status_that_was_a_crash_is_not_offered_as_a_refusal(trial):
+    result = trial("[ -e ended ] && exit; mkdir began || exit 1; touch ended", "race")
+    assert (result.verdict, result.suggested) == ("unsafe", [])
+    assert any(mark.is_asked for mark in result.sweeps[0].marks)
+
+
 def test_a_full_disk_that_is_taken_for_success(trial):
     [finding] = trial("sort input > out.tmp\nmv out.tmp out", "full-disk").findings
     assert (finding.line, finding.damage) == (1, "That run exits 0, and out is empty.")

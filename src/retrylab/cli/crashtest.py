@@ -6,7 +6,7 @@ import sys
 import time
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -125,18 +125,25 @@ def _stopped_by_signals() -> Iterator[list[int]]:
 @contextmanager
 def _news(*, is_for_a_program: bool) -> Iterator[tuple[Callable[[int, int], None], Callable[[str], None]]]:
     """Show findings on stderr as they come, and on a terminal, a progress bar."""
-    from rich.console import Console
-    from rich.progress import Progress
-
     is_watched, began = sys.stderr.isatty(), time.monotonic()
     waiting: list[str] = []
-    with Progress(console=Console(stderr=True), transient=True, refresh_per_second=4, disable=not is_watched) as bar:
-        task = bar.add_task("Clean runs", total=None)
+    with _progress_bar() if is_watched else nullcontext(None) as show:
 
         def progress(done: int, planned: int) -> None:
-            bar.update(task, description="Faults", completed=done, total=planned)
+            if show:
+                show(done, planned)
             is_due = is_watched or (not is_for_a_program and time.monotonic() - began > _QUIET_SECONDS)
             while waiting and is_due:
                 print(f"Seen, and not yet confirmed: {waiting.pop(0)}", file=sys.stderr, flush=True)
 
         yield progress, waiting.append
+
+
+@contextmanager
+def _progress_bar() -> Iterator[Callable[[int, int], None]]:
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True, refresh_per_second=4) as bar:
+        task = bar.add_task("Clean runs", total=None)
+        yield lambda done, planned: bar.update(task, description="Faults", completed=done, total=planned)

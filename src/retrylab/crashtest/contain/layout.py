@@ -1,6 +1,7 @@
 """Where things are, as the command and its tracer see them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 
 def within(path: str, folder: str) -> bool:
@@ -27,9 +28,14 @@ class Layout:
     """Groups to which the user may give a file, but which do not exist in the sandbox."""
 
     def is_private(self, path: str) -> bool:
-        if within(path, self.folder):
-            return True
-        return any(within(path, temp) for temp in self.temps) and not any(within(path, each) for each in self.shown)
+        folder, temps, shown = self._starts
+        path += "/"
+        return path.startswith(folder) or (path.startswith(temps) and not path.startswith(shown))
+
+    @cached_property
+    def _starts(self) -> tuple[str, tuple[str, ...], tuple[str, ...]]:
+        """How the paths in each kind of place begin. The tracer asks about one at every call."""
+        return f"{self.folder}/", tuple(f"{each}/" for each in self.temps), tuple(f"{each}/" for each in self.shown)
 
     def relative(self, path: str) -> str:
         return path[len(self.folder) + 1 :] or "." if within(path, self.folder) else path

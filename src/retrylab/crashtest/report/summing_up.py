@@ -87,6 +87,8 @@ def _about_differences(attempts: Sequence[Attempt]) -> Iterator[Question]:
         for declaration, damage in attempt.trial.judgement.asks:
             if declaration not in seen:
                 seen[declaration] = findings.evidence(attempt, damage)
+    if any(damage.harm is Harm.CRASH for attempt in attempts for damage in attempt.trial.judgement.damage):
+        seen = {each: seen[each] for each in seen if each.flag is not Flag.REFUSAL}  # A yes would hide the crash.
     yield from _grouped(seen)
     flukes = [(each, each.unconfirmed) for each in attempts if each.unconfirmed]
     if flukes and not any(attempt.trial.is_bad for attempt in attempts):

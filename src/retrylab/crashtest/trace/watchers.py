@@ -104,10 +104,13 @@ class Recorder(Survey):
         if self._disk:
             self._disk.after(task.tid, change)
         # To ask Python where it is takes many calls, so it is not asked again while it writes on to one file.
-        goes_on = task.tracker.is_python and self._last == (task.tid, Action.WRITE, change.path)
+        is_same_line = task.tracker.is_python or (self._positions and self._positions[-1][1] is task.tracker.position)
+        goes_on = (
+            is_same_line and change.action is Action.WRITE and self._last == (task.tid, change.action, change.path)
+        )
         self._last = task.tid, change.action, change.path
         is_tried = self._disk or change.action is not Action.SYNC
-        if change.moment in self._chosen or (is_tried and not (goes_on and change.action is Action.WRITE)):
+        if change.moment in self._chosen or (is_tried and not goes_on):
             self._positions.append((change.moment, task.tracker.ask(task.tid)))
         if change.moment in self._chosen:
             state = self._copy.state()
