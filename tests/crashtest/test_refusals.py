@@ -30,7 +30,7 @@ MAPPER = """
         (ASIDE, {"ignore": "*"}, "changes nothing in the folder that is compared"),
         (ASIDE, {"check": "false"}, "with no fault at all, the check exits 1"),
         (MAPPER, {"program": sys.executable}, "through mmap"),
-        ("yes a | head -$(($$ % 9973)) > out; touch ${RANDOM}x$RANDOM", {"uncontained": True}, "--check"),
+        ("yes a | head -$(($$ % 9973)) > out", {"uncontained": True}, "If it is a result, judge it with --check"),
     ],
     ids=["fails", "idle", "temp", "log", "cache", "ignored", "check", "mmap", "restless"],
 )
