@@ -94,7 +94,7 @@ def crashtest(
 
 @contextmanager
 def _own_errors_exit_2() -> Iterator[None]:
-    """Python and Typer would exit 1, which here means that the command is unsafe."""
+    """Make an error of our own exit 2. Python and Typer would exit 1, which here means "unsafe"."""
     try:
         yield
     except BrokenPipeError:

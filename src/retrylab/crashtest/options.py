@@ -71,14 +71,17 @@ def checked(
     if jobs is not None and not 1 <= jobs <= MOST_JOBS:
         raise UsageError(f"The number of jobs is from 1 to {MOST_JOBS}, not {jobs}.")
     arguments = [] if os.fspath(folder) == "." else ["--dir", os.fspath(folder)]
-    if _faults(faults := faults if faults is None or isinstance(faults, str) else list(faults)) != DEFAULT_FAULTS:
-        arguments += ["--faults", ",".join(_faults(faults))]
+    if (chosen := _faults(faults)) != DEFAULT_FAULTS:
+        arguments += ["--faults", ",".join(chosen)]
     if check:
         arguments += ["--check", check if isinstance(check, str) else shlex.join(map(str, check))]
     declarations = _declared(declared)
     arguments += [word for each in declarations.each for word in each]
     arguments += [word for name in env or () for word in ("--env", f"{name}=...")]
-    arguments += [*(["--timeout", f"{timeout:g}"] if timeout != TIMEOUT else []), *(["--uncontained"] * uncontained)]
+    if timeout != TIMEOUT:
+        arguments += ["--timeout", f"{timeout:g}"]
+    if uncontained:
+        arguments.append("--uncontained")
     if isinstance(check, str):
         if not check.strip():
             raise UsageError("The check is empty, and so would pass any folder.")
@@ -92,7 +95,7 @@ def checked(
     return Options(
         words,
         folder,
-        _faults(faults),
+        chosen,
         tuple(os.fspath(word) for word in check or ()),
         declarations,
         settings,

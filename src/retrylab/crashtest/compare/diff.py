@@ -158,7 +158,7 @@ def _stranded(
 
 
 def _lost_history(got: Sequence[Item], logs: list[Item], before: Sequence[Item]) -> Iterator[Difference]:
-    """A log may gain anything. It must keep its old lines, if a clean run keeps them."""
+    """Find each log that has lost old lines which a clean run keeps."""
     now, old = ({item.path: item for item in items} for items in (got, before))
     for log in (each for each in logs if each.path in old):
         history = {line for line in old[log.path].lines if line.endswith("\n") or log.unit is Unit.ROW}
@@ -182,7 +182,7 @@ def _members(items: Sequence[Item], declared: Declared, glob: str) -> Members:
 def _series(
     ours: Members, theirs: Members, models: Members, got: list[Item], wanted: list[Item]
 ) -> Iterator[Difference]:
-    """There may be any number of new members. Each must be whole, and none that a clean run makes may be missing."""
+    """Find each new member of a series that is not whole, or that a clean run makes and is missing."""
 
     def outline(member: list[Item]) -> Hashable:
         return frozenset(Counter((item.name[len(member[0].name) :], item.substance) for item in member).items())
@@ -208,7 +208,7 @@ def _renamed(member: list[Item], name: str) -> list[Item]:
 
 
 def _random_values(got: list[Item], wanted: list[Item], evidence: Evidence) -> Iterator[Difference]:
-    """A random value is noise, but something else may have been told it. So it must stay, and stay shared."""
+    """Find each random value that was replaced or is no longer shared. Something else may rely on it."""
     now, then = _holders(got), _holders(wanted)
     items, groups = by_name(got), set(map(frozenset, now.values()))
     paths = {item.path for item in got}

@@ -97,7 +97,7 @@ class Judge:
         return min(first, self.compare(folder, self.twos[0]), key=lambda each: len(each.damage))
 
     def compare(self, folder: Folder, clean: Folder, *, is_second_run: bool = False) -> Comparison:
-        """A difference becomes a question only if its declaration would really remove it."""
+        """Return the damage and the questions. A difference is a question only if a declaration would remove it."""
         got, wanted, before = self.trees(folder, clean, self.before)
 
         def differences(more: Iterable[Declaration]) -> list[Difference]:
@@ -130,7 +130,7 @@ class Judge:
         return trees
 
     def _differing(self, first: Folder, second: Folder) -> set[str]:
-        """Leave out the paths that are the same byte for byte, unless they may hold a random value."""
+        """Return the paths to compare: those whose bytes differ, and those that may hold a random value."""
         paths = {second.stands_for(first.stands_for(path)) for path in first.changed | second.changed}
         return {
             path

@@ -62,15 +62,11 @@ def evidence(attempt: Attempt, damage: Damage) -> str:
 def place(point: Point | None) -> str:
     if not point:
         return "a second run"
-    return str(point.line._replace(file=_short(point.line.file))) if point.line else point.deed
+    return str(point.line) if point.line else point.deed
 
 
 def _short_place(point: Point | None) -> str:
-    return f"{_short(point.line.file)}:{point.line.number}" if point and point.line else f'"{place(point)}"'
-
-
-def _short(file: str) -> str:
-    return os.path.basename(file) if os.path.isabs(file) else file
+    return f"{point.line.file}:{point.line.number}" if point and point.line else f'"{place(point)}"'
 
 
 def when(attempt: Attempt) -> str:
@@ -106,7 +102,7 @@ def sentence(attempt: Attempt, trial: Trial) -> str:
 
 
 def _was_misled(trial: Trial) -> bool:
-    """A rerun that repeats its work was not misled by anything that it saw."""
+    """Return whether what the rerun looked at can explain the damage. It cannot explain work that is repeated."""
     harms = [damage.harm for damage in trial.judgement.damage[:1] if trial.exit.ok]
     return harms not in ([Harm.REPEATED], [Harm.BLOCKS])
 

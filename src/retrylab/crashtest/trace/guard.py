@@ -63,7 +63,10 @@ class Guard:
         return -errno.EROFS
 
     def answer_private_change(self, change: Change, attribute: bytes) -> int | None:
-        """The same for a change inside the copy. `attribute` is the start of the name of one that is being set."""
+        """Return the error with which to refuse a change inside the copy, or None to allow it.
+
+        `attribute` is the start of the name of the extended attribute that the change sets, if any.
+        """
         if change.action is Action.FLAGS or attribute == b"user.":
             self.doubt("sets extended attributes or flags on a file, which are neither kept nor compared.")
         if change.action is not Action.OWNER or not self._layout.contained or os.getuid() == 0:
@@ -81,7 +84,7 @@ class Guard:
         self._semaphores.clear()
 
     def _is_own_semaphore(self, change: Change) -> bool:
-        """Python's `multiprocessing` makes each of its locks as a file, and removes the name at once."""
+        """Return whether a change touches only semaphores that the command made, as `multiprocessing` does."""
         if change.action in (Action.CREATE, Action.LINK) and _SEMAPHORE.fullmatch(change.path):
             self._semaphores.update([] if os.path.lexists(change.path) else [change.path])
         return all(path in self._semaphores for path in (change.path, change.source) if path)

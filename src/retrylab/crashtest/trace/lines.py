@@ -74,7 +74,7 @@ class Tracker:
         self.is_python = True
 
     def hear_bash(self, tid: int, address: int) -> bool:
-        """Return False if the path at this address is an ordinary one, which names no line."""
+        """Note the line that Bash announces in the path at this address. Return False for an ordinary path."""
         if mark := _MARK.fullmatch(kernel.read_text(tid, address)):
             if mark[3] not in self.files:
                 self.files[mark[3]] = calls.resolve(tid, -100, mark[3], True)

@@ -185,6 +185,7 @@ def _are_alike(old: Entry, new: Entry) -> bool:
 
 
 def _unjudged(judge: Judge, options: Options) -> Iterator[str]:
+    """Name each glob that matches nothing, each cache that is left out, and a second run that is not judged."""
     if options.check:
         return
     one, runs = judge.ones[0], judge.known.ones + judge.known.twos

@@ -136,7 +136,7 @@ class Trials:
         return None
 
     def _rerun(self, changed: Sequence[str], thorough: bool, *, later: bool = True) -> Trial:
-        """`changed` has the paths that the dead run changed, in order."""
+        """Run the command again, and judge the end. `changed` has the paths that the dead run changed, in order."""
         runner = self._runner
         looker = Looker(set(changed), lines=runner.pace.takes_hooks) if thorough else None
         runner.wait(run := runner.start(looker, later=later), patient=thorough)

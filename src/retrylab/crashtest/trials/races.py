@@ -58,7 +58,7 @@ def _failure(who: str, exit: Exit) -> Damage:
 
 
 def _has_a_signal(exit: Exit) -> bool:
-    """A shell reports a child that a signal ended as 128 plus the signal's number."""
+    """Return whether a signal ended the run. A shell reports that as 128 plus the signal's number."""
     return exit.status is not None and (exit.status < 0 or 128 < exit.status < 160)
 
 
