@@ -8,7 +8,7 @@ from typing import Any
 from retrylab.checks.exercise import Case, Exercise, Failure, Remark, last_printed
 from retrylab.checks.intake import Taken
 from retrylab.checks.verdict import CaseResult
-from retrylab.faults import clock
+from retrylab.faults import clock, trials
 from retrylab.sandbox import child
 from retrylab.sandbox.outcome import Outcome, without_random_places
 from retrylab.sandbox.process import Process, listen
@@ -22,6 +22,11 @@ _AT_ONCE = min((os.cpu_count() or 1) + 2, 6)  # More than the cores, because man
 class Tried:
     results: tuple[CaseResult, ...]
     blocked: dict[str, str]
+    with_a_story: frozenset[str]
+
+
+class _HasAStory:
+    """A case says this when its last trial had a kill or a race in it."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,7 @@ def try_cases(exercise: Exercise, taken: Taken) -> Tried | Untouched:
     answer, cases = taken.load(), exercise.cases
     waiting, running = list(range(len(cases))), dict[Process, int]()
     situations, results, blocked = dict[int, str](), dict[int, CaseResult](), dict[int, str]()
+    with_a_story = set[int]()
     last = len(cases) - 1  # After a gate that fails, or a case that runs out of time, the rest count as not tried.
     while waiting or running:
         for index in _ready(cases, waiting, [*running.values()], _AT_ONCE if taken.keeps_to_itself else 1):
@@ -45,7 +51,10 @@ def try_cases(exercise: Exercise, taken: Taken) -> Tried | Untouched:
         for process, message in listen(running).items():
             index = running[process]
             if (outcome := process.outcome) is None:
-                situations[index] = message
+                if isinstance(message, _HasAStory):
+                    with_a_story.add(index)
+                else:
+                    situations[index] = message
                 continue
             if index == 0 and outcome.raised(NotImplementedError):
                 return Untouched(outcome.line)
@@ -65,6 +74,7 @@ def try_cases(exercise: Exercise, taken: Taken) -> Tried | Untouched:
     return Tried(
         (*(results[index] for index in counted), *not_run),
         {cases[index].name: blocked[index] for index in counted if blocked[index]},
+        frozenset(cases[index].id for index in with_a_story if not cases[index].hidden),
     )
 
 
@@ -85,6 +95,9 @@ def _try_case(case: Case, answer: Any) -> tuple[bool, Remark]:
         return True, case.trial(answer) or Remark()
     except Failure as failure:
         return False, failure.remark
+    finally:
+        if trials.has_a_kill_or_a_race():
+            child.parent.send(_HasAStory())
 
 
 def _result(case: Case, situation: str, outcome: Outcome) -> CaseResult:

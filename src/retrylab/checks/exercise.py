@@ -96,8 +96,13 @@ class Exercise:
     @property
     def call(self) -> str:
         """How a notebook has it checked."""
+        return f"check({self.arguments})"
+
+    @property
+    def arguments(self) -> str:
+        """What a notebook passes to `check`, `step_through` and `play_answer`."""
         answer = f'Path("{self.script}")' if self.script else self.id
-        return f'check("{self.id}", {answer})'
+        return f'"{self.id}", {answer}'
 
     def case(
         self, name: str, *, limit: float = LIMIT, gate: bool = False, lane: str = "", id: str = ""

@@ -34,11 +34,15 @@ def judge(exercise: Exercise, answer: Any, *, with_advice: bool = True, watch: W
         stub = f"says {STARTER}" if exercise.script else "raises NotImplementedError"
         why = f"no answer yet, as {where} still {stub}. Replace that, and run its cell again."
         return Verdict(exercise, unjudged=why, cause=Status.MISSING)
-    if outcome.ok and (verdict := Verdict(exercise, outcome.value.results, blocked=outcome.value.blocked)).passed:
+    if outcome.ok and (verdict := _verdict(exercise, outcome.value)).passed:
         return replace(verdict, advice=_advice(exercise, taken)) if with_advice and exercise.advice else verdict
     if fault := scratch_fault() or (None if outcome.ok else f"The process that holds your answer {outcome}"):
         return Verdict(exercise, unjudged=f"could not be checked. {fault}", cause=Status.UNJUDGED)
     return verdict
+
+
+def _verdict(exercise: Exercise, tried: Tried) -> Verdict:
+    return Verdict(exercise, tried.results, blocked=tried.blocked, with_a_story=tried.with_a_story)
 
 
 def _in_a_sandbox(exercise: Exercise, taken: Taken, watch: Watcher | None = None) -> Outcome:

@@ -42,6 +42,8 @@ class Verdict:
     """After a pass, the advice cases that failed. They are not among the `results`, and count for nothing."""
     blocked: dict[str, str] = field(default_factory=dict)
     """Each case that could not pass because of another's fault, and the name of that other."""
+    with_a_story: frozenset[str] = frozenset()
+    """The ids of the cases that ended in a trial with a kill or a race, which can be stepped through."""
 
     @property
     def status(self) -> Status:
@@ -71,6 +73,11 @@ class Verdict:
     @property
     def failures(self) -> list[CaseResult]:
         return [result for result in self.results if result.status == "failed"]
+
+    @property
+    def counterexample(self) -> CaseResult | None:
+        """The first failure that can be stepped through."""
+        return next((result for result in self.failures if result.id in self.with_a_story), None)
 
     @property
     def picture(self) -> Picture | None:

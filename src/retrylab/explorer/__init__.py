@@ -1,5 +1,5 @@
 """The stampede with controls, for a notebook."""
 
-from retrylab.explorer.controls import Explorer, explore
+from retrylab.explorer.explorer import Explorer, explore
 
 __all__ = ["Explorer", "explore"]

@@ -2,30 +2,22 @@
 
 import sys
 import threading
-import time
 from types import FrameType
 from typing import Any
 
 from retrylab.sandbox.outcome import Outcome
 from retrylab.sandbox.source import is_own
 from retrylab.stampede import Policy, Run, Scenario, simulate
+from retrylab.stampede.sleeping import PolicySlept
 
 PATIENCE = 10.0
 """Real seconds. The longest simulation that the controls allow takes less than one."""
-
-
-class _Slept(BaseException):
-    pass
 
 
 def try_policy(policy: Policy, scenario: Scenario, seed: int) -> Run | str:
     """The run, or what the policy did instead."""
     results: list[Run | str] = []
     abandoned = threading.Event()
-
-    def refuse_sleep(frame: FrameType, event: str, function: Any) -> None:
-        if event == "c_call" and function is time.sleep:
-            raise _Slept
 
     def stop_if_abandoned(frame: FrameType, event: str, argument: Any) -> Any:
         if abandoned.is_set():
@@ -34,19 +26,16 @@ def try_policy(policy: Policy, scenario: Scenario, seed: int) -> Run | str:
 
     def watched(attempt: int, previous: float, rng: Any) -> float:
         sys.settrace(stop_if_abandoned)
-        sys.setprofile(refuse_sleep)
         try:
             return policy(attempt, previous, rng)
         finally:
-            sys.setprofile(None)
             sys.settrace(None)
 
     def work() -> None:
         try:
             results.append(simulate(watched, scenario, seed=seed))
-        except _Slept as error:
-            advice = "A policy returns the seconds to wait, and the simulation does the waiting."
-            results.append(f"called time.sleep\n  at {Outcome.of_error(error).line}\n\n{advice}")
+        except PolicySlept as error:
+            results.append(error.what)
         except BaseException as error:
             results.append(str(Outcome.of_error(error)))
 

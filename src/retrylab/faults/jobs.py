@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
+from retrylab.faults import trials
 from retrylab.faults.stepping import Stepped, Stepper
 from retrylab.sandbox.limits import LIMIT
 from retrylab.sandbox.outcome import Outcome
@@ -34,7 +35,7 @@ class Function:
         return Stepped(self.call, self.limit)
 
     def complete(self) -> Outcome:
-        with Process(self.call, self.limit) as process:
+        with self.start() if trials.camera else Process(self.call, self.limit) as process:
             return process.wait()
 
 
@@ -43,3 +44,8 @@ Runnable = Job | Action
 
 def job_of(runnable: Runnable) -> Job:
     return Function(runnable) if callable(runnable) else runnable
+
+
+def run_again(call: Action) -> Outcome:
+    """Run `call` in a new process, after a kill or beside a paused rival. A learner can step through such a run."""
+    return Function(call).complete()

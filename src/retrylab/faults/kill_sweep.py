@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from retrylab.faults import trials
 from retrylab.faults.jobs import Action, Job, Runnable, job_of
 from retrylab.faults.stepping import Exit, Point, Stepper
 from retrylab.faults.values import inspected, same
@@ -18,7 +19,7 @@ from retrylab.sandbox.scratch import fresh_folder
 
 
 @dataclass(frozen=True)
-class Crash:
+class Crash(trials.TrialResult):
     """One kill and one rerun. `after_kill` and `after_rerun` are what `inspect` saw."""
 
     point: Point
@@ -68,6 +69,7 @@ def _kills(job: Job, setup: Action | None, advance: Callable[[Stepper, int], boo
             if not advance(victim, count):
                 victim.wait().result()
                 break
+            trials.kill(victim)
         yield victim
     yield from _tears(job, setup)
 

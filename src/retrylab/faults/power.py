@@ -21,8 +21,8 @@ from typing import Any
 from retrylab.errors import UsageError
 from retrylab.faults.jobs import Action
 from retrylab.faults.kill_sweep import prepare
-from retrylab.faults.stepping import Point, Stepped, unobserved
-from retrylab.sandbox import child, pickling
+from retrylab.faults.stepping import Point, Stepped, pause, unobserved
+from retrylab.sandbox import pickling
 from retrylab.sandbox.interpreter import EXPERIMENT_LIMIT, run_sandboxed
 from retrylab.sandbox.outcome import Outcome
 from retrylab.sandbox.source import running_line
@@ -63,14 +63,14 @@ class Cuts:
 
 
 @dataclass(frozen=True)
-class _Sync(Point):
+class Sync(Point):
     status: os.stat_result | None = None
     """Of what is synced. None stands for everything."""
     every_write: bool = False
     fails: bool = False
 
 
-def _watch_syncs(failing_from: int | None) -> None:
+def watch_syncs(failing_from: int | None = None) -> None:
     """Report each sync in place of doing it. Every system gets every kind, so a verdict is the same on all."""
     real_open, real_fcntl, numbers = os.open, fcntl.fcntl, itertools.count()
 
@@ -79,8 +79,7 @@ def _watch_syncs(failing_from: int | None) -> None:
             status = None if file is None else os.fstat(file if isinstance(file, int) else file.fileno())
             fails = bool(status) and not every_write and failing_from is not None and next(numbers) >= failing_from
             line = running_line(sys._getframe())
-            child.parent.send(_Sync("after", call, line, status, every_write, fails))
-            child.parent.recv()
+            pause(Sync("after", call, line, status, every_write, fails))
         if fails:
             raise OSError(errno.EIO, os.strerror(errno.EIO))
 
@@ -109,12 +108,12 @@ def _watch_syncs(failing_from: int | None) -> None:
 def _run_watched(packed: bytes, failing_from: int | None) -> object:
     """The job is unpacked afterwards, so that a `from os import fsync` finds the watched function too."""
     with unobserved():
-        _watch_syncs(failing_from)
+        watch_syncs(failing_from)
         job = pickling.unpack(packed)
     return job()
 
 
-class _Disk(ExitStack):
+class Disk(ExitStack):
     """The working directory, by inode: what each file and each name has been since it was last synced."""
 
     def __init__(self) -> None:
@@ -154,7 +153,7 @@ class _Disk(ExitStack):
         for inode in inodes:
             del self._contents.get(inode, [])[:-1], self._listings.get(inode, [])[:-1]
 
-    def sync(self, sync: _Sync) -> None:
+    def sync(self, sync: Sync) -> None:
         if sync.status is None:
             self._settle(*self._open)
         elif sync.every_write:
@@ -186,11 +185,11 @@ def content_of(path: Path) -> Content:
 def every_cut(job: Action, path: Path, *, failing_from: int | None = None) -> Cuts:
     """Run `job` in the working directory, where `path` is. With `failing_from`, only so many syncs succeed."""
     old, cuts, syncs = content_of(path), [], 0
-    with _Disk() as disk, Stepped(partial(_run_watched, pickling.pack(job), failing_from)) as victim:
+    with Disk() as disk, Stepped(partial(_run_watched, pickling.pack(job), failing_from)) as victim:
         while victim.outcome is None:
             point = victim.step()
             disk.look()
-            if isinstance(point, _Sync):
+            if isinstance(point, Sync):
                 cuts.append(Cut(Point("before", point.call, point.line), disk.possible(path)))
                 syncs += not point.every_write
                 if not point.fails:

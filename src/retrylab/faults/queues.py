@@ -14,6 +14,7 @@ _SCHEMA = """
     CREATE TABLE IF NOT EXISTS deliveries (id INTEGER PRIMARY KEY, message INTEGER, hidden_until REAL);
     CREATE TABLE IF NOT EXISTS skips (seconds REAL);
 """
+TABLES = {"messages", "deliveries", "skips"}
 _NOW = "(julianday('now') * 86400 + (SELECT total(seconds) FROM skips))"
 _VISIBLE = f"fate IS NULL AND id NOT IN (SELECT message FROM deliveries WHERE hidden_until > {_NOW})"
 

@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import Any
 
+from retrylab.faults import trials
 from retrylab.faults.jobs import Action, Runnable, job_of
 from retrylab.faults.kill_sweep import prepare
 from retrylab.faults.stepping import Point, Stepper
@@ -23,7 +24,7 @@ class Turn:
 
 
 @dataclass(frozen=True)
-class Race:
+class Race(trials.TrialResult):
     """One interleaving: who did what, in order, and how it ended."""
 
     turns: tuple[Turn, ...]
@@ -47,6 +48,13 @@ class Stage(ExitStack):
 
     def add(self, who: str, stepper: Stepper) -> None:
         self.cast[who] = self.enter_context(stepper)
+        trials.takes_part(stepper, who)
+
+    def say(self, who: str, what: str) -> None:
+        """Add to the story something that no step shows, such as a signal."""
+        self.turns.append(Turn(who, what, is_event=True))
+        if trials.camera:
+            trials.camera.tells(who, what)
 
     def step(self, who: str, *, patient: bool = True) -> Point | None:
         stepper = self.cast[who]
@@ -78,7 +86,7 @@ class Stage(ExitStack):
                 self.finish(who, patient=len(running) == 1)
 
     def kill(self, who: str) -> None:
-        self.cast[who].kill()
+        trials.kill(self.cast[who])
         self.turns.append(Turn(who, "is killed", is_event=True))
 
 

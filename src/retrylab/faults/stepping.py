@@ -16,6 +16,7 @@ from dataclasses import dataclass
 from types import FrameType
 from typing import Any, Literal, Self
 
+from retrylab.faults import trials
 from retrylab.sandbox import child
 from retrylab.sandbox.limits import LIMIT
 from retrylab.sandbox.outcome import Outcome
@@ -75,7 +76,18 @@ class Exit(Point):
         return "at its very end, just before it exits"
 
 
-def _io_call(function: Any) -> str | None:
+@dataclass(frozen=True)
+class Aside:
+    """Something that a stepped job tells its parent without pausing."""
+
+    content: Any
+
+
+before_each_pause: Callable[[], object] | None = None
+"""Set this in a stepped job to have its result sent as an `Aside` just before each point."""
+
+
+def io_call(function: Any) -> str | None:
     """The name of this C function, if it may touch the world outside the process."""
     owner = getattr(function, "__self__", None)
     module = getattr(function, "__module__", None) or type(owner).__module__
@@ -87,9 +99,12 @@ def _io_call(function: Any) -> str | None:
     return None if name in _NOT_IO or name.startswith("_") else name
 
 
-def _pause(point: Point) -> None:
+def pause(point: Point) -> Any:
+    """From a stepped job: report a point, and wait to be stepped on. Return the parent's `order`."""
+    if before_each_pause:
+        child.parent.send(Aside(before_each_pause()))
     child.parent.send(point)
-    child.parent.recv()
+    return child.parent.recv()
 
 
 @contextmanager
@@ -106,16 +121,19 @@ def unobserved() -> Iterator[None]:
 def note(text: str) -> None:
     """From a stepped job: add a named point to its history, and pause there."""
     with unobserved():
-        _pause(Point("note", text))
+        pause(Point("note", text))
+
+
+def is_importing(frame: FrameType) -> bool:
+    return any(each.f_globals.get("__name__") in _IMPORT_MACHINERY for each, _ in traceback.walk_stack(frame))
 
 
 def _point(frame: FrameType, event: str, function: Any) -> Point | None:
     """The point for this profile event, if it is one."""
-    if not (call := _io_call(function)):
+    if not (call := io_call(function)):
         return None
     when: Literal["before", "after"] = "before" if event == "c_call" else "after"
-    modules = {each.f_globals.get("__name__") for each, _ in traceback.walk_stack(frame)}
-    if modules & _IMPORT_MACHINERY:
+    if is_importing(frame):
         return None
     # Another program cannot be paused, and a kill while it runs would land by luck. So it counts as one call.
     if frame.f_globals.get("__name__") in ("subprocess", "selectors") and (when, call) != ("after", "waitpid"):
@@ -144,7 +162,7 @@ def _run_stepped(job: Callable[[], object]) -> object:
         point = _point(frame, event, function) if is_due(place, _HOT) else None
         if point and (visits[place] > _HOT or is_due((point, place), _EVERY_VISIT)):
             with one_thread_at_a_time:
-                _pause(point)
+                pause(point)
 
     threading.setprofile(hook)
     sys.setprofile(hook)
@@ -163,6 +181,8 @@ class Stepper(ABC):
         self.history: list[Point] = []
         self.done: list[Point] = []
         """A point for each operation that it has carried out."""
+        self.outcome = None
+        trials.started(self)
 
     def __enter__(self) -> Self:
         return self
@@ -180,6 +200,14 @@ class Stepper(ABC):
 
     @abstractmethod
     def kill(self) -> Outcome: ...
+
+    def _reached(self, point: Point | None) -> Point | None:
+        """Record the end of a step."""
+        if point:
+            self.history.append(point)
+        if trials.camera:
+            trials.camera.moves(self, point)
+        return point
 
     def tear(self, kibibytes: int) -> None:
         """If its job `can_tear`: let the next step write no file beyond this size, and kill it straight after."""
@@ -202,19 +230,23 @@ class Stepped(Process, Stepper):
     def __init__(self, job: Callable[[], object], limit: float = LIMIT, *, notes_only: bool = False) -> None:
         """With `notes_only`, it runs at full speed from one `note` to the next."""
         Stepper.__init__(self)
-        Process.__init__(self, job if notes_only else lambda: _run_stepped(job), limit)
+        run = job if notes_only else lambda: _run_stepped(job)
+        Process.__init__(self, trials.camera.wrap(run) if trials.camera else run, limit)
         self._paused, self.is_program = False, isinstance(job, Program)
+        self.order: object = None
+        """What `pause` returns in the job, each time that it is stepped on."""
+        self.asides: list[Any] = []
+        """What the job has said on the side. Whoever reads this list empties it."""
 
     def step(self, *, patient: bool = True) -> Point | None:
         if self._paused and self.outcome is None:
-            self.resume()
-        point: Point | None = self.receive(patient=patient)
+            self.resume(self.order)
+        while isinstance(point := self.receive(patient=patient), Aside):
+            self.asides.append(point.content)
         self._paused = point is not None
-        if point:
-            self.history.append(point)
-            if point.when == "after":
-                self.done.append(point)
-        return point
+        if point and point.when == "after":
+            self.done.append(point)
+        return self._reached(point)
 
     def wait(self) -> Outcome:
         while self.step():

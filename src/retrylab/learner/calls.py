@@ -67,6 +67,10 @@ def check(exercise_id: str, answer: Any) -> None:
         print(verdict)
     for picture in verdict.pictures if _kernel_shell() else ():
         _draw(picture)
+    if verdict.counterexample or (verdict.passed and _kernel_shell()):
+        from retrylab.learner.own_answers import offer  # It loads the games, which most checks do not need.
+
+        offer(verdict, answer, _kernel_shell())
     if not verdict.passed:
         raise CheckFailed(verdict)
 

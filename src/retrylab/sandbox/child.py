@@ -44,6 +44,17 @@ class News:
     content: object
 
 
+@dataclass(frozen=True)
+class Question(News):
+    """News that the sender waits to have answered."""
+
+
+def ask(content: object) -> Any:
+    """Send a `Question` to whoever started the sandbox, and return the answer."""
+    parent.send(Question(content))
+    return parent.recv()
+
+
 class Trap(io.TextIOBase):
     """Stands in for stdout or stderr. Only the end of what both receive is kept, however much that is."""
 

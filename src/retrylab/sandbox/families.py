@@ -18,6 +18,7 @@ import psutil
 
 _MARK = "RETRYLAB_MARK_"
 _PR_SET_CHILD_SUBREAPER = 36
+_STILL = psutil.STATUS_STOPPED, psutil.STATUS_ZOMBIE
 _parents: dict[int, int] = {}
 _listed_at = 0.0
 
@@ -140,6 +141,19 @@ def kill_group(leader: int, *, reaped: bool = False) -> None:
     for kill in (os.killpg,) if reaped else (os.kill, os.killpg):
         with suppress(ProcessLookupError, PermissionError):
             kill(leader, signal.SIGKILL)
+
+
+def freeze_group(leader: int) -> None:
+    """SIGSTOP the process group that a child of ours leads, and wait until it has stopped."""
+    os.killpg(leader, signal.SIGSTOP)
+    for process in family(leader):
+        with suppress(psutil.Error, ProcessLookupError):
+            while os.getpgid(process.pid) == leader and process.status() not in _STILL:
+                time.sleep(0.0005)
+
+
+def thaw_group(leader: int) -> None:
+    os.killpg(leader, signal.SIGCONT)
 
 
 def kill_all(find: Callable[[], list[psutil.Process]]) -> None:

@@ -29,6 +29,7 @@ def run_sandboxed(job: Callable[[], object], limit: float, on_news: Callable[[An
     """Run `job` under a supervisor, in this working directory. When this returns or raises, no process is left.
 
     `on_news` gets the content of each `child.News` that the job sends, and None now and then while it sends none.
+    What it returns is the answer, if the news was a `child.Question`.
     """
     packed, mark = pickling.pack(job), new_mark()
     environment = os.environ | {
@@ -67,7 +68,9 @@ def _listen(connection: Connection, on_news: Callable[[Any], object]) -> Outcome
         message = connection.recv() if connection.poll(_QUIET) else child.News(None)
         if isinstance(message, Outcome):
             return message
-        on_news(message.content)
+        answer = on_news(message.content)
+        if isinstance(message, child.Question):
+            connection.send(answer)
 
 
 def _start_supervisor(descriptor: int, environment: dict[str, str], limit: float) -> subprocess.Popen[bytes]:

@@ -45,9 +45,9 @@ class Process:
     def __exit__(self, *exception: object) -> None:
         self.kill()
 
-    def resume(self) -> None:
+    def resume(self, reply: object = None) -> None:
         with suppress(ConnectionError):
-            self._connection.send(None)
+            self._connection.send(reply)
 
     def receive(self, *, patient: bool = True) -> Any:
         """The next message, or None once the process has ended. Unless `patient`, also None if it is blocked."""

@@ -19,10 +19,11 @@ from retrylab.sandbox.scratch import remove_tree
 FILE_SIZE_LIMIT = 2**28
 
 
-def _kill_when_abandoned(caller: Connection, worker: Process) -> None:
-    """The caller's end closes when it is interrupted, and even when it is killed."""
+def _listen_to_the_caller(caller: Connection, worker: Process) -> None:
+    """Pass on the caller's answers until its end closes, as it does when it is interrupted or even killed."""
     with suppress(EOFError, OSError):
-        caller.recv_bytes()
+        while True:
+            worker.resume(caller.recv())
     if worker.outcome is None:  # Or else the only descendant may be the one that is cleaning up.
         kill_descendants()
 
@@ -52,7 +53,7 @@ def main(descriptor: int, limit: float) -> None:
     try:
         _confine(scratch)
         worker = Process(work, limit, warm=False, room=WHOLE_SANDBOX)
-        threading.Thread(target=_kill_when_abandoned, args=(caller, worker), daemon=True).start()
+        threading.Thread(target=_listen_to_the_caller, args=(caller, worker), daemon=True).start()
         threading.Thread(target=reap_orphans_until, args=(worker.pid,), daemon=True).start()
         while (message := worker.receive()) is not None:
             if isinstance(message, child.News):

@@ -10,6 +10,7 @@ from retrylab.errors import UsageError
 from retrylab.stampede.engine import checked_wait
 from retrylab.stampede.policies import Policy, require_policy
 from retrylab.stampede.scenario import require_count
+from retrylab.stampede.sleeping import without_sleep
 
 MAX_CLIENTS, MAX_RUNS = 500, 1000
 _HOP_MS, _HOP_SPREAD_MS = 10, 2
@@ -27,6 +28,7 @@ def contention(policy: Policy, clients: int = 100, *, runs: int = 100, seed: int
         if count > most:
             raise UsageError(f"{count:,} {name} is too many: the limit is {most:,}.")
     require_policy(policy)
+    policy = without_sleep(policy)
     require_count("seed", seed, least=0)
     network, rng = np.random.default_rng([seed, 0]), np.random.default_rng([seed, 1])
     hops = chain.from_iterable(np.abs(each.normal(_HOP_MS, _HOP_SPREAD_MS, 4096)).tolist() for each in repeat(network))

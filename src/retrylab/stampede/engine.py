@@ -15,6 +15,7 @@ from retrylab.stampede.brakes import Breaker, Budget, require_brakes
 from retrylab.stampede.policies import Policy, require_policy
 from retrylab.stampede.results import Ending, Run
 from retrylab.stampede.scenario import MAX_SECONDS, Scenario, checked_scenario, require_count, require_seconds
+from retrylab.stampede.sleeping import without_sleep
 
 ON_TIME = 1e-9  # A download that is late by no more than rounding error has finished on time.
 
@@ -55,6 +56,7 @@ def simulate(
     scenario = checked_scenario(scenario)
     require_count("seed", seed, least=0)
     require_policy(policy)
+    policy = without_sleep(policy)
     noise, rng = random_streams(seed, scenario.noise)
     require_brakes(budget, breaker)
     down, up = float(scenario.outage_start), float(scenario.outage_end)

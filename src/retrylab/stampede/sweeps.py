@@ -7,9 +7,10 @@ import numpy as np
 
 from retrylab.errors import UsageError
 from retrylab.stampede.engine import simulate
-from retrylab.stampede.policies import Policy, strategies
+from retrylab.stampede.policies import Policy, require_policy, strategies
 from retrylab.stampede.results import MEASURES, Sweep
 from retrylab.stampede.scenario import Scenario, checked_scenario, require_count
+from retrylab.stampede.sleeping import without_sleep
 
 MAX_RUNS = 100_000
 MAX_ATTEMPTS_PER_SWEEP = 100_000_000
@@ -26,6 +27,8 @@ def sweep(policy: Policy, scenario: Scenario | None = None, *, runs: int = 100, 
             f"{runs:,} runs is too many: with {scenario.clients:,} clients and {scenario.max_attempts:,} "
             f"attempts each, the limit is {most_runs:,} runs."
         )
+    require_policy(policy)
+    policy = without_sleep(policy)
     totals = [attrgetter(*MEASURES)(simulate(policy, scenario, seed=seed + run)) for run in range(runs)]
     return Sweep(scenario, *map(np.array, zip(*totals, strict=True)))
 

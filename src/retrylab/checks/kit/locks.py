@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from retrylab.checks.exercise import FORKING_LIMIT, Exercise, Failure, Picture, brief, given
+from retrylab.faults import trials
 from retrylab.faults.clock import real_sleeps
 from retrylab.faults.jobs import job_of
 from retrylab.faults.kill_sweep import distinct_kills
@@ -43,6 +44,7 @@ def require_manager(manager: Any) -> Any:
 
 
 def story(race: Race, finding: str) -> Failure:
+    trials.revisit(race.trial)
     return Failure(str(race), finding, picture=Picture("interleaving", (race, finding)))
 
 
@@ -156,11 +158,13 @@ def free_after_a_kill(lock: AnyLock) -> None:
             point = dead.history[-1]
             when = "while it holds the lock" if point.when == "note" else point
             fault = "B is refused, though nobody holds the lock." if outcome.ok else f"B {outcome}"
-            faults.append((point.when != "note", f"Killed {when}", fault))
+            faults.append((point.when != "note", trials.current(), f"Killed {when}", fault))
             if outcome.ending == "stuck" or point.when == "note":
                 break
     if faults:
-        raise Failure(*min(faults, key=lambda fault: fault[0])[1:])
+        _, trial, *lines = min(faults, key=lambda fault: fault[0])
+        trials.revisit(trial)
+        raise Failure(*lines)
 
 
 def two_arrive_after_a_kill(lock: AnyLock) -> None:

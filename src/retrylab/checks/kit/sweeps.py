@@ -2,6 +2,7 @@
 
 from retrylab.checks.exercise import Failure, Picture, brief
 from retrylab.checks.kit.locks import story
+from retrylab.faults import trials
 from retrylab.faults.jobs import Action, Runnable, job_of
 from retrylab.faults.kill_sweep import every_crash, prepare
 from retrylab.faults.race_sweep import races
@@ -12,6 +13,7 @@ def expect_survives_kills(job: Runnable, inspect: Action, *, setup: Action | Non
     """Fail unless, after any kill, a rerun succeeds and `inspect` sees what it sees after a clean run."""
     crashes = every_crash(job_of(job), inspect, setup=setup)
     for crash in crashes.broken[:1]:
+        trials.revisit(crash.trial)
         raise Failure(
             f"Killed {crash.point}",
             f"after the kill:   {brief(crash.after_kill)}",

@@ -12,6 +12,7 @@ from typing import Any
 
 from retrylab.checks.exercise import FORKING_LIMIT, Exercise, Failure, brief, expect, given, literal
 from retrylab.faults.accounts import Accounts
+from retrylab.faults.jobs import run_again
 from retrylab.faults.kill_sweep import distinct_kills
 from retrylab.sandbox.process import Process
 from retrylab.sandbox.scratch import fresh_folder, here, spare_folder
@@ -170,7 +171,7 @@ def _expect_atomic(answer: Any, old: str | None, new: str, next_text: str, name:
         if (left := _read(config())) not in (old, new):
             wanted = "no file" if old is None else "the whole old text"
             raise Failure(killed, f"{name} after:   {_show(left)}", f"Expected {wanted} or the whole new text.")
-        rerun = Process(lambda: answer(config(), next_text)).wait()
+        rerun = run_again(lambda: answer(config(), next_text))
         if not rerun.ok:
             raise Failure(killed, f"The rerun {rerun}")
         if _read(config()) != next_text:
@@ -347,6 +348,6 @@ def finishes_after_a_kill(answer: Any) -> None:
     wanted = str(_accounts("group:web", "user:deploy", "member:deploy:web"))
     given("Asked for user 'deploy' in group 'web', where neither exists.")
     for dead in distinct_kills(job):
-        rerun, accounts = Process(job).wait(), Accounts(here("accounts"))
+        rerun, accounts = run_again(job), Accounts(here("accounts"))
         if not rerun.ok or str(accounts) != wanted:
             raise Failure(f"Killed {dead.history[-1]}", f"The rerun {rerun}", f"after:  {accounts}")

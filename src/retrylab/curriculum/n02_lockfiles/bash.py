@@ -24,7 +24,6 @@ from retrylab.checks.kit.bash import (
 )
 from retrylab.checks.kit.locks import BUSY, LOCK_NAME
 from retrylab.faults.lock_sweep import ContenderError, Contest
-from retrylab.faults.race_sweep import Turn
 from retrylab.faults.shell import Reply, Script, Shell
 from retrylab.sandbox.families import is_alive
 
@@ -130,7 +129,7 @@ def _terminated(lock: Script) -> None:
         holder = contest.cast["A"]
         assert isinstance(holder, Shell)
         holder.signal(signal.SIGTERM)
-        contest.turns.append(Turn("A", "gets SIGTERM", is_event=True))
+        contest.say("A", "gets SIGTERM")
         if holder.holding and contest.enter("B"):
             raise Failure(str(contest.race()), "A's command is still running, and B's has started beside it.")
 

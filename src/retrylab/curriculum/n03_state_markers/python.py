@@ -19,6 +19,7 @@ from retrylab.checks.exercise import (
     literal,
     times,
 )
+from retrylab.faults.jobs import run_again
 from retrylab.faults.kill_sweep import distinct_kills
 from retrylab.faults.stepping import Stepper, note
 from retrylab.sandbox.interpreter import run_sandboxed
@@ -125,7 +126,7 @@ def _must_run(dead: Stepper, name: str) -> bool | None:
 
 
 def _expect_resumed(dead: Stepper, step: Step, must_run: dict[str, bool | None]) -> None:
-    rerun = Process(lambda: [{name: _calls(step, name)[0] for name in must_run} for _ in range(2)]).wait()
+    rerun = run_again(lambda: [{name: _calls(step, name)[0] for name in must_run} for _ in range(2)])
     if not rerun.ok:
         raise Failure(_killed(dead), f"The rerun {rerun}")
     first, second = rerun.value
@@ -303,7 +304,7 @@ def _prices() -> str:
 
 
 def _migrate(answer: Any, migrations: dict[str, list[str]]) -> Outcome:
-    return Process(lambda: answer(here("app.db"), migrations)).wait()
+    return run_again(lambda: answer(here("app.db"), migrations))
 
 
 def _listing(migrations: dict[str, list[str]]) -> str:

@@ -17,6 +17,8 @@ from retrylab.checks.exercise import (
     literal,
     times,
 )
+from retrylab.faults import trials
+from retrylab.faults.jobs import run_again
 from retrylab.faults.race_sweep import Race, Stage, races
 from retrylab.faults.stepping import Stepped, note, unobserved
 from retrylab.sandbox.interpreter import run_sandboxed
@@ -57,7 +59,7 @@ def _expect(
     given(f"{situation}\nkey={literal(key)}, payload={payload!r}")
     here("state").mkdir(exist_ok=True)
     before = _charges()
-    reply = Process(partial(_handle, answer, key, payload)).wait().result()
+    reply = run_again(partial(_handle, answer, key, payload)).result()
     made, due = _charges() - before, int(charge is not None and charge > before)
     if made != due:
         raise Failure(f"`charge` was called {times(made)}. Expected: {times(due)}.", f"returned:  {brief(reply)}")
@@ -123,7 +125,7 @@ def keys_run_together(answer: Any) -> None:
     for race in races(lambda: _handle(answer, str(os.getpid())), _charges, setup=lambda: here("state").mkdir()):
         for who, outcome in race.outcomes.items():
             if not outcome.ok or outcome.value[0] != 201:
-                raise Failure(str(race), f"{who} {outcome}", "Expected 201.")
+                raise _story(race, f"{who} {outcome}\nExpected 201.")
     fresh_folder()
     with _in_the_middle_of_a_charge(answer):
         _expect(answer, "Another process is in the middle of `charge`, for a different key.", 201, 1, "k2")
@@ -157,6 +159,7 @@ def two_at_once(answer: Any) -> None:
 
 
 def _story(race: Race, fault: str) -> Failure:
+    trials.revisit(race.trial)
     return Failure(str(race), fault, picture=Picture("interleaving", (race, fault.splitlines()[0])))
 
 

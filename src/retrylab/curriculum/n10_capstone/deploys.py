@@ -16,6 +16,7 @@ from retrylab.checks.kit.bash import SCRIPT_LIMIT, ending, recorded_sleep, refus
 from retrylab.checks.kit.http import PATIENT, described, outcome_of, story, told
 from retrylab.checks.kit.locks import BUSY
 from retrylab.checks.kit.next_day import DAY, on_another_day
+from retrylab.faults import trials
 from retrylab.faults.api import ARTIFACT, FakeAPI
 from retrylab.faults.clock import VirtualClock, own_real_sleep
 from retrylab.faults.shell import Ran, Reply, Script, Shell
@@ -102,7 +103,7 @@ class Conditions:
     def start(self, answer: Any, url: str, *, stepped: bool = False) -> Stepper:
         if isinstance(answer, Path):
             return Shell(self.script(answer, url))
-        return Stepped(lambda: self._call(answer, url), SCRIPT_LIMIT, notes_only=not stepped)
+        return Stepped(lambda: self._call(answer, url), SCRIPT_LIMIT, notes_only=not (stepped or trials.camera))
 
     def run(self, answer: Any, url: str) -> "Deploy":
         with self.start(answer, url) as stepper:

@@ -13,11 +13,12 @@ from retrylab.checks.kit.locks import BUSY
 from retrylab.curriculum.n10_capstone.deploys import Conditions, Deploy, artifact, site
 from retrylab.faults.kill_sweep import distinct_kills
 from retrylab.faults.stepping import Stepper
+from retrylab.faults.trials import TrialResult, revisit
 from retrylab.sandbox.outcome import Outcome
 
 
 @dataclass(frozen=True)
-class Recovery:
+class Recovery(TrialResult):
     """One kill, and the rerun."""
 
     story: str
@@ -71,4 +72,5 @@ def recoveries(answer: Any, *, locked_out: bool = False) -> Iterator[Recovery]:
     for each in pickle.loads(record.read_bytes()):
         if locked_out or each.rerun.status != BUSY:
             given(each.story)
+            revisit(each.trial)
             yield each

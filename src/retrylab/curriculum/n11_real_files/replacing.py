@@ -13,6 +13,7 @@ from typing import Any, BinaryIO
 from retrylab.checks.exercise import FORKING_LIMIT, Exercise, Failure, Picture, given, literal
 from retrylab.curriculum.n11_real_files.contents import LARGE, NEW, OLD, shown
 from retrylab.faults.disks import full_disk, make_own_disk
+from retrylab.faults.jobs import run_again
 from retrylab.faults.kill_sweep import distinct_kills, prepare, remains
 from retrylab.faults.power import Content, content_of
 from retrylab.faults.rival_sweep import rivalries
@@ -190,7 +191,7 @@ def survives_a_kill(answer: Any) -> None:
         for dead in distinct_kills(partial(scene.call, answer, data), scene):
             killed = f"Killed {dead.history[-1]}"
             scene.expect(scene.old, data, when=killed)
-            if not (rerun := Process(partial(scene.call, answer, b"a=1\n")).wait()).ok:
+            if not (rerun := run_again(partial(scene.call, answer, b"a=1\n"))).ok:
                 raise Failure(killed, f"The next call {rerun}")
             scene.expect(b"a=1\n", when=f"{killed}\nThen it was called again, with other data.")
     _expect_a_rename_on_one_disk(answer)

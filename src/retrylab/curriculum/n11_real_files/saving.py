@@ -7,6 +7,7 @@ from typing import Any
 from retrylab.checks.exercise import FORKING_LIMIT, Exercise, Failure, Picture, given, literal
 from retrylab.curriculum.n11_real_files.contents import LARGE, NEW, OLD, shown
 from retrylab.faults.disks import full_disk, make_own_disk
+from retrylab.faults.jobs import run_again
 from retrylab.faults.kill_sweep import distinct_kills, prepare
 from retrylab.faults.power import Content, Cuts, content_of, every_cut
 from retrylab.sandbox.process import Process
@@ -132,7 +133,7 @@ def after_a_cut(answer: Any) -> None:
     given(f"A call with {len(LARGE):,} bytes is cut short. The next call's data:  {literal(NEW)}")
     for dead in distinct_kills(partial(_call, answer, _STATE, LARGE), _old_state):
         cut = f"The first call stopped {dead.history[-1]}"
-        if not (outcome := Process(partial(_call, answer, _STATE, NEW)).wait()).ok:
+        if not (outcome := run_again(partial(_call, answer, _STATE, NEW))).ok:
             raise Failure(cut, f"The next call {outcome}")
         _expect_state(NEW, cut)
 

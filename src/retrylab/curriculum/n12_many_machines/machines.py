@@ -10,13 +10,12 @@ from retrylab.checks.exercise import Failure
 from retrylab.checks.kit.locks import story
 from retrylab.faults.clock import use_real_time
 from retrylab.faults.fleet import move_to
-from retrylab.faults.jobs import Action
+from retrylab.faults.jobs import Action, run_again
 from retrylab.faults.kill_sweep import prepare
 from retrylab.faults.queues import Queue
-from retrylab.faults.race_sweep import Race, Stage, Turn
+from retrylab.faults.race_sweep import Race, Stage
 from retrylab.faults.stepping import Stepped, Stepper, note, unobserved
 from retrylab.sandbox.outcome import Outcome
-from retrylab.sandbox.process import Process
 from retrylab.sandbox.scratch import here
 
 DATABASE, QUEUE, RECORD = "app.db", "queue.db", "record"
@@ -71,7 +70,7 @@ def on(machine: str, job: Action) -> Action:
 
 
 def run_on(machine: str, job: Action) -> Outcome:
-    return Process(on(machine, job)).wait()
+    return run_again(on(machine, job))
 
 
 def killed(dead: Stepper) -> str:
@@ -96,9 +95,6 @@ def told(process: Stepper) -> list[Any]:
 
 class Scene(Stage):
     """Machines that take turns, and the story of what they did."""
-
-    def say(self, who: str, what: str) -> None:
-        self.turns.append(Turn(who, what, is_event=True))
 
     def failure(self, finding: str) -> Failure:
         return story(Race(tuple(self.turns)), finding)

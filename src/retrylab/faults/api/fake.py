@@ -10,6 +10,7 @@ from dataclasses import asdict
 from typing import Any, Self
 
 from retrylab.errors import UsageError
+from retrylab.faults import trials
 from retrylab.faults.api.listener import HOST, Listener
 from retrylab.faults.api.routes import CONTROLS, MAX_KEPT_CHARGE, ROUTES, Response, Routes
 from retrylab.faults.api.script import MAX_SCRIPT, Behaviour, Request
@@ -72,6 +73,8 @@ class FakeAPI:
             self._started = time.monotonic()
             self._listener = Listener(self._port, lambda connection: Exchange(connection, self))
             self._look_ahead()
+        if trials.camera:
+            trials.camera.serves(self)
         return self
 
     def __exit__(self, *exception: object) -> None:

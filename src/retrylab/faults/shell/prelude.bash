@@ -40,4 +40,4 @@ done
 
 set -o functrace
 # $_ goes last so that it keeps its value. The redirection hides all this from `set -x`.
-trap '{ __retrylab_pause "$LINENO" "$_"; } 2>/dev/null' DEBUG
+trap '{ __retrylab_pause "$LINENO $?" "$_"; } 2>/dev/null' DEBUG

@@ -15,6 +15,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO
 
+from retrylab.faults import trials
 from retrylab.faults.accounts import Accounts
 from retrylab.faults.clock import VirtualClock
 from retrylab.faults.shell.account_commands import account_commands, trespass
@@ -79,10 +80,13 @@ class Shell(Stepper):
     def __init__(self, script: Invocation) -> None:
         require("bash")
         super().__init__()
-        self.script, self.outcome = script, None
+        self.script = script
+        self.last_status = 0
+        """What `$?` is at the point where the script is paused."""
         self.clock = script.clock or VirtualClock()
         self._epoch = epoch()
-        self._calls: list[list[str]] = []
+        self.calls: list[list[str]] = []
+        """Each call so far of one of the script's own `commands`."""
         self._stand_ins = (
             account_commands(script.accounts or Accounts(here("accounts")))
             | time_commands(self.clock, self._epoch)
@@ -125,7 +129,8 @@ class Shell(Stepper):
         self._selector.register(self._listener, selectors.EVENT_READ)
         for stream in filter(None, (self._process.stdout, self._process.stderr)):
             self._selector.register(keep(stream), selectors.EVENT_READ, stream)
-        self._meter = Meter(self._process.pid, self.script.limit)
+        self.pid = self._process.pid
+        self._meter = Meter(self.pid, self.script.limit)
 
     def step(self, *, patient: bool = True) -> Point | None:
         if self.outcome:
@@ -137,16 +142,19 @@ class Shell(Stepper):
                 point = Point("note", verdict)
         if self._notes:
             point = Point("note", self._notes.popleft())
-        if point:
-            self.history.append(point)
-        return point
+        return self._reached(point)
+
+    def limit_files(self, kibibytes: int) -> None:
+        """From the command at which it is paused, let no file grow beyond this size."""
+        if isinstance(self.history[-1], Command):
+            self._reply += f"\ntrap '' XFSZ; ulimit -S -f {kibibytes}"
 
     def tear(self, kibibytes: int) -> None:
-        *earlier, point = self.history
-        self._reply += f"\ntrap '' XFSZ; ulimit -S -f {kibibytes}"
-        self.step()
-        self.kill()
-        self.history = [*earlier, replace(point, when="during")]
+        self.limit_files(kibibytes)
+        self._release()
+        self._next(patient=True)
+        self.history[-1] = replace(self.history[-1], when="during")
+        trials.kill(self)
 
     def signal(self, number: int) -> None:
         """Signal the shell alone, and let it react. A stand-in that is held at a note stays there."""
@@ -252,7 +260,7 @@ class Shell(Stepper):
                 self._reply = Reply(code=shlex.join(["exec", real("sleep"), *arguments])).as_bash()
             case [name, *arguments]:
                 if name in self.script.commands:
-                    self._calls.append([name, *arguments])
+                    self.calls.append([name, *arguments])
                 try:
                     reply = self._stand_ins[name](arguments)
                 except NotImplementedError as error:  # It ends the run, as it would a Python job.
@@ -264,7 +272,7 @@ class Shell(Stepper):
                     return Point("note", self._notes[0])
         return None
 
-    def _before(self, command: str, source: str, number: int, depth: int) -> Command | None:
+    def _before(self, command: str, source: str, number: int, status: int, depth: int) -> Command | None:
         now = self.clock.now()
         self._reply = (
             f"__retrylab_sync {int(now)} {self._random.randrange(1, 2**31 - 1)}\n"
@@ -274,6 +282,7 @@ class Shell(Stepper):
         # Bash reports a call again from inside the function. In a trap, it reports a stale command and line.
         if command == last_command and depth > last_depth:
             return None
+        self.last_status = status
         if command == last_command and number == 1 and (not self._line or self._line.number != 1):
             return Command("before", IN_A_TRAP)
         if source == str(self.script.path) and 0 < number <= len(self._lines):
@@ -296,7 +305,7 @@ class Shell(Stepper):
     def _end(self) -> None:
         out, err, status = self._process.stdout, self._process.stderr, self._process.returncode
         texts = self._text(out), self._text(err), self._text(out, err)
-        ran = Ran(128 - status if status < 0 else status, *texts, self.clock.waits, self._calls, self._line)
+        ran = Ran(128 - status if status < 0 else status, *texts, self.clock.waits, self.calls, self._line)
         ending: How = "returned" if status == 0 or status in self.script.verdicts else "exited"
         summary = f"exited with status {ran.status}"
         self.outcome = Outcome(ending, summary, ran, line=self._line, printed=ran.output[-2000:])

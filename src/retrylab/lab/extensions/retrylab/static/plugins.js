@@ -5,6 +5,7 @@ import { collectDrafts } from "./drafts.js";
 import { addHandIn } from "./hand_in.js";
 import { lab, loadLab } from "./lab.js";
 import { warn } from "./notices.js";
+import { makeRoomOnAPhone } from "./phones.js";
 import { resume } from "./resume.js";
 import { runCell } from "./running.js";
 import { explainFailedLoad, Saver } from "./saving.js";
@@ -45,6 +46,7 @@ function activate(app, documents, opener, notebooks) {
   addHandIn(app, () => Promise.all([...savers.values()].map((saver) => saver.settle())));
   keepMapsFresh(notebooks);
   void resume(app);
+  void app.restored.then(() => makeRoomOnAPhone(app));
 }
 
 /**

@@ -1,0 +1,42 @@
+"""Tries one case again with a camera on, to get the steps of the trial that fails."""
+
+from functools import partial
+from typing import Any
+
+from retrylab.checks.exercise import Case, Failure
+from retrylab.checks.intake import Taken
+from retrylab.errors import UsageError
+from retrylab.faults import clock, trials
+from retrylab.games.camera import Camera
+from retrylab.games.scenes.copies import Data
+from retrylab.sandbox.interpreter import run_sandboxed
+from retrylab.sandbox.process import Process
+from retrylab.sandbox.scratch import fresh_folder
+
+_SLOWER = 5  # A case gets so many times its usual limit, because the camera takes time.
+
+
+def scenes_of_a_failure(case: Case, taken: Taken) -> list[Data]:
+    outcome = run_sandboxed(partial(_in_the_sandbox, case, taken), _SLOWER * case.limit + 30)
+    if not outcome.ok:
+        raise UsageError(f"This failure cannot be stepped through. When it was tried again, the code {outcome}")
+    if not outcome.value:
+        raise UsageError("This failure did not happen again when it was tried step by step, so it cannot be shown.")
+    return list(outcome.value)
+
+
+def _in_the_sandbox(case: Case, taken: Taken) -> object:
+    fresh_folder()
+    clock.watch_real_sleeps()
+    with Process(partial(_film, case, taken.load()), _SLOWER * case.limit) as process:
+        return process.wait().result()
+
+
+def _film(case: Case, answer: Any) -> list[Data]:
+    fresh_folder()
+    trials.camera = camera = Camera()
+    try:
+        case.trial(answer)
+    except (Failure, Exception):
+        return camera.scenes(trials.current())
+    return []

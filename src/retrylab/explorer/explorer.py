@@ -1,0 +1,153 @@
+"""Two stampedes side by side, and what happens when a control moves."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from IPython.core.getipython import get_ipython
+
+from retrylab import plots
+from retrylab.errors import UsageError, unknown
+from retrylab.explorer.guard import try_policy
+from retrylab.explorer.run_data import horizon_of, run_data
+from retrylab.explorer.settings import OF_A_SIDE, SHARED
+from retrylab.stampede import Policy, Run, Scenario, simulate, strategies
+from retrylab.text import printable
+from retrylab.widgets.screen import Data, Screen
+
+_SHARED_AXIS = 8  # If one side lasts longer than this many times the other, one axis would flatten the quick one.
+_by_cell: dict[str, "Explorer"] = {}
+
+
+@dataclass
+class Side:
+    place: str
+    strategy: str
+    base: float = OF_A_SIDE["base"].value
+    cap: float = OF_A_SIDE["cap"].value
+    result: Run | str = ""
+    """The run, or what the policy did instead."""
+
+
+class Explorer:
+    """Two stampedes side by side. Where widgets do not run, a notebook shows a static figure of them."""
+
+    def __init__(self, own: Mapping[str, Policy], before: "Explorer | None" = None) -> None:
+        """The controls start as they were left in `before`, but a policy that is new goes on the right."""
+        self._own = dict(own)
+        self._names = list(strategies() | self._own)
+        self.settings: dict[str, float] = {name: slider.value for name, slider in SHARED.items()} | (
+            before.settings if before else {}
+        )
+        self.sides = [Side("Left", "fixed"), Side("Right", next(iter(own), "full"))]
+        for side, old in zip(self.sides, before.sides if before else (), strict=False):
+            side.base, side.cap = old.base, old.cap
+            side.strategy = old.strategy if old.strategy in self._names else side.strategy
+        for name in [name for name in own if before and name not in before._own][:1]:
+            self.sides[1].strategy = name
+        self._screen: Screen | None = None
+        for side in self.sides:
+            self._run(side)
+
+    @property
+    def runs(self) -> dict[str, Run]:
+        """What is on show, by side and strategy. A policy that failed is left out."""
+        return {f"{side.place}: {side.strategy}": side.result for side in self.sides if isinstance(side.result, Run)}
+
+    def change(self, name: str, value: object, side: int | None = None) -> None:
+        """Move a control: one that the sides share, or `strategy`, `base` or `cap` of side 0 or 1."""
+        sliders = SHARED if side is None else OF_A_SIDE
+        if side is not None and name == "strategy":
+            if value not in self._names:
+                raise unknown("strategy", value, self._names)
+            self.sides[side].strategy = str(value)
+        elif name not in sliders:
+            raise unknown("control", name, sliders)
+        elif side is None:
+            self.settings[name] = sliders[name].checked(value)
+        else:
+            setattr(self.sides[side], name, sliders[name].checked(value))
+        for each in self.sides if side is None else [self.sides[side]]:
+            self._run(each)
+        if self._screen:
+            self._screen.refresh()
+
+    def view(self) -> Data:
+        horizons = [horizon_of(run) for run in self.runs.values()] or [1.0]
+        are_apart = max(horizons) > _SHARED_AXIS * min(horizons)
+        scenario = self._scenario()
+        return {
+            "sliders": {name: asdict(each) | {"value": self.settings[name]} for name, each in SHARED.items()},
+            "strategies": self._names,
+            "sides": [self._side_view(side, None if are_apart else max(horizons)) for side in self.sides],
+            "are_apart": are_apart,
+            "most": max([scenario.capacity, *(run.peak_in_flight for run in self.runs.values())]),
+            "tick": scenario.work,
+        }
+
+    def _side_view(self, side: Side, horizon: float | None) -> Data:
+        why_not = ""
+        if side.strategy in self._own:
+            why_not = "Your own policy has no base or cap to set."
+        elif side.strategy == "fixed":
+            why_not = "A fixed wait is always 5 s, so it has no base or cap."
+        run = side.result
+        return {
+            "place": side.place,
+            "strategy": side.strategy,
+            "sliders": {name: asdict(each) | {"value": getattr(side, name)} for name, each in OF_A_SIDE.items()},
+            "why_not": why_not,
+            "run": run_data(run, horizon or horizon_of(run)) if isinstance(run, Run) else None,
+            "trouble": "" if isinstance(run, Run) else run,
+        }
+
+    def _scenario(self) -> Scenario:
+        settings: dict[str, Any] = {name: value for name, value in self.settings.items() if name != "seed"}
+        return Scenario(**settings)
+
+    def _run(self, side: Side) -> None:
+        name, scenario, seed = side.strategy, self._scenario(), int(self.settings["seed"])
+        if name not in self._own:
+            side.result = simulate(strategies(side.base, side.cap)[name], scenario, seed=seed)
+        elif isinstance(result := try_policy(self._own[name], scenario, seed), Run):
+            side.result = result
+        else:
+            side.result = printable(f"{name} {result}\n\nFix it, and run its cell and this one again.")
+
+    def _act(self, action: Data, on_progress: Callable[[int], object]) -> None:
+        self.change(action["name"], action["value"], action["side"])
+
+    def _repr_mimebundle_(self, **options: Any) -> tuple[Data, Data]:
+        troubles = [side.result for side in self.sides if isinstance(side.result, str)]
+        data: Data = {"text/plain": "\n".join(troubles)}
+        metadata: Data = {}
+        if not troubles:
+            title = "For the controls, click this cell's code in JupyterLab and press Shift+Enter"
+            data, metadata = plots.timelines(self.runs, title)._repr_mimebundle_()
+        self._screen = self._screen or Screen("explorer", self.view, self._act)
+        return self._screen.bundle(data), metadata
+
+
+def explore(*policies: Policy, **named: Policy) -> Explorer:
+    """Return controls for the stampede. Your own policies join the five strategies, and the first starts on the right.
+
+    Running the same cell again keeps the settings.
+    """
+    for policy in *policies, *named.values():
+        if not callable(policy):
+            raise UsageError(f"A policy is a function of (attempt, previous, rng), not {policy!r}.")
+    own: dict[str, Policy] = {}
+    for policy in policies:
+        name = getattr(policy, "__name__", "").strip("<>") or "policy"
+        while name in own or name in named or name in strategies():
+            name += "'"
+        own[name] = policy
+    if not (cell := _running_cell()):
+        return Explorer(own | named)
+    _by_cell[cell] = Explorer(own | named, _by_cell.get(cell))
+    return _by_cell[cell]
+
+
+def _running_cell() -> str | None:
+    shell: Any = get_ipython()
+    return shell.get_parent().get("metadata", {}).get("cellId") if hasattr(shell, "kernel") else None

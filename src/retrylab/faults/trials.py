@@ -1,0 +1,90 @@
+"""Keeps track of the trials of one case, so that the one which failed can be shown again.
+
+A trial is all that happens in one fresh working directory, and it is known by that directory's path.
+"""
+
+import os
+from contextlib import suppress
+from typing import TYPE_CHECKING, Protocol
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from retrylab.faults.api import FakeAPI
+    from retrylab.faults.stepping import Point, Stepper
+
+
+class Camera(Protocol):
+    """Something that records the trials. A check has none until the learner asks to step through a failure."""
+
+    def wrap(self, job: "Callable[[], object]") -> "Callable[[], object]":
+        """Return the job to run in place of this one."""
+
+    def starts(self, stepper: "Stepper") -> None: ...
+    def names(self, stepper: "Stepper", who: str) -> None: ...
+    def moves(self, stepper: "Stepper", point: "Point | None") -> None: ...
+    def tells(self, who: str, what: str) -> None: ...
+    def kills(self, stepper: "Stepper") -> None: ...
+    def serves(self, api: "FakeAPI") -> None: ...
+
+
+camera: Camera | None = None
+_with_a_kill_or_a_race: set[str] = set()
+_latest: dict[str, list["Stepper"]] = {}
+_revisited: dict[str, str] = {}
+
+
+class TrialResult:
+    """A dataclass that remembers which trial made it. That is no field, so it is never compared or stored."""
+
+    trial: str
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "trial", current())
+
+
+def _folder() -> str:
+    with suppress(FileNotFoundError):  # An answer may have deleted it.
+        return os.getcwd()
+    return ""
+
+
+def current() -> str:
+    """Return the trial that a failure would now be about."""
+    return _revisited.get(_folder(), _folder())
+
+
+def revisit(trial: str) -> None:
+    """Say that an earlier trial, which had a kill or a race, is being judged. This lasts until the next one starts."""
+    _with_a_kill_or_a_race.add(trial)
+    _revisited[_folder()] = trial
+
+
+def has_a_kill_or_a_race() -> bool:
+    return current() in _with_a_kill_or_a_race
+
+
+def started(stepper: "Stepper") -> None:
+    global _latest
+    trial = _folder()
+    running = [each for each in _latest.get(trial, ()) if each.outcome is None]
+    _latest = {trial: [*running, stepper]}
+    if running:
+        _with_a_kill_or_a_race.add(trial)
+    if camera:
+        camera.starts(stepper)
+
+
+def takes_part(stepper: "Stepper", who: str) -> None:
+    """Say that a process has a named part in a race."""
+    _with_a_kill_or_a_race.add(_folder())
+    if camera:
+        camera.names(stepper, who)
+
+
+def kill(stepper: "Stepper") -> None:
+    """SIGKILL a process as part of the trial. A kill that only cleans up after a trial does not come through here."""
+    stepper.kill()
+    _with_a_kill_or_a_race.add(_folder())
+    if camera:
+        camera.kills(stepper)

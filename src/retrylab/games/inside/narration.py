@@ -1,0 +1,155 @@
+"""Tells the parent which of the learner's lines have run, and what the process holds in its memory."""
+
+import gc
+import io
+import os
+import reprlib
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import PurePath
+from types import FrameType
+from typing import Any, NamedTuple
+
+from retrylab.faults import stepping
+from retrylab.sandbox import child
+from retrylab.sandbox.outcome import without_random_places
+from retrylab.sandbox.source import is_own
+
+_LONGEST_TRAIL = 500
+_SHOWN_TYPES = bool, int, float, str, bytes, list, tuple, dict, set, type(None)
+_NO_ERRORS = StopIteration, GeneratorExit
+
+
+class Spot(NamedTuple):
+    file: str
+    line: int
+
+
+class Event(NamedTuple):
+    """A line began, or it raised `error`. Line 0 means that the function returned."""
+
+    spot: Spot
+    function: int
+    """The first line of the function that it is in."""
+    error: str = ""
+
+
+@dataclass(frozen=True)
+class Memory:
+    """What a process holds, and a kill would take with it."""
+
+    values: tuple[tuple[str, str], ...] = ()
+    open_files: tuple[int, ...] = ()
+    """By inode."""
+    buffers: tuple[tuple[int, bytes], ...] = ()
+    """For each inode, what has been written and has not left the process."""
+
+
+@dataclass(frozen=True)
+class Report:
+    """What a process says about itself at each pause."""
+
+    stack: tuple[Spot, ...]
+    """The learner's lines that are running, innermost first."""
+    trail: tuple[Event, ...]
+    """What has happened since the last report."""
+    is_whole: bool = True
+    """False if the trail was too long to keep."""
+    memory: Memory = Memory()
+
+
+class Narrator:
+    def __init__(self, *, shows_memory: bool) -> None:
+        self._shows_memory = shows_memory
+        self._trail: list[Event] = []
+
+    def run(self, job: Callable[[], object]) -> object:
+        """Run a stepped job, with a `Report` before each of its points, and one at its end."""
+        gc.freeze()  # From here on, `gc.get_objects` lists only what the job makes.
+        stepping.before_each_pause = self._report
+        sys.settrace(self._trace)
+        try:
+            return job()
+        finally:
+            sys.settrace(None)
+            child.parent.send(stepping.Aside(Report((), tuple(self._trail))))
+
+    def _trace(self, frame: FrameType, event: str, argument: Any) -> Any:
+        code = frame.f_code
+        if not is_own(code.co_filename):
+            return None
+        if len(self._trail) >= _LONGEST_TRAIL:
+            sys.settrace(None)  # A long computation runs at full speed, until the next report.
+        elif event == "exception":
+            if not issubclass(argument[0], _NO_ERRORS):
+                error = argument[0].__name__
+                self._trail.append(Event(Spot(code.co_filename, frame.f_lineno), code.co_firstlineno, error))
+        elif event != "call":
+            line = frame.f_lineno if event == "line" else 0
+            self._trail.append(Event(Spot(code.co_filename, line or 0), code.co_firstlineno))
+        return self._trace
+
+    def _report(self) -> Report:
+        frames = []
+        frame: FrameType | None = sys._getframe()
+        while frame and frame.f_code is not Narrator.run.__code__:
+            if is_own(frame.f_code.co_filename):
+                frames.append(frame)
+                frame.f_trace = self._trace
+            frame = frame.f_back
+        trail, self._trail = tuple(self._trail), []
+        sys.settrace(self._trace)
+        stack = tuple(Spot(each.f_code.co_filename, each.f_lineno) for each in frames)
+        return Report(stack, trail, len(trail) < _LONGEST_TRAIL, _memory(frames) if self._shows_memory else Memory())
+
+
+def _memory(frames: list[FrameType]) -> Memory:
+    files = _open_files()
+    writers = [file for file in files if file.writable() and not isinstance(file, io.FileIO)]
+    inodes = {file: os.fstat(file.fileno()).st_ino for file in files}
+    pending = _pending(writers) if writers and threading.active_count() == 1 else {}
+    buffers = {inodes[file]: pending[file.fileno()] for file in writers if pending.get(file.fileno())}
+    return Memory(_values(frames[0]) if frames else (), tuple(set(inodes.values())), tuple(buffers.items()))
+
+
+def _values(frame: FrameType) -> tuple[tuple[str, str], ...]:
+    """Describe the function's own variables that are short enough to read."""
+    own = {name: frame.f_locals[name] for name in frame.f_code.co_varnames if name in frame.f_locals}
+    shown = {name: reprlib.repr(value) for name, value in own.items() if type(value) in _SHOWN_TYPES}
+    paths = {name: without_random_places(str(value)) for name, value in own.items() if isinstance(value, PurePath)}
+    return tuple((shown | paths).items())
+
+
+def _open_files() -> list[Any]:
+    """List the file objects that are open, each wrapper before the object that it wraps."""
+    kinds = io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom, io.BufferedReader, io.FileIO
+    files = []
+    for thing in gc.get_objects():
+        if type(thing) in kinds:
+            with suppress(ValueError, OSError):  # It is closed, or it has no descriptor.
+                os.fstat(thing.fileno())
+                files.append(thing)
+    return sorted(files, key=lambda file: kinds.index(type(file)))
+
+
+def _pending(writers: list[Any]) -> dict[int, bytes]:
+    """Find what the buffer of each descriptor holds. Python cannot say, so a fork flushes its own copy into a pipe."""
+    found = {}
+    for descriptor in {file.fileno() for file in writers}:
+        near, far = os.pipe()
+        if not (pid := os.fork()):
+            try:
+                os.dup2(far, descriptor)
+                for file in writers:
+                    if file.fileno() == descriptor:
+                        file.flush()
+            finally:
+                os._exit(0)
+        os.close(far)
+        with open(near, "rb") as pipe:
+            found[descriptor] = pipe.read()
+        os.waitpid(pid, 0)
+    return found

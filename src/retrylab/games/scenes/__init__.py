@@ -1,0 +1,1 @@
+"""Turning a position into the plain data that a browser draws."""

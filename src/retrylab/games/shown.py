@@ -1,0 +1,36 @@
+"""Something that a notebook shows with the game's browser modules, and anything else shows as text."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from retrylab.games.scenes.copies import Data
+
+if TYPE_CHECKING:
+    from retrylab.widgets.screen import Screen
+
+
+class Shown(ABC):
+    _screen: "Screen | None" = None
+
+    @abstractmethod
+    def view(self) -> Data:
+        """Return all that a screen needs, as plain data."""
+
+    @abstractmethod
+    def act(self, action: Data, on_progress: Callable[[int], object]) -> None:
+        """Do what a screen asks for."""
+
+    def prepare_for_a_click(self) -> None:  # noqa: B027
+        """Use the time while the learner thinks."""
+
+    def _refresh(self) -> None:
+        if self._screen:
+            self._screen.refresh()
+
+    def _repr_mimebundle_(self, **options: Any) -> tuple[Data, Data]:
+        if self._screen is None:
+            from retrylab.widgets.screen import Screen  # It loads ipywidgets, which a script does not need.
+
+            self._screen = Screen("game", self.view, self.act, afterwards=self.prepare_for_a_click)
+        return self._screen.bundle({"text/plain": repr(self)}), {}

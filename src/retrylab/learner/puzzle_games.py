@@ -1,0 +1,104 @@
+"""`puzzle`: one of the course's puzzles as a game, whose code the learner can repair."""
+
+from collections.abc import Callable
+from functools import partial
+
+from retrylab.errors import UsageError
+from retrylab.faults.shell import require
+from retrylab.games.game import Billing, Game
+from retrylab.games.rules import Rules
+from retrylab.games.scenes.copies import Data
+from retrylab.learner.practice_log import practice_so_far, remember
+from retrylab.puzzles import find
+from retrylab.puzzles.puzzle import MAX_CODE, Puzzle
+from retrylab.text import printable
+from retrylab.workspace.practice import Practice
+
+
+def _rules(puzzle_id: str, code: str) -> Rules:
+    return find(puzzle_id).rules(code)
+
+
+class PuzzleGame(Game):
+    def __init__(self, chosen: Puzzle) -> None:
+        self.puzzle, self.code = chosen, chosen.code
+        self._notice = ""
+        so_far = practice_so_far()
+        self._draft, self._fewest = so_far.drafts.get(chosen.id, ""), so_far.won.get(chosen.id)
+        self._is_repaired = chosen.id in so_far.repairs
+        billing = Billing(
+            chosen.goal, chosen.title, chosen.story, chosen.hints, chosen.par, chosen.what_happened, False
+        )
+        super().__init__(partial(_rules, chosen.id, chosen.code), billing)
+
+    def edit(self, code: str) -> None:
+        """Start again with this code in place of the puzzle's."""
+        with self._lock:
+            self.code = self.puzzle.checked(code)
+            self._change_rules(partial(_rules, self.puzzle.id, self.code))
+
+    def act(self, action: Data, on_progress: Callable[[int], object]) -> None:
+        match action:
+            case {"do": "draft", "code": str(code)}:
+                self._keep_draft(code)
+            case {"do": "edit", "code": str(code)}:
+                self._notice = ""
+                self._keep_draft(code)
+                try:
+                    self.edit(code)
+                except UsageError as error:
+                    self._notice = printable(str(error))
+            case {"do": "original"}:
+                self._notice = ""
+                self.edit(self.puzzle.code)
+            case _:
+                super().act(action, on_progress)
+
+    def view(self) -> Data:
+        view, chosen, is_edited = super().view(), self.puzzle, self.code != self.puzzle.code
+        if is_edited:
+            view["billing"] = view["billing"] | {"par": None, "hints": (), "what_happened": ""}
+        return view | {
+            "repair": {
+                "original": chosen.code,
+                "draft": self._draft or chosen.code,
+                "is_edited": is_edited,
+                "job": chosen.job,
+                "hints": chosen.repair_hints,
+                "answer": chosen.repair,
+                "notice": self._notice,
+                "was_won": self._fewest is not None,
+                "was_repaired": self._is_repaired,
+            }
+        }
+
+    def _keep_draft(self, code: str) -> None:
+        if code != self._draft and len(code) <= MAX_CODE:
+            self._draft = code
+            self._save(lambda record: record.drafts.update({self.puzzle.id: code}))
+
+    def _changed(self) -> None:
+        name, count, found = self.puzzle.id, len(self._moves), self._finding
+
+        def note_the_win(record: Practice) -> None:
+            record.won[name] = min(count, record.won.get(name, count))
+
+        if self.code == self.puzzle.code:
+            if count and self.won and (self._fewest is None or count < self._fewest):
+                self._fewest = count
+                self._save(note_the_win)
+        elif found and found.moves is None and not found.doubt:
+            self._is_repaired = True
+            self._save(lambda record: record.repairs.update({name: self.code}))
+        super()._changed()
+
+    def _save(self, change: Callable[[Practice], object]) -> None:
+        self._notice = remember(change) or self._notice
+
+
+def puzzle(puzzle_id: str) -> PuzzleGame:
+    """Return one of the course's puzzles. A notebook shows it with buttons."""
+    __tracebackhide__ = True
+    if (chosen := find(puzzle_id)).is_bash:
+        require("bash", *chosen.needs)
+    return PuzzleGame(chosen)

@@ -1,0 +1,78 @@
+"""The goals that games on Python answers and on Bash answers share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from retrylab.faults.jobs import Runnable
+from retrylab.games.rules import Facts, Fault, Rules, alike
+from retrylab.puzzles.props import has_two_inside, lines_in, nothing
+
+Job = Callable[[Callable[[], Any], str], Runnable]
+"""It is given a function that loads the answer, and the server's address."""
+
+
+@dataclass(frozen=True)
+class AnswerGame:
+    goal: str
+    job: Job
+    inspect: Callable[[], object]
+    is_done: Callable[[Facts], object]
+    """Whether the job has been done. An ending in which it has not is a win."""
+    is_harmed: Callable[[Facts], object] = lambda facts: False
+    """Whether something has happened that must not, even for a moment."""
+    setup: Callable[[], object] | None = None
+    copies: int = 1
+    kills: int = 1
+    faults: tuple[Fault, ...] = ()
+    has_server: bool = False
+    power_file: str = ""
+
+    def rules(self, load: Callable[[], Any]) -> Rules:
+        return Rules(
+            alike(lambda url: self.job(load, url), self.copies),
+            self.inspect,
+            self.setup,
+            self.kills,
+            self.faults,
+            breaks=self._is_broken,
+            works=self.is_done,
+            has_server=self.has_server,
+            power_file=self.power_file,
+        )
+
+    def _is_broken(self, facts: Facts) -> bool:
+        """After a power cut nothing is run again, so the job need be done only if it has reported success."""
+        should_be_done = facts.succeeded if self.power_file else facts.is_over
+        return bool(self.is_harmed(facts) or (should_be_done and not (facts.succeeded and self.is_done(facts))))
+
+
+def lock_game(job: Job, *, kills: int, setup: Callable[[], object] | None = None) -> AnswerGame:
+    refused = ", or get one refused while no other is running" if kills else ""
+    return AnswerGame(
+        f"Get two copies inside the lock at the same time{refused}.",
+        job,
+        nothing,
+        is_done=lambda facts: facts.notes >= facts.succeeded > 0,
+        is_harmed=lambda facts: has_two_inside(facts) or facts.refused_alone,
+        setup=setup,
+        copies=2,
+        kills=kills,
+    )
+
+
+def marker_game(job: Job, setup: Callable[[], object] | None = None) -> AnswerGame:
+    goal = "Let it finish while the step has never been done, or make the next run fail."
+    return AnswerGame(goal, job, lambda: lines_in("migrations"), lambda facts: facts.state, setup=setup)
+
+
+def charge_game(job: Job) -> AnswerGame:
+    return AnswerGame(
+        "Get the customer charged twice, or not at all.",
+        job,
+        nothing,
+        is_done=lambda facts: facts.charges == 1,
+        is_harmed=lambda facts: facts.charges > 1,
+        faults=(Fault.LOST_REPLY,),
+        has_server=True,
+    )

@@ -1,0 +1,122 @@
+"""What a puzzle is made of, and how its code becomes the rules of a game."""
+
+import ast
+import importlib
+import subprocess
+import textwrap
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from types import CodeType
+
+from retrylab.errors import UsageError
+from retrylab.faults.jobs import Action, Runnable
+from retrylab.faults.shell import Script
+from retrylab.faults.shell.stand_ins import StandIn
+from retrylab.faults.stepping import unobserved
+from retrylab.games.listing import WHOLE, register
+from retrylab.games.rules import Copy, Facts, Fault, Rules, alike
+from retrylab.puzzles import props
+from retrylab.sandbox.scratch import spare_folder
+
+MAX_CODE = 20_000
+ENTRY = "deploy"
+"""The function of a Python puzzle that each copy calls."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Puzzle:
+    id: str
+    title: str
+    story: str
+    goal: str
+    """One sentence."""
+    hints: tuple[str, ...]
+    par: int
+    """The fewest moves that win."""
+    what_happened: str
+    """Two sentences."""
+    code: str
+    job: str
+    """What a repair must still do, after the words "It must still"."""
+    repair_hints: tuple[str, ...]
+    repair: str
+    """One repair that no moves break."""
+    inspect: Action
+    breaks: Callable[[Facts], object]
+    works: Callable[[Facts], object]
+    setup: Action | None = None
+    copies: int = 1
+    arguments: tuple[tuple[object, ...], ...] = ()
+    """What each copy is called with, if they differ."""
+    kills: int = 0
+    faults: tuple[Fault, ...] = ()
+    has_server: bool = False
+    power_file: str = ""
+    props: Mapping[str, Action] = field(default_factory=dict)
+    """Names that the code can use. Each copy makes its own value by calling the function."""
+    is_bash: bool = False
+    commands: Mapping[str, StandIn] = field(default_factory=dict)
+    needs: tuple[str, ...] = ()
+    """The programs that a Bash puzzle needs."""
+
+    def __post_init__(self) -> None:
+        for name in "code", "repair":
+            object.__setattr__(self, name, textwrap.dedent(getattr(self, name)).lstrip("\n").rstrip() + "\n")
+
+    def checked(self, code: object) -> str:
+        """Return a learner's version of the code as it will be run, or raise `UsageError` if it cannot be."""
+        if not isinstance(code, str):
+            raise UsageError(f"Give the code as a string, not {code!r}.")
+        if len(code) > MAX_CODE:
+            raise UsageError(f"The code has {len(code):,} characters, and the limit is {MAX_CODE:,}.")
+        code = textwrap.dedent(code.removeprefix("\ufeff").replace("\r\n", "\n")).strip("\n") + "\n"
+        if "\0" in code or code.encode(errors="replace").decode() != code:
+            raise UsageError("The code has a character in it that is not text.")
+        (_require_bash if self.is_bash else _require_python)(code)
+        return code
+
+    def rules(self, code: str) -> Rules:
+        """Call this in the sandbox."""
+        if self.is_bash:
+            (path := spare_folder() / "deploy.sh").write_text(code, encoding="utf-8")
+            copies = alike(lambda url: Script(path, commands=self.commands, url=url, limit=4), self.copies, "Deploy")
+        else:
+            register(file := f"{WHOLE}{self.id}", code)
+            names = {name: importlib.import_module(name) for name in (*props.MODULES, "httpx") if name in code}
+            job = partial(self._job, compile(code, file, "exec"), names)
+            copies = alike(partial(job, ()), self.copies, "Deploy")
+            different = zip(copies, self.arguments, strict=False)
+            copies = tuple(Copy(copy.name, partial(job, each), copy.title) for copy, each in different) or copies
+        settings = {name: getattr(self, name) for name in ("breaks", "works", "has_server", "power_file")}
+        return Rules(
+            copies, self.inspect, self.setup, self.kills, self.faults, are_alike=not self.arguments, **settings
+        )
+
+    def _job(self, code: CodeType, modules: Mapping[str, object], arguments: tuple[object, ...], url: str) -> Runnable:
+        def run() -> object:
+            with unobserved():
+                names = {"__name__": "__main__", "URL": url, **modules, **props.NAMES}
+                names |= {name: make() for name, make in self.props.items()}
+            exec(code, names)
+            return names[ENTRY](*arguments)  # type: ignore[operator]
+
+        return run
+
+
+def _require_python(code: str) -> None:
+    try:
+        compile(code, "<code>", "exec")
+    except (SyntaxError, RecursionError, MemoryError) as error:
+        where = f" in line {error.lineno}:  {(error.text or '').strip()}" if isinstance(error, SyntaxError) else ""
+        raise UsageError(
+            f"Python cannot read this code: {getattr(error, 'msg', 'it is nested too deeply')}{where}"
+        ) from None
+    if not any(isinstance(each, ast.FunctionDef) and each.name == ENTRY for each in ast.parse(code).body):
+        raise UsageError(f"The code must define a function called {ENTRY}, because that is what each copy calls.")
+
+
+def _require_bash(code: str) -> None:
+    parsed = subprocess.run(["bash", "-n"], input=code, capture_output=True, encoding="utf-8", errors="replace")
+    if parsed.returncode:
+        raise UsageError(f"Bash cannot read this code: {parsed.stderr.removeprefix('bash: ').splitlines()[0]}")

@@ -1,0 +1,85 @@
+// Connects a screen to its Python object. anywidget loads only this module, so it links the others itself.
+
+/**
+ * @typedef {object} Model
+ * @property {(name: string) => any} get
+ * @property {(event: string, listener: (...values: any[]) => void) => void} on
+ * @property {(event: string, listener: (...values: any[]) => void) => void} off
+ * @property {(content: object) => void} send
+ */
+
+const SLOW_MS = 2500;
+const STOPPED = "This has stopped, because the kernel was restarted. Run its cell again to get it back.";
+
+/**
+ * Import the last module. Each comes after those that it imports.
+ * @param {[string, string][]} modules
+ */
+async function link(modules) {
+  /** @type {Map<string, string>} */
+  const addresses = new Map();
+  for (const [name, source] of modules) {
+    const linked = source.replace(/ from "\.\/(\w+)\.js";$/gm, (_, other) => ` from "${addresses.get(other)}";`);
+    addresses.set(name, URL.createObjectURL(new Blob([linked], { type: "text/javascript" })));
+  }
+  try {
+    return await import([...addresses.values()].at(-1) ?? "");
+  } finally {
+    addresses.forEach((address) => URL.revokeObjectURL(address));
+  }
+}
+
+/** @param {{model: Model, el: HTMLElement}} widget */
+async function render({ model, el }) {
+  const [root, stopped, notice, body] = ["div", "p", "p", "div"].map((tag) => document.createElement(tag));
+  root.className = "rl";
+  root.dataset.lmSuppressShortcuts = "true"; // Or JupyterLab takes keys such as "m" and "d" as commands.
+  Object.assign(stopped, { className: "rl-notice rl-stopped", role: "status", textContent: STOPPED });
+  Object.assign(notice, { className: "rl-notice rl-slow", role: "status" });
+  body.className = "rl-body";
+  root.append(stopped, notice, body);
+  el.classList.add("rl-output");
+  el.append(root);
+
+  /** @type {{resolve: () => void, onProgress?: (count: number) => void}[]} */
+  const waiting = [];
+  let timer = 0;
+  const expectNews = () => {
+    clearTimeout(timer);
+    const text = "Waiting for Python. If another cell is running, this goes on when that cell ends.";
+    timer = waiting.length && !waiting[0].onProgress ? setTimeout(() => (notice.textContent = text), SLOW_MS) : 0;
+  };
+  /** @type {import("./dom.js").Ask} */
+  const ask = (action, onProgress) =>
+    new Promise((resolve) => {
+      waiting.push({ resolve, onProgress });
+      model.send(action);
+      expectNews();
+    });
+  /** @param {{progress?: number, problem?: string}} message */
+  const hear = (message) => {
+    notice.textContent = message.problem ?? "";
+    if (message.progress === undefined) {
+      waiting.shift()?.resolve();
+    } else {
+      waiting[0]?.onProgress?.(message.progress);
+    }
+    expectNews();
+  };
+
+  /** @type {{mount: import("./dom.js").Mount}} */
+  const { mount } = await link(model.get("modules"));
+  const screen = mount(body, ask);
+  const show = () => screen.show(model.get("view"));
+  model.on("change:view", show);
+  model.on("msg:custom", hear);
+  show();
+  return () => {
+    clearTimeout(timer);
+    model.off("change:view", show);
+    model.off("msg:custom", hear);
+    screen.close?.();
+  };
+}
+
+export default { render };

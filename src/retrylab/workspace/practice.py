@@ -1,0 +1,52 @@
+"""What a learner has done inside the lessons. None of it earns points."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from retrylab.storage import Record, locked
+
+
+@dataclass
+class Practice:
+    won: dict[str, int] = field(default_factory=dict)
+    """The fewest moves in which each puzzle has been won."""
+    drafts: dict[str, str] = field(default_factory=dict)
+    """The code that was last typed into each puzzle."""
+    repairs: dict[str, str] = field(default_factory=dict)
+    """For each puzzle, the last code that no moves could break."""
+
+
+_KINDS = {"won": int, "drafts": str, "repairs": str}
+
+
+def _is_valid(content: dict[str, Any]) -> bool:
+    return all(
+        isinstance(part := content.get(name, {}), dict) and all(type(value) is kind for value in part.values())
+        for name, kind in _KINDS.items()
+    )
+
+
+def _record(state: Path) -> Record:
+    return Record(state / "practice.json", 1, _is_valid)
+
+
+def _practice(content: dict[str, Any]) -> Practice:
+    return Practice(**{name: dict(content.get(name, {})) for name in _KINDS})
+
+
+def read(state: Path) -> Practice:
+    return _practice(_record(state).look())
+
+
+@contextmanager
+def editing(state: Path) -> Iterator[Practice]:
+    """Yield the practice that is kept in the folder `state`. Changes to it are saved on leaving the block."""
+    record = _record(state)
+    with locked(state):
+        before = record.read()
+        yield (practice := _practice(before))
+        if practice != _practice(before):
+            record.write(before | asdict(practice))
