@@ -5,12 +5,13 @@ import sys
 
 import psutil
 
-from tests.benchmarks import course, crashtest, crashtest_corpus, grading, hub, laboratory, repeats, simulator
+from tests.benchmarks import course, crashtest, crashtest_corpus, grading, hub, laboratory, repeats, simulator, widgets
 
 PARTS = {
     "sweep": simulator.sweep,
     "scale": simulator.scale,
-    "explorer": laboratory.explorer,
+    "games": widgets.games,
+    "explorer": widgets.explorer,
     "sockets": laboratory.sockets,
     "checks": course.checks,
     "slowest": course.against_the_release,

@@ -9,13 +9,14 @@ from typing import Any
 from retrylab.errors import UsageError
 from retrylab.faults.shell import Command, Shell
 from retrylab.faults.stepping import Point, Stepped, Stepper
+from retrylab.games.bash_commands import functions_in, is_quiet
 from retrylab.games.cursor import Cursor
 from retrylab.games.folder import Folder, Snapshot
 from retrylab.games.inside.narration import Narrator, Spot
 from retrylab.games.listing import register, script_file, text_at
 from retrylab.games.scenes.copies import Actor, Data, Mood, card, ending, sentence, what_it_did
 from retrylab.games.scenes.things import ServerView, changes_in, folder_panel, server_panel
-from retrylab.games.table.script_runs import cursor_at, functions_in, is_quiet
+from retrylab.games.table.script_runs import cursor_at
 
 MAX_FRAMES = 400
 _MOST_COPIES = 4

@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 
 
 class Shown(ABC):
+    how_to_start = "(For the buttons, click this cell's code in JupyterLab and press Shift+Enter.)"
+    """It stands above the text, where a notebook cannot show the widget."""
     _screen: "Screen | None" = None
 
     @abstractmethod
@@ -33,4 +35,4 @@ class Shown(ABC):
             from retrylab.widgets.screen import Screen  # It loads ipywidgets, which a script does not need.
 
             self._screen = Screen("game", self.view, self.act, afterwards=self.prepare_for_a_click)
-        return self._screen.bundle({"text/plain": repr(self)}), {}
+        return self._screen.bundle({"text/plain": f"{self.how_to_start}\n\n{self!r}".strip()}), {}

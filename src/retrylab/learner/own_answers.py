@@ -66,6 +66,8 @@ def _game(exercise: Exercise, taken: Taken) -> Game:
 class _Offer(Shown):
     """A button under a verdict. Nothing is run until it is pressed."""
 
+    how_to_start = ""
+
     def __init__(self, label: str, text: str, open_it: Callable[[], Shown]) -> None:
         self._label, self._text, self._open_it = label, text, open_it
         self._opened: Shown | None = None

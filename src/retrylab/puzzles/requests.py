@@ -1,7 +1,11 @@
 """Puzzles about a deploy that calls a server."""
 
 import importlib
+import random
+import uuid
+from types import SimpleNamespace
 
+from retrylab.games.inside.clock import clock
 from retrylab.games.rules import Facts, Fault
 from retrylab.puzzles.props import download_is_whole, lines_in, nothing, size_of
 from retrylab.puzzles.puzzle import Puzzle
@@ -11,6 +15,12 @@ _KEYS = "If two requests have the same `Idempotency-Key` header, the server char
 
 def _is_not_charged_once(facts: Facts) -> bool:
     return facts.charges > 1 or (facts.is_over and not (facts.charges and facts.succeeded))
+
+
+def _steady_uuid() -> SimpleNamespace:
+    """Return a `uuid` that draws anew in each run, but alike in each replay, so that a key keeps still on screen."""
+    draws = random.Random(clock.skipped)
+    return SimpleNamespace(**vars(uuid) | {"uuid4": lambda: uuid.UUID(bytes=draws.randbytes(16), version=4)})
 
 
 PUZZLES = [
@@ -126,6 +136,7 @@ PUZZLES = [
         """,
         kills=1,
         faults=(Fault.LOST_REPLY,),
+        props={"uuid": _steady_uuid},
         has_server=True,
         inspect=nothing,
         breaks=_is_not_charged_once,

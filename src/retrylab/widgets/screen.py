@@ -33,8 +33,8 @@ def style_sheet() -> str:
 class Screen(anywidget.AnyWidget):  # type: ignore[misc,unused-ignore]
     _esm = (STATIC / "in_a_notebook.js").read_text(encoding="utf-8")
     _css = style_sheet()
-    modules = traitlets.List[list[str]]().tag(sync=True)
-    view = traitlets.Dict[str, Any]().tag(sync=True)
+    modules: Any = traitlets.List().tag(sync=True)
+    view: Any = traitlets.Dict().tag(sync=True)
 
     def __init__(
         self,

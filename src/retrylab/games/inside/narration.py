@@ -9,13 +9,11 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import PurePath
 from types import FrameType
 from typing import Any, NamedTuple
 
 from retrylab.faults import stepping
 from retrylab.sandbox import child
-from retrylab.sandbox.outcome import without_random_places
 from retrylab.sandbox.source import is_own
 
 _LONGEST_TRAIL = 500
@@ -118,9 +116,7 @@ def _memory(frames: list[FrameType]) -> Memory:
 def _values(frame: FrameType) -> tuple[tuple[str, str], ...]:
     """Describe the function's own variables that are short enough to read."""
     own = {name: frame.f_locals[name] for name in frame.f_code.co_varnames if name in frame.f_locals}
-    shown = {name: reprlib.repr(value) for name, value in own.items() if type(value) in _SHOWN_TYPES}
-    paths = {name: without_random_places(str(value)) for name, value in own.items() if isinstance(value, PurePath)}
-    return tuple((shown | paths).items())
+    return tuple((name, reprlib.repr(value)) for name, value in own.items() if type(value) in _SHOWN_TYPES)
 
 
 def _open_files() -> list[Any]:

@@ -61,7 +61,9 @@ def card(actor: Actor, ran: Iterable[Spot], paused_at: Iterable[Spot]) -> Data:
         "status": actor.status,
         "code": [_lines(block, actor) for block in blocks],
         "calls": _calls(actor) if actor.is_paused else [],
-        "values": [[name, printable(value)] for name, value in cursor.memory.values] if actor.is_paused else [],
+        "values": [[name, printable(without_random_places(value))] for name, value in cursor.memory.values]
+        if actor.is_paused
+        else [],
     }
 
 
@@ -105,11 +107,11 @@ def _mark(rows: list[Data], cursor: Cursor, mark: str) -> None:
         indent = re.split(r"\S", row["text"])[0]
         text = f"{indent}(end of the with block: {call_name(cursor, cursor.call)})"
         rows.insert(numbers.index(body[-1]) + 1, {"number": None, "text": text, "result": "", "mark": mark})
-    elif row["mark"] == "next":
-        row["result"] = "killed here"
-    else:
+        return
+    if row["mark"] != "next":
         row["mark"] = mark
-        row["result"] = "killed here" if mark == "killed" else row["result"]
+    if mark == "killed":
+        row["result"] = f"killed after {call_name(cursor, cursor.done[-1])}" if cursor.done else "killed here"
 
 
 def what_it_did(who: str, step: Cursor, results: Mapping[Spot, str], calls: Sequence[str]) -> str:

@@ -1,5 +1,6 @@
 """A whole position as plain data, after a list of moves has been replayed."""
 
+import re
 import reprlib
 from dataclasses import dataclass, field
 from typing import Any
@@ -23,6 +24,7 @@ _FAULTS = {
     Fault.FULL_DISK: ("Fill the disk", "The disk is full: no file can grow."),
     Fault.POWER: ("Cut the power", "The power has failed."),
 }
+_LOWEST_PID = 100  # A smaller number in a name is more likely to be something else.
 _brief = reprlib.Repr()
 _brief.maxstring = _brief.maxother = 100
 
@@ -70,8 +72,8 @@ class Replay:
 
     def __post_init__(self) -> None:
         self.standing: Standing = self.table.standing()
-        self._before = self._world()
         self._pids: dict[int, tuple[Seat, int]] = {}
+        self._before = self._world()
 
     def make(self, name: str) -> bool:
         """Make a move. Return False if it is not possible here."""
@@ -114,14 +116,23 @@ class Replay:
             "state": shown(state),
             "clean_state": shown(table.guide.endings[-1]) if table.guide.endings else "",
             "won": standing.won,
-            "is_over": table.is_over or not options,
+            "is_over": not options,
             "message": message,
         }
         return Position(scene, options, standing.won, state, tuple(self.steps), message)
 
     def _world(self) -> tuple[Snapshot, ServerView]:
         world = self.table.world
-        return world.snapshot, ServerView.of(world.server) if world.server else ServerView()
+        server = ServerView.of(world.server) if world.server else ServerView()
+        names = {self._steady(name): file for name, file in world.snapshot.names.items()}
+        deleted = {number: (self._steady(name), file) for number, (name, file) in world.snapshot.deleted.items()}
+        ledger = tuple((what, self._steady(key)) for what, key in server.ledger)
+        return Snapshot(names, deleted), ServerView(server.requests, ledger)
+
+    def _steady(self, name: str) -> str:
+        """Each replay has new processes. Number their PIDs in order, or a name with a PID in it would keep changing."""
+        numbers = {str(pid): f"pid{index}" for index, pid in enumerate(self._pids, 1) if pid >= _LOWEST_PID}
+        return re.sub(r"\d+", lambda found: numbers.get(found[0], found[0]), name)
 
     def _message(self) -> str:
         table = self.table

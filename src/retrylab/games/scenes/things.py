@@ -147,7 +147,7 @@ def _table(title: str, columns: Sequence[str], rows: Sequence[Sequence[str]], ol
     """Only the last rows are shown, because new ones are added at the end."""
     unmatched, marked = list(old), []
     for row in rows:
-        marked.append({"cells": [clipped(printable(cell), 40) for cell in row[:8]], "is_new": row not in unmatched})
+        marked.append({"cells": [clipped(printable(cell), _WIDTH) for cell in row[:8]], "is_new": row not in unmatched})
         with suppress(ValueError):
             unmatched.remove(row)
     return {
@@ -186,11 +186,21 @@ def server_panel(now: ServerView, before: ServerView, warning: str = "") -> Data
     ledger = _table("charges", ["what", "key"], now.ledger, before.ledger)
     items = [
         {"name": name, "badges": [], "tables": [table | {"title": ""}], "change": "changed" * table["has_changed"]}
-        for name, table in (("requests", requests), ("ledger of charges", ledger))
+        for name, table in (("requests", requests), ("ledger", ledger))
     ]
     return {"title": "The server", "items": items, "warning": warning}
 
 
 def changes_in(panels: Sequence[Data]) -> list[str]:
     """Say in words what the marks show, for the list of moves and for a screen reader."""
-    return [f"{item['name']}: {item['change']}." for panel in panels for item in panel["items"] if item.get("change")]
+    return [_in_words(item) for panel in panels for item in panel["items"] if item.get("change")]
+
+
+def _in_words(item: Data) -> str:
+    rows = [
+        f"New in {table['title'] or item['name']}: {', '.join(row['cells'])}."
+        for table in item.get("tables", ())
+        for row in table["rows"]
+        if row["is_new"]
+    ]
+    return " ".join(rows[:3]) or f"{item['name']}: {item['change']}."

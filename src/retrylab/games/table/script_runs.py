@@ -1,54 +1,18 @@
 """A run of a Bash script. Each command that may touch the world is one call."""
 
 import copy
-import re
-from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
 from retrylab.faults.clock import VirtualClock
 from retrylab.faults.shell import Command, Script, Shell
 from retrylab.faults.shell.simple_commands import is_simple
+from retrylab.games import bash_commands as commands
 from retrylab.games.cursor import Cursor
 from retrylab.games.inside.narration import Event, Report, Spot
 from retrylab.games.listing import register, script_file, statement_at
 from retrylab.games.table.runs import Run
 from retrylab.games.table.world import World
-
-_HARMLESS = re.compile(r"\$\(\([^()]*\)\)|\d*>&[\d-]|\d*> ?/dev/null|\$[?*]|'[^']*'")
-_ASKS_THE_FILES = re.compile(r"[<*?]|\[.+\]")
-_QUIET_WORDS = {"set", "local", "shift", "trap", "return", "exit", "case", "for", "break", "continue", "true", ":"}
-_QUIET_WORDS |= {"export", "readonly", "declare", "hash", "sleep", "shopt", "umask"}
-_ASSIGNMENT = re.compile(r"\w+\+?=")
-_TESTS = {"[", "[[", "test"}
-_WRITE_NO_TEXT = {*_TESTS, "chmod", "flock", "ln", "mkdir", "rm", "rmdir", "touch"}
-_BACKGROUND = re.compile(r"(?<![&<>|])&(?![&>])")
-
-
-def _program(command: str) -> str:
-    return next(iter(command.split()), "")
-
-
-def is_quiet(command: str, functions: Collection[str]) -> bool:
-    """Say whether a command surely touches nothing outside its shell. Commands inside `$(...)` are judged apart."""
-    if command.startswith("(("):
-        return True
-    if "$(<" in command:
-        return False
-    rest = re.sub(r"\$\(.*\)", "", _HARMLESS.sub("", command), flags=re.DOTALL)
-    if ">" in rest or _ASKS_THE_FILES.search(re.sub(r'"[^"]*"', "", rest)):
-        return False
-    only_assigns = all(map(_ASSIGNMENT.match, re.sub(r'"[^"]*"|\{[^}]*\}', "", rest).split()))
-    prints_a_message = _program(command) in ("echo", "printf") and command.endswith(">&2")
-    return only_assigns or prints_a_message or _program(command) in {*_QUIET_WORDS, *functions}
-
-
-def may_call_a_server(command: str) -> bool:
-    return "curl" in command or not is_simple(command)
-
-
-def functions_in(source: str) -> set[str]:
-    return {a or b for a, b in re.findall(r"^\s*(?:function +([\w-]+)|([\w-]+) *\(\))", source, re.MULTILINE)}
 
 
 def cursor_at(cursor: Cursor, path: Path, point: Command) -> Cursor:
@@ -69,12 +33,11 @@ class ScriptRun(Run):
         script.seed += 1000 * ord(who[0]) + world.skipped  # Each run draws its own `$RANDOM`.
         script.clock = script.clock or VirtualClock(world.skipped)
         super().__init__(who, world, script.start())
-        self._script, self._functions = script, functions_in(self.source)
+        self._script, self._functions = script, commands.functions_in(self.source)
 
     @property
     def may_write(self) -> bool:
-        command = self.cursor.call
-        return bool(command) and (_program(command) not in _WRITE_NO_TEXT or ">" in _HARMLESS.sub("", command))
+        return bool(self.cursor.call) and commands.may_write(self.cursor.call)
 
     def start(self) -> None:
         self.point = self.process.step()
@@ -90,7 +53,7 @@ class ScriptRun(Run):
         before, known = world.snapshot, world.summary
         if world.order.disk_is_full:
             self.process.limit_files(0)
-        if not self._make_the_call(may_wait=bool(re.search(r"\b(flock|sqlite3)\b", command))):
+        if not self._make_the_call(may_wait=commands.may_wait_for_a_lock(command)):
             return
         world.look(self.who)
         world.commands += map(tuple, self.process.calls[calls:])
@@ -98,14 +61,13 @@ class ScriptRun(Run):
         if status and self.cursor.spot and not statement_at(self.cursor.spot).is_a_test:
             self.cursor = self.cursor.with_result(f"status {status}")
         self.last_step = self.cursor = self.cursor.having_made_its_call()
-        program = _program(command)
-        gives_only_a_status = program in _WRITE_NO_TEXT and not re.search(r"[*?]|\$\(<", command)
-        self._learn(status, None if gives_only_a_status or not command else known)
+        program = commands.program_of(command)
+        self._learn(status, None if commands.gives_only_a_status(command) or not command else known)
 
         is_known = program in self._script.commands or program in self._functions or len(self.process.calls) > calls
         if command and not (is_known or is_simple(command)):
             self._doubt_a_program(before, place)
-        made = before if program in _TESTS else world.snapshot
+        made = before if program in commands.TESTS else world.snapshot
         self._pass_quiet_commands()
         if made.contents != world.snapshot.contents:
             world.doubt(f"A redirection changes a file after {place}\nThe game cannot pause before that change.")
@@ -116,9 +78,9 @@ class ScriptRun(Run):
             if (spot := self.cursor.spot) and self.cursor.done and results.get(spot):
                 self.cursor = self.cursor.with_result(results[spot])
             self._learn(point, self.process.last_status)
-            if point.line and _BACKGROUND.search(point.line.text):
+            if point.line and commands.starts_a_background_job(point.line.text):
                 self.world.doubt(f"A command runs in the background at {point.line}\nThe game cannot step it.")
-            if not is_quiet(point.call, self._functions):
+            if not commands.is_quiet(point.call, self._functions):
                 break
             self.cursor = self.cursor.before("")
             self.point = self.process.step()

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from retrylab.errors import UsageError
 from retrylab.faults.shell import Script
+from retrylab.games.bash_commands import may_call_a_server
 from retrylab.games.cursor import Cursor
 from retrylab.games.folder import Snapshot
 from retrylab.games.inside.pausing import REQUEST, Setting
@@ -13,7 +14,7 @@ from retrylab.games.table.guide import Guide, place_of
 from retrylab.games.table.python_runs import PythonRun
 from retrylab.games.table.referee import CannotGoOn, Referee
 from retrylab.games.table.runs import Run
-from retrylab.games.table.script_runs import ScriptRun, may_call_a_server
+from retrylab.games.table.script_runs import ScriptRun
 from retrylab.games.table.standing import Standing
 from retrylab.games.table.world import World
 from retrylab.sandbox.outcome import Outcome

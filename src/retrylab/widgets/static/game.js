@@ -92,7 +92,7 @@ function toolbar({ billing, moves, scene, repair }, memory) {
       { class: "rl-buttons" },
       button("Undo", "undo", { whyNot: noMoves }),
       button("Restart", "restart", { whyNot: noMoves }),
-      button("Expand", "expand", { pressed: memory.isExpanded, name: "Expand: show the calls inside a line" }),
+      button("Expand", "expand", { pressed: memory.isExpanded }),
       hints > 0 && button(memory.hints < hints ? "Hint" : "Show me", memory.hints < hints ? "hint" : "give-up"),
       repair?.was_won && button("Edit code", "open-editor"),
     ),

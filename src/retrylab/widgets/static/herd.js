@@ -78,7 +78,7 @@ export function herd(run, time, travel) {
   return svg(
     "svg",
     { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": `At ${time.toFixed(1)} s: ${counts.join(", ")}` },
-    heading(HOME, "waiting to retry"),
+    heading(HOME, "waiting"),
     heading(SERVER, `server: ${health}`, isBad ? "rl-alarm" : "rl-strong"),
     heading(FINISH, "finished"),
     [HOME, SERVER, FINISH].map((left) =>

@@ -6,10 +6,11 @@
  * @property {(event: string, listener: (...values: any[]) => void) => void} on
  * @property {(event: string, listener: (...values: any[]) => void) => void} off
  * @property {(content: object) => void} send
+ * @property {{kernel?: import("@jupyterlab/services").Kernel.IKernelConnection}} [widget_manager]
  */
 
 const SLOW_MS = 2500;
-const STOPPED = "This has stopped, because the kernel was restarted. Run its cell again to get it back.";
+const STOPPED = "The kernel has been restarted or stopped. Run this cell again to go on.";
 
 /**
  * Import the last module. Each comes after those that it imports.
@@ -31,13 +32,12 @@ async function link(modules) {
 
 /** @param {{model: Model, el: HTMLElement}} widget */
 async function render({ model, el }) {
-  const [root, stopped, notice, body] = ["div", "p", "p", "div"].map((tag) => document.createElement(tag));
+  const [root, notice, body] = ["div", "p", "div"].map((tag) => document.createElement(tag));
   root.className = "rl";
   root.dataset.lmSuppressShortcuts = "true"; // Or JupyterLab takes keys such as "m" and "d" as commands.
-  Object.assign(stopped, { className: "rl-notice rl-stopped", role: "status", textContent: STOPPED });
-  Object.assign(notice, { className: "rl-notice rl-slow", role: "status" });
+  Object.assign(notice, { className: "rl-notice", role: "status" });
   body.className = "rl-body";
-  root.append(stopped, notice, body);
+  root.append(notice, body);
   el.classList.add("rl-output");
   el.append(root);
 
@@ -49,12 +49,30 @@ async function render({ model, el }) {
     const text = "Waiting for Python. If another cell is running, this goes on when that cell ends.";
     timer = waiting.length && !waiting[0].onProgress ? setTimeout(() => (notice.textContent = text), SLOW_MS) : 0;
   };
+  const stop = () => {
+    clearTimeout(timer);
+    notice.textContent = STOPPED;
+    root.classList.add("rl-stopped");
+    waiting.splice(0).forEach((each) => each.resolve());
+  };
+  const kernel = model.widget_manager?.kernel;
+  const watchKernel = () => ["starting", "restarting", "autorestarting", "dead"].includes(kernel?.status ?? "") && stop();
+  kernel?.statusChanged.connect(watchKernel);
+  kernel?.disposed.connect(stop);
+
   /** @type {import("./dom.js").Ask} */
   const ask = (action, onProgress) =>
     new Promise((resolve) => {
       waiting.push({ resolve, onProgress });
-      model.send(action);
       expectNews();
+      try {
+        model.send(action);
+      } catch {
+        root.classList.add("rl-stopped"); // The kernel has gone, and we were not told.
+      }
+      if (root.classList.contains("rl-stopped")) {
+        stop();
+      }
     });
   /** @param {{progress?: number, problem?: string}} message */
   const hear = (message) => {
@@ -76,6 +94,8 @@ async function render({ model, el }) {
   show();
   return () => {
     clearTimeout(timer);
+    kernel?.statusChanged.disconnect(watchKernel);
+    kernel?.disposed.disconnect(stop);
     model.off("change:view", show);
     model.off("msg:custom", hear);
     screen.close?.();
