@@ -2,7 +2,6 @@ import os
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from nbclient import NotebookClient
 
 from retrylab.curriculum import COURSE
 from tests.answers import bank
+from tests.benchmarks.release import checkout_of
 from tests.course import judge
 from tools.build_notebooks import ROOT, read
 
@@ -54,9 +54,7 @@ def against_the_release():
     program = "import sys, retrylab; retrylab.check(sys.argv[1], sys.argv[2])"
     cells = {cell.id: cell.source for path in ROOT.glob("solutions/*.ipynb") for cell in read(path).cells}
     names = "locked_sh", "wait_ready_sh", "deploy_sh"
-    with tempfile.TemporaryDirectory() as folder:
-        archive = subprocess.check_output(["git", "archive", RELEASE, "src"], cwd=ROOT)
-        subprocess.run(["tar", "-x"], input=archive, cwd=folder, check=True)
+    with checkout_of(RELEASE) as folder:
 
         def seconds(source, name):
             Path(folder, "answer.sh").write_text(cells[name].partition("\n")[2])

@@ -12,12 +12,12 @@ from pathlib import Path
 
 from retrylab.crashtest import crashtest
 from retrylab.sandbox.families import family, usage
+from tests.benchmarks.release import LAST_RELEASE, ROOT, checkout_of
 from tests.crashtest import corpus
 
 EXAMPLES = {"backup": "bash backup.sh", "etl": f"{sys.executable} etl.py", "make": "make"}
 REPEATS, UNTOUCHED, FILES = 3, 200, 300
 LOOP = 'for n in $(seq $1); do echo "row $n" > $n.txt; done'
-RELEASE = "a6ebf6f"
 GIGABYTE = "set -e; head -c 1G /dev/zero > big.tmp; mv big.tmp big"
 
 
@@ -63,11 +63,8 @@ def sweeps(scratch):
         yield f"kill sweep of {job}", measured, "1.5×", ratio <= 1.5
 
 
-def against_the_release(scratch):
+def against_the_release(scratch, release):
     """Each sweep is made by the release and by this code in turn, each time in a new process."""
-    root = corpus.HERE.parents[2]
-    archive = subprocess.run(["git", "archive", RELEASE, "src"], cwd=root, capture_output=True, check=True).stdout
-    subprocess.run(["tar", "x"], cwd=scratch, input=archive, check=True)
 
     def sweep(source, job):
         began, command = cpu(), [sys.executable, "-m", "retrylab", "crashtest", "--faults", "kill", "--"]
@@ -78,12 +75,12 @@ def against_the_release(scratch):
         assert b"UNSAFE" in done.stdout, done
         return cpu() - began
 
-    rounds = [[[sweep(source, job) for source in (scratch, root)] for job in EXAMPLES] for _ in range(2 * REPEATS)]
+    rounds = [[[sweep(source, job) for source in (release, ROOT)] for job in EXAMPLES] for _ in range(2 * REPEATS)]
     old, new = (
         sum(statistics.median(each[job][side] for each in rounds) for job in range(len(EXAMPLES))) for side in (0, 1)
     )
     yield (
-        f"the three kill sweeps against {RELEASE}",
+        f"the three kill sweeps against {LAST_RELEASE}",
         f"{new / old:.2f}×: {new:.1f} s of CPU against {old:.1f} s",
         "1×",
         new <= old,
@@ -139,7 +136,8 @@ def memory(folder):
 def speed():
     with tempfile.TemporaryDirectory() as name:
         yield from sweeps(scratch := Path(name))
-        yield from against_the_release(scratch)
+        with checkout_of(LAST_RELEASE) as release:
+            yield from against_the_release(scratch, release)
         yield from cores(scratch / "etl")
         yield from untouched(scratch / "backup")
         yield from many_changes(scratch / "loop")

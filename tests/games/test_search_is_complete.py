@@ -12,7 +12,7 @@ NAMES = "xy"
 
 
 def random_program(seed):
-    """Each instruction is one call: look at a file and remember it, or touch or delete one, perhaps only if it was seen."""
+    """Each instruction is one call: look for a file, or touch or delete one, perhaps depending on that look."""
     draw = random.Random(seed)
     changes = [
         (draw.choice(["touch", "delete"]), draw.choice(NAMES), draw.choice([None, True, False])) for _ in range(3)
@@ -35,7 +35,7 @@ def run(program):
 
 
 def endings(program, copies, kills):
-    """Return the fewest moves to each set of files that the copies can leave. A copy is its next instruction, or None."""
+    """Return the fewest moves to each set of files that can be left. A seat is None once its copy has exited."""
 
     def skip(at, saw):
         while at < len(program) and program[at][2] not in (None, saw):

@@ -91,7 +91,7 @@ def many_files():
         (spin, "A was still computing after 2 s"),
         (sleep_for_ever, "A was still computing after 2 s"),
         (write_for_ever, "A was still going after 1,000 steps"),
-        (lock_twice, "A was still waiting after 2 s"),
+        (lock_twice, "A waits for ever at line"),
         (fail, "A raised KeyError: '<b>'"),
         (by_chance, "different steps"),
         (input, "called input"),
@@ -150,7 +150,10 @@ def test_a_search_that_runs_out_of_time_says_so_and_can_be_given_more():
     [
         ({"inspect": spin}, "inspect was still computing"),
         ({"inspect": text(), "setup": lambda: 1 / 0}, "setup raised ZeroDivisionError"),
-        ({"inspect": lambda: os.urandom(16)}, "Two clean runs leave different states"),
+        (
+            {"inspect": text(), "setup": lambda: Path("config").write_text(os.urandom(16).hex())},
+            "Two clean runs leave different states",
+        ),
     ],
 )
 def test_a_fault_in_inspect_or_setup_is_named(settings, message):

@@ -1,9 +1,11 @@
 """A notebook of widgets, in a real JupyterLab."""
 
+import re
 from contextlib import contextmanager
 from pathlib import Path
 
 import nbformat
+from playwright.sync_api import expect
 
 from tests import browser
 
@@ -14,6 +16,7 @@ def notebook_of(page, *sources):
 
     def run(index):
         browser.run_cell(page, cell := page.locator(".jp-CodeCell").nth(index))
+        expect(cell.locator(".jp-InputPrompt")).to_have_text(re.compile(r"\[\d+\]"))  # It takes the focus as it ends.
         return cell
 
     with browser.jupyterlab(Path.cwd()) as address:

@@ -159,6 +159,7 @@ def test_in_the_lesson_it_fits_a_phone_takes_keys_keeps_its_settings_and_survive
     with browser.jupyterlab("course") as address:
         browser.open_notebook(page, f"{address(lesson)}#cell-id=explorer")
         browser.run_cell(page, cell)
+        expect(cell.locator(".jp-InputPrompt")).to_contain_text("[1]")
         cell.get_by_role("slider", name="clients").press("ArrowRight")
         expect(left).to_contain_text("of 81")
         browser.run_cell(page, cell)

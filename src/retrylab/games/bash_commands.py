@@ -11,7 +11,7 @@ _QUIET = {
     *(":", "break", "case", "continue", "declare", "exit", "export", "for", "hash", "local", "readonly", "return"),
     *("set", "shift", "shopt", "sleep", "trap", "true", "umask"),
 }
-_HARMLESS_REDIRECTION = re.compile(r" ?\d*(>&[\d-]|> ?/dev/null)")
+_HARMLESS_REDIRECTION = re.compile(r" ?\d*(>&[\d-]|&?> ?/dev/null)")
 _ONE_WORD = re.compile(r"""\$\(\([^()]*\)\)|\$\([^()]*\)|\$\{[^{}]*\}|\$[?*]|'[^']*'|"[^"(]*\"""")
 _ASSIGNMENT = re.compile(r"\w+\+?=")
 

@@ -1,4 +1,4 @@
-"""Keeps a Python copy inside the sandbox's scratch folder, and notices when it starts a process or a thread.
+"""Keeps a Python copy inside the sandbox's scratch folder, and notices when it starts a process.
 
 A search runs a job thousands of times, so one absolute path could do real harm. This stops accidents, not attacks.
 """
@@ -20,17 +20,14 @@ _CHANGES = {
 }
 _CHANGES_ONLY_A_NAME = {"os.link", "os.symlink", "os.remove", "os.rename", "os.rmdir"}
 _STARTS = {"os.fork", "os.posix_spawn", "os.system", "subprocess.Popen"}
-_THREADS = {"_thread.start_new_thread", "_thread.start_joinable_thread"}
 
 
-def build_fence(scratch: str, on_process: Callable[[], None], on_thread: Callable[[], None]) -> None:
+def build_fence(scratch: str, on_process: Callable[[], None]) -> None:
     """For the rest of this process, stop it if it tries to change a file outside `scratch`."""
 
     def audit(event: str, arguments: tuple[Any, ...]) -> None:
         if event in _STARTS:
             on_process()
-        elif event in _THREADS:
-            on_thread()
         elif event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR | os.O_CREAT):
             _require_inside(scratch, arguments[0], follows_links=True)
         elif event in _CHANGES:

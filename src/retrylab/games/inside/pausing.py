@@ -20,10 +20,11 @@ from typing import Any, TypeVar
 from retrylab.faults.accounts import Accounts
 from retrylab.faults.power import watch_syncs
 from retrylab.faults.queues import Queue
-from retrylab.faults.stepping import Point, io_call, is_importing, pause
+from retrylab.faults.stepping import Aside, Point, io_call, is_importing, pause, unobserved
 from retrylab.games.inside import clock
 from retrylab.games.inside.fence import build_fence
 from retrylab.games.inside.narration import Narrator
+from retrylab.sandbox import child
 from retrylab.sandbox.program import Program
 from retrylab.sandbox.source import PACKAGE, is_own, running_line
 
@@ -42,6 +43,7 @@ _ONE_CALL: list[Any] = [
 ]
 _WRITE_FROM_C = {("builtins", "print"), ("_pickle", "dump"), ("_csv", "writerow"), ("_csv", "writerows")}
 _OUT_OF_SIGHT = {"http.client", "multiprocessing.connection", "selectors", "socket", "subprocess"}
+_STARTS_A_THREAD = {"start_new_thread", "start_joinable_thread"}
 _RUNS_A_PROGRAM = {"run", "call", "system"}
 
 
@@ -73,8 +75,10 @@ class Call(Point):
     answer: str | None = None
     """After the call: all that it has told the code, if we know that."""
     ran_a_program: bool = False
-    has_unseen_helpers: bool = False
-    """The copy has started a thread or a process that goes on by itself."""
+
+
+class UnseenHelper:
+    """A copy says this, as an `Aside`, when it starts a thread or a process that goes on by itself."""
 
 
 @dataclass(frozen=True)
@@ -95,7 +99,7 @@ def run_as_a_copy(job: Callable[[], object], setting: Setting, order: Order) -> 
     if setting.models_syncs:
         watch_syncs()
     pauser = _Pauser(setting)
-    build_fence(setting.scratch, pauser.notice_a_process, pauser.notice_a_thread)
+    build_fence(setting.scratch, pauser.notice_a_process)
     os.register_at_fork(after_in_child=lambda: sys.setprofile(None))
     return Narrator(shows_memory=setting.shows_memory).run(lambda: pauser.run(Program(job)))
 
@@ -110,7 +114,7 @@ class _Pauser:
         self._within: FrameType | None = None
         self._within_c: object = None
         self._call, self._is_paused = "", False
-        self._has_locked = self._ran_a_program = self._has_unseen_helpers = False
+        self._has_locked = self._ran_a_program = False
 
     def run(self, job: Callable[[], object]) -> object:
         sys.setprofile(self._hook)
@@ -123,10 +127,7 @@ class _Pauser:
         if self._call in _RUNS_A_PROGRAM:
             self._ran_a_program = True
         elif not self._is_paused and sys.getprofile():  # Or else it is the narrator's fork.
-            self._has_unseen_helpers = True
-
-    def notice_a_thread(self) -> None:
-        self._has_unseen_helpers |= self._call not in _RUNS_A_PROGRAM
+            _report_a_helper()
 
     def _hook(self, frame: FrameType, event: str, argument: Any) -> None:
         if self._within:
@@ -138,7 +139,9 @@ class _Pauser:
                 self._within = frame
                 self._before(self._names[frame.f_code])
         elif event == "c_call":
-            if not self._call and (name := self._name(frame, argument)):
+            if argument.__name__ in _STARTS_A_THREAD:
+                _report_a_helper()
+            elif not self._call and (name := self._name(frame, argument)):
                 self._within_c = argument
                 self._before(name, ends_a_block=argument.__name__ == "__exit__" and is_own(frame.f_code.co_filename))
         elif self._call and event != "return" and argument == self._within_c:
@@ -170,7 +173,7 @@ class _Pauser:
 
     def _before(self, name: str, *, ends_a_block: bool = False) -> None:
         self._call = name
-        self._pause(Call("before", name, ends_a_block=ends_a_block, has_unseen_helpers=self._has_unseen_helpers))
+        self._pause(Call("before", name, ends_a_block=ends_a_block))
 
     def _after(self, answer: str | None) -> None:
         name, ran_a_program, self._call, self._ran_a_program = self._call, self._ran_a_program, "", False
@@ -183,6 +186,11 @@ class _Pauser:
         clock.clock.skipped = self._order.skipped
         if self._order.disk_is_full:
             resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
+
+
+def _report_a_helper() -> None:
+    with unobserved():
+        child.parent.send(Aside(UnseenHelper()))
 
 
 def _is_python(function: object) -> bool:

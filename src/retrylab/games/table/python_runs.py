@@ -5,7 +5,7 @@ from functools import partial
 from retrylab.faults.jobs import Action
 from retrylab.faults.power import Sync
 from retrylab.faults.stepping import Stepped
-from retrylab.games.inside.pausing import REQUEST, Call, Setting, run_as_a_copy
+from retrylab.games.inside.pausing import REQUEST, Call, Setting, UnseenHelper, run_as_a_copy
 from retrylab.games.table.runs import Run
 from retrylab.games.table.world import World
 
@@ -75,12 +75,13 @@ class PythonRun(Run):
             )
 
     def _read_reports(self) -> None:
-        reports, self.process.asides = self.process.asides, []
+        asides, self.process.asides = self.process.asides, []
+        reports = [each for each in asides if not isinstance(each, UnseenHelper)]
         self._trail_is_whole = all(report.is_whole for report in reports)
         for report in reports:
             self.cursor = self.cursor.after(report)
             self._learn(report.trail, report.stack)
         if (point := self.point) and point.when != "note":
             self.cursor = self.cursor.before(point.call, ends_a_block=isinstance(point, Call) and point.ends_a_block)
-        if isinstance(point, Call) and point.has_unseen_helpers:
+        if len(reports) < len(asides):
             self.world.doubt("The job starts a thread, or a process that runs beside it. The game cannot step those.")

@@ -8,6 +8,10 @@
  * @typedef {Record<string, string | number | boolean | null | undefined>} Attributes
  */
 
+const TAKES_KEYS = ["button", "input", "select", "summary", "textarea"];
+/** Without this, JupyterLab takes keys such as "m" and "d" as commands. It must be on the focused element itself. */
+const OWN_KEYS = { "data-lm-suppress-shortcuts": "true" };
+
 /**
  * @template {Element} E
  * @param {E} element
@@ -37,7 +41,7 @@ function filled(element, attributes, children) {
  * @param {Child[]} children
  */
 export function html(tag, attributes = {}, ...children) {
-  return filled(document.createElement(tag), attributes, children);
+  return filled(document.createElement(tag), TAKES_KEYS.includes(tag) ? { ...attributes, ...OWN_KEYS } : attributes, children);
 }
 
 /**

@@ -34,7 +34,7 @@ async function link(modules) {
 async function render({ model, el }) {
   const [root, notice, body] = ["div", "p", "div"].map((tag) => document.createElement(tag));
   root.className = "rl";
-  root.dataset.lmSuppressShortcuts = "true"; // Or JupyterLab takes keys such as "m" and "d" as commands.
+  body.dataset.lmSuppressShortcuts = "true"; // It holds the focus if a button goes away. See `OWN_KEYS` in dom.js.
   Object.assign(notice, { className: "rl-notice", role: "status" });
   body.className = "rl-body";
   root.append(notice, body);
