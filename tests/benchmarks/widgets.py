@@ -1,6 +1,7 @@
 """How quickly the games and the explorer answer, in Chromium and a real JupyterLab."""
 
 import os
+import random
 import statistics
 import subprocess
 import sys
@@ -16,6 +17,7 @@ from tests.benchmarks.release import LAST_RELEASE, checkout_of
 from tests.widgets.notebook import notebook_of
 
 HERDS = range(40, 161, 6)
+ORDERS = {"even steps of a slider": HERDS, "jumps of a slider": random.Random(0).sample(HERDS, len(HERDS))}
 EXPLORER = "from retrylab.explorer import explore\nexplore()"
 PLAYED = {
     "Python": (100, ["half_config", "check_then_create", "deleted_lock", "new_key_each_run", "lease_checked"]),
@@ -101,12 +103,16 @@ def explorer():
             with notebook(page, EXPLORER) as run:
                 for each in run, run_old:
                     each(0).locator("svg[role=img]").nth(3).wait_for()
-                pairs = [[_redraw(each, clients) for each in (page, old_page)] for clients in HERDS]
+                times = {
+                    name: [[_redraw(each, clients) for each in (page, old_page)] for clients in order]
+                    for name, order in ORDERS.items()
+                }
                 _redraw(page, 80)
                 frames = {"scrubbing": page.evaluate(FRAMES, True), "playing": page.evaluate(FRAMES, False)}
-    now, then = map(statistics.median, zip(*pairs, strict=True))
-    measured = f"{now:.0f} ms, {now / then:.2f}× the {then:.0f} ms of {LAST_RELEASE}"
-    yield f"median of {len(pairs)} changed settings", measured, "0.5×", now <= then / 2
+    for name, pairs in times.items():
+        now, then = map(statistics.median, zip(*pairs, strict=True))
+        measured = f"{now:.0f} ms, {now / then:.2f}× the {then:.0f} ms of {LAST_RELEASE}"
+        yield f"median of {len(pairs)} {name}", measured, "0.5×", now <= then / 2
     for what, gaps in frames.items():
         median = statistics.median(gaps)
         yield f"median frame while {what}", f"{median:.1f} ms, and the slowest {max(gaps):.0f} ms", "20 ms", median < 20

@@ -105,6 +105,16 @@ def test_a_static_figure_stands_in_for_the_widget():
     assert "all done at 207.1 s" in data["text/plain"]
 
 
+def test_a_guess_at_the_next_setting_gives_its_view_and_changes_nothing():
+    explorer = explore()
+    before = explorer.view()
+    for change in {"name": "clients", "value": 81, "side": None}, {"name": "cap", "value": 9, "side": 1}:
+        guessed = explorer._act(change | {"is_a_guess": True}, print)
+        assert explorer.view() == before != guessed
+        explorer._act(change, print)
+        assert (before := explorer.view()) == guessed
+
+
 def counts_at(run, time):
     names = "waiting", "downloading", "timed out", "done", "gave up"
     counts = np.bincount(run.states(time), minlength=len(State))

@@ -1,5 +1,6 @@
 """Two stampedes side by side, and what happens when a control moves."""
 
+import copy
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -114,8 +115,15 @@ class Explorer:
         else:
             side.result = printable(f"{name} {result}\n\nFix it, and run its cell and this one again.")
 
-    def _act(self, action: Data, on_progress: Callable[[int], object]) -> None:
-        self.change(action["name"], action["value"], action["side"])
+    def _act(self, action: Data, on_progress: Callable[[int], object]) -> Data | None:
+        """Make a change. If it is only a guess at the next one, return the view that it would give."""
+        if not action.get("is_a_guess"):
+            self.change(action["name"], action["value"], action["side"])
+            return None
+        other = copy.copy(self)
+        other.settings, other.sides, other._screen = dict(self.settings), list(map(copy.copy, self.sides)), None
+        other.change(action["name"], action["value"], action["side"])
+        return other.view()
 
     def _repr_mimebundle_(self, **options: Any) -> tuple[Data, Data]:
         troubles = [side.result for side in self.sides if isinstance(side.result, str)]

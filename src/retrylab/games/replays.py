@@ -1,11 +1,11 @@
-"""Gets positions from a sandbox. A position is only its list of moves, so no copy ever waits for a learner."""
+"""Gets positions from a sandbox. A position is only its list of moves, so no copy waits long for a learner."""
 
 import importlib
 import pickle
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import cast
@@ -29,6 +29,7 @@ LINGER = 2.0
 """For how many seconds the sandbox waits for another click, once it has replayed the moves that could come next."""
 _SANDBOX_LIMIT = 3600.0  # Each run in it has a limit of its own.
 _FURTHER = 4
+_QUICK_CLICK = 0.2  # For so many seconds after a move, the copies stay as they are, in case another move follows.
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,9 @@ class Replays:
         self._is_serving = self._is_abandoned = False
         self._needed: _Request | None = None
         self._around: Moves | None = None
+        self._look_ahead_at = 0.0
+        self._live: Moves | None = None
+        """The moves that the sandbox's copies have made, if that is known."""
 
     def position(self, moves: Moves) -> Position:
         """Return the position after these moves. Unless `look_ahead` has been called, no process is left."""
@@ -74,8 +78,8 @@ class Replays:
     def look_ahead(self, moves: Moves) -> None:
         """Replay in the background each move that could come next, so that a click is answered at once."""
         with self._changed:
-            self._around = moves
-            if self._is_serving or self._next_request():
+            self._around, self._look_ahead_at = moves, time.monotonic() + _QUICK_CLICK
+            if self._is_serving or self._unknown_neighbour():
                 self._wake()
 
     def stop(self) -> None:
@@ -133,9 +137,10 @@ class Replays:
             while not (request := self._next_request()) and not self._is_abandoned:
                 if (left := give_up - time.monotonic()) <= 0:
                     break
-                self._changed.wait(left)
+                self._changed.wait(min(left, _QUICK_CLICK / 4))
             if not request:
                 self._is_serving, self._around = False, None
+            self._live = request.moves if request and not request.further else None
             return request
 
     def _accept(self, moves: Moves, position: Position) -> None:
@@ -150,6 +155,12 @@ class Replays:
         if self._needed and self._needed.moves not in self._known:
             return self._needed
         self._needed = None
+        if time.monotonic() >= self._look_ahead_at:
+            return self._unknown_neighbour()
+        is_behind = self._around is not None and self._live != self._around and self._unknown_neighbour()
+        return _Request(self._around or ()) if is_behind else None
+
+    def _unknown_neighbour(self) -> _Request | None:
         if self._around is None or self._around not in self._known:
             return None
         following = ((*self._around, option) for option in self._known[self._around].options)
@@ -172,27 +183,38 @@ def _prepare(packed: bytes, packed_guide: bytes) -> tuple[Rules, Guide, Referee]
 
 def _answer_requests(packed: bytes, packed_guide: bytes) -> None:
     replay: Callable[[_Request], dict[Moves, Position]]
-    try:
-        rules, guide, referee = _prepare(packed, packed_guide)
-        packed_guide, replay = cloudpickle.dumps(guide), partial(_replay, rules, guide, referee)
-    except (CannotGoOn, UsageError) as error:
-        replay = partial(_refuse, str(error))
-    found: dict[Moves, Position] = {}
-    while request := child.ask(cloudpickle.dumps((packed_guide, found))):
-        found = replay(request)
+    with ExitStack() as tables:
+        try:
+            rules, guide, referee = _prepare(packed, packed_guide)
+            packed_guide, replay = cloudpickle.dumps(guide), _Replayer(rules, guide, referee, tables).replay
+        except (CannotGoOn, UsageError) as error:
+            replay = partial(_refuse, str(error))
+        found: dict[Moves, Position] = {}
+        while request := child.ask(cloudpickle.dumps((packed_guide, found))):
+            found = replay(request)
 
 
 def _refuse(reason: str, request: _Request) -> dict[Moves, Position]:
     return {request.moves: halted(reason)}
 
 
-def _replay(rules: Rules, guide: Guide, referee: Referee, request: _Request) -> dict[Moves, Position]:
-    with Table(rules, guide, referee, shows_memory=True) as table:
-        replay, moves = Replay(table), request.moves
-        if not all(map(replay.make, moves)):
+class _Replayer:
+    """Keeps its last table, so that a request that only adds moves needs no new replay."""
+
+    def __init__(self, rules: Rules, guide: Guide, referee: Referee, tables: ExitStack) -> None:
+        self._new_table = partial(Table, rules, guide, referee, shows_memory=True)
+        self._is_stuck, self._tables = guide.is_stuck, tables
+        self._last: Replay | None = None
+
+    def replay(self, request: _Request) -> dict[Moves, Position]:
+        replay, moves = self._last, request.moves
+        if not replay or list(moves[: len(replay.moves)]) != replay.moves:
+            self._tables.close()
+            self._last = replay = Replay(self._tables.enter_context(self._new_table()))
+        if not all(map(replay.make, moves[len(replay.moves) :])):
             return _refuse(DIFFERENT_STEPS, request)
         found = {moves: replay.position()}
-        for _ in range(0 if guide.is_stuck else request.further):
+        for _ in range(0 if self._is_stuck else request.further):
             if not (moves and replay.make(moves[-1])):
                 break
             found[moves := (*moves, moves[-1])] = replay.position()

@@ -58,6 +58,7 @@ class _Search:
         with self._new_table() as table:
             self._root = _Node(table.standing(), (), frozenset())
         self.nodes = {self._root.standing.key: self._root}
+        self._first_of_shape: dict[int, _Node] = {}
         self._give_up = 0.0
 
     def shortest_win(self, limit: float) -> tuple[Move, ...] | None:
@@ -130,6 +131,8 @@ class _Search:
                 if (reached := self._record(node, untried[0], table)) is node:
                     break
                 node = reached
+                if self._first_of_shape.setdefault(node.standing.shape, node) is not node:
+                    break  # It is another position with the copies' names swapped, and only one of those is searched.
                 untried = [each for each in map(_one_call, self._worth_trying(node)) if each not in node.next]
 
     def _record(self, node: _Node, move: Move, table: Table) -> _Node:

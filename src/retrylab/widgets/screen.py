@@ -40,11 +40,14 @@ class Screen(anywidget.AnyWidget):  # type: ignore[misc,unused-ignore]
         self,
         entry: str,
         view: Callable[[], Data],
-        act: Callable[[Data, Callable[[int], object]], None],
+        act: Callable[[Data, Callable[[int], object]], Data | None],
         *,
         afterwards: Callable[[], None] = lambda: None,
     ) -> None:
-        """`entry` names the module that draws `view()`. `afterwards` is called when an action has been answered."""
+        """`entry` names the module that draws `view()`. `afterwards` is called when an action has been answered.
+
+        `act` returns None if it may have changed the view, and otherwise its reply.
+        """
         super().__init__(modules=[list(each) for each in modules_of(entry).items()], view=view())
         self._make_view, self._act, self._afterwards = view, act, afterwards
         self._acting = threading.local()
@@ -61,10 +64,10 @@ class Screen(anywidget.AnyWidget):  # type: ignore[misc,unused-ignore]
 
     def _hear(self, widget: object, action: Data, buffers: object) -> None:
         """Every action gets an answer, even after an error, because the browser waits for it."""
-        problem, self._acting.now = "", True
+        problem, reply, self._acting.now = "", None, True
         try:
-            if action:  # An empty one only says that the learner has come to this widget.
-                self._act(action, lambda count: self.send({"progress": count}))
+            # An empty action only says that the learner has come to this widget.
+            if action and not (reply := self._act(action, lambda count: self.send({"progress": count}))):
                 self.view = self._make_view()
         except KeyboardInterrupt:
             problem = "That was interrupted."
@@ -72,5 +75,5 @@ class Screen(anywidget.AnyWidget):  # type: ignore[misc,unused-ignore]
             problem = f"That did not work: {error}"
         finally:
             self._acting.now = False
-        self.send({"answered": True, "problem": problem})
+        self.send({"reply": reply, "problem": problem})
         self._afterwards()

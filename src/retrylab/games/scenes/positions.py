@@ -67,6 +67,7 @@ class Replay:
     """A table, with the story of its moves so far."""
 
     table: Table
+    moves: list[str] = field(default_factory=list)
     events: list[str] = field(default_factory=list)
     steps: list[object] = field(default_factory=list)
 
@@ -94,6 +95,7 @@ class Replay:
         self.standing = follow(move, self.standing, do)
         self.events.append(self._event(move, calls, was_exiting=was_exiting))
         self.steps.append(self.standing.steps)
+        self.moves.append(name)
         return True
 
     def position(self) -> Position:

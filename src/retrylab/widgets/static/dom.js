@@ -1,8 +1,8 @@
 // Builds elements from data, and updates a page in place so that focus and clicks are never lost.
 
 /**
- * Send an action to whatever holds the state. It resolves when the new view has been shown.
- * @typedef {(action: object, onProgress?: (count: number) => void) => Promise<void>} Ask
+ * Send an action to whatever holds the state. It resolves when the new view has been shown, with any reply.
+ * @typedef {(action: object, onProgress?: (count: number) => void) => Promise<any>} Ask
  * @typedef {(element: HTMLElement, ask: Ask) => {show: (view: any) => void, close?: () => void}} Mount
  * @typedef {Node | string | number | false | null | undefined | any[]} Child An array holds more children.
  * @typedef {Record<string, string | number | boolean | null | undefined>} Attributes

@@ -21,11 +21,13 @@ import { shareAcross, timeline } from "./timeline.js";
  * @property {boolean} are_apart Whether each side has a time axis of its own.
  * @property {number} most
  * @property {number} tick
+ * @typedef {{name: string, side: number | null, value: string | number}} Change
  */
 
 const SPEEDS = [1, 3, 10, 30, 1000];
 const FIRST_TIME = 12;
 const TRAVEL_SECONDS = 0.25;
+const REST_MS = 60;
 
 /**
  * @param {string} name
@@ -83,9 +85,11 @@ export function mount(element, ask) {
   /** @type {(import("./stampede.js").Run | null)[]} */
   let runs = [];
   let [time, speed, coversBoth, animation] = [FIRST_TIME, SPEEDS[1], false, 0];
-  /** @type {Map<string, object>} The newest value of each control that Python has not been told yet. */
+  /** @type {Map<string, Change>} The newest value of each control that Python has not been told yet. */
   const unsent = new Map();
-  let isAsking = false;
+  let [isAsking, restTimer] = [false, 0];
+  /** @type {{change: string, view: View} | null} What the last slider will give if it moves as far again. */
+  let guess = null;
 
   const horizons = () => runs.flatMap((run) => (run ? [run.horizon] : []));
   const end = () => Math.ceil((coversBoth ? Math.max : Math.min)(...(horizons().length ? horizons() : [1])) / view.tick) * view.tick;
@@ -166,6 +170,46 @@ export function mount(element, ask) {
     }
   }
 
+  /**
+   * Once the controls rest, ask for the view that this change would give. Then an arrow key is answered at once.
+   * @param {Change} change
+   */
+  function guessLater(change) {
+    restTimer = setTimeout(async () => {
+      const timer = restTimer;
+      if (isAsking) {
+        return guessLater(change);
+      }
+      const guessed = view.sides.every((side) => side.run) && (await ask({ ...change, is_a_guess: true }));
+      guess = guessed && timer === restTimer ? { change: JSON.stringify(change), view: guessed } : null;
+    }, REST_MS);
+  }
+
+  /** @param {Change} change */
+  function apply(change) {
+    const slider = (change.side === null ? view : view.sides[change.side]).sliders[change.name];
+    const next = slider ? 2 * Number(change.value) - slider.value : NaN;
+    const guessed = guess?.change === JSON.stringify(change) && guess.view;
+    clearTimeout(restTimer);
+    [guess, restTimer] = [null, 0];
+    if (slider && next >= slider.least && next <= slider.most) {
+      guessLater({ ...change, value: next });
+    }
+    if (guessed) {
+      show(guessed);
+    }
+    unsent.set(`${change.name} ${change.side}`, change);
+    void sendChanges();
+  }
+
+  /** @param {View} next */
+  function show(next) {
+    view = next;
+    guess = null;
+    runs = view.sides.map((side) => side.run && unpack(side.run));
+    drawAll();
+  }
+
   element.classList.add("rl-framed", "rl-explorer");
   onPress(element, (action) => {
     time = action === "rewind" ? 0 : time;
@@ -183,16 +227,14 @@ export function mount(element, ask) {
       drawAll();
     } else {
       const side = dataset.side === undefined ? null : Number(dataset.side);
-      unsent.set(`${name} ${side}`, { name, side, value: name === "strategy" ? value : Number(value) });
-      void sendChanges();
+      apply({ name, side, value: name === "strategy" ? value : Number(value) });
     }
   });
   return {
-    show(next) {
-      view = next;
-      runs = view.sides.map((side) => side.run && unpack(side.run));
-      drawAll();
+    show,
+    close() {
+      cancelAnimationFrame(animation);
+      clearTimeout(restTimer);
     },
-    close: () => cancelAnimationFrame(animation),
   };
 }

@@ -41,7 +41,7 @@ async function render({ model, el }) {
   el.classList.add("rl-output");
   el.append(root);
 
-  /** @type {{resolve: () => void, onProgress?: (count: number) => void}[]} */
+  /** @type {{resolve: (reply?: object) => void, onProgress?: (count: number) => void}[]} */
   const waiting = [];
   let timer = 0;
   const expectNews = () => {
@@ -74,11 +74,11 @@ async function render({ model, el }) {
         stop();
       }
     });
-  /** @param {{progress?: number, problem?: string}} message */
+  /** @param {{progress?: number, problem?: string, reply?: object}} message */
   const hear = (message) => {
     notice.textContent = message.problem ?? "";
     if (message.progress === undefined) {
-      waiting.shift()?.resolve();
+      waiting.shift()?.resolve(message.reply);
     } else {
       waiting[0]?.onProgress?.(message.progress);
     }
