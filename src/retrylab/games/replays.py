@@ -1,6 +1,7 @@
 """Gets positions from a sandbox. A position is only its list of moves, so no copy waits long for a learner."""
 
 import importlib
+import math
 import pickle
 import threading
 import time
@@ -29,7 +30,7 @@ LINGER = 2.0
 """For how many seconds the sandbox waits for another click, once it has replayed the moves that could come next."""
 _SANDBOX_LIMIT = 3600.0  # Each run in it has a limit of its own.
 _FURTHER = 4
-_QUICK_CLICK = 0.2  # For so many seconds after a move, the copies stay as they are, in case another move follows.
+_QUICK_CLICK = 0.3  # For so many seconds after a move, the copies stay as they are, in case another move follows.
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,8 @@ class Replays:
             try:
                 with self._changed:
                     while moves not in self._known:
+                        if self._around is not None:
+                            self._around, self._look_ahead_at = moves, math.inf  # Until `look_ahead` is called.
                         self._needed = _Request(moves, _FURTHER if self._around is None else 0)
                         self._wake()
                         self._changed.wait()
