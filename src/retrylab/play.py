@@ -7,10 +7,11 @@ from retrylab.faults.jobs import Action, Runnable
 from retrylab.games.game import Game
 from retrylab.games.own_code import own_game
 from retrylab.puzzles import BY_ID
+from retrylab.puzzles.dials import DIAL_PUZZLES
 
 __all__ = ["PUZZLES", "Game", "play"]
 
-PUZZLES = tuple(BY_ID)
+PUZZLES = (*BY_ID, *DIAL_PUZZLES)
 """The ids that `retrylab.puzzle` takes."""
 
 

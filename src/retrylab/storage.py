@@ -86,7 +86,7 @@ class Record:
         return self.path.with_stem(f"{self.path.stem}.spare")
 
     def read(self) -> dict[str, Any]:
-        """The content, empty if there is none yet. A damaged or deleted file is reported, and mended from the spare."""
+        """The content, empty if there is none yet. A damaged or deleted file is reported, and restored from the spare."""
         if (content := self._parse(self.path)) is not None or not (self.path.exists() or self._spare.exists()):
             return content or {}
         spare = self._parse(self._spare)
@@ -116,7 +116,7 @@ class Record:
         except OSError as error:
             spare = self._parse(self._spare)
             using = "Its spare copy is used." if spare else "It has no spare copy to use."
-            print(f"{self.path.name} cannot be read, or mended ({error.strerror}). {using}", file=sys.stderr)
+            print(f"{self.path.name} cannot be read, or repaired ({error.strerror}). {using}", file=sys.stderr)
             return spare or {}
 
     def write(self, content: dict[str, Any]) -> None:

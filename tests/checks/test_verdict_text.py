@@ -86,4 +86,4 @@ def test_the_capstone_says_which_repair_waits_for_the_lock():
     exercise = only("deploy", "releases the lock", "marks only after success")
     verdict = judge(exercise, deploy.keeps_the_lock_after_a_failure)
     assert '"marks only after success" earns nothing, even if it is right, until "releases the lock"' in str(verdict)
-    assert 'Mend "releases the lock" first' in verdict.results[1].detail
+    assert 'Fix "releases the lock" first' in verdict.results[1].detail

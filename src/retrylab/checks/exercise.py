@@ -3,7 +3,7 @@
 import itertools
 import re
 import reprlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -17,7 +17,7 @@ FORKING_LIMIT = 20.0
 """For a case that runs the answer in many processes, each of which has the usual limit."""
 STARTER = "not_implemented"
 """The command that stands where a Bash answer should be."""
-ADVICE = "Worth mending, though it costs no points:"
+ADVICE = "Worth fixing, though it costs no points:"
 
 
 @dataclass(frozen=True)
@@ -75,13 +75,15 @@ class Exercise:
     id: str
     points: int
     hints: tuple[str, ...] = ()
-    """A nudge, then the idea, then nearly the code."""
+    """A question, then the idea, then nearly the code."""
     debrief: str = ""
     """Why a passing answer works, and where it stops working."""
     needs: tuple[str, ...] = ()
     """The programs that a Bash answer cannot do without, apart from Bash."""
     partial_credit: bool = False
     """Each case that is not a gate earns an equal share of the points. Otherwise it is all or nothing."""
+    stages: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """For a large exercise: the ids of each stage's cases, by the stage's name. A verdict shows one stage at a time."""
     cases: list[Case] = field(default_factory=list)
     advice: list[Case] = field(default_factory=list)
     """Cases that are tried only after a pass, and that cost nothing."""

@@ -1,6 +1,7 @@
 """The result of a check, and its text."""
 
 import textwrap
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -9,6 +10,7 @@ from retrylab.checks.status import Status
 
 CaseStatus = Literal["passed", "failed", "not run"]
 WIDTH = 100
+_NO_STAGE = "Other cases"
 UNSEEN = "Grading also tries hidden cases, so read your answer against every rule of its statement."
 
 
@@ -72,7 +74,23 @@ class Verdict:
 
     @property
     def failures(self) -> list[CaseResult]:
-        return [result for result in self.results if result.status == "failed"]
+        """The cases that failed, with those of earlier stages first."""
+        return [result for stage in self.stages.values() for result in stage if result.status == "failed"]
+
+    @property
+    def stages(self) -> dict[str, list[CaseResult]]:
+        """The results in each stage. Cases that are in no stage, such as a pack's hidden ones, come last."""
+        stage_of = {case: name for name, cases in self.exercise.stages.items() for case in cases}
+        stages: dict[str, list[CaseResult]] = {name: [] for name in self.exercise.stages}
+        for result in self.results:
+            stages.setdefault(stage_of.get(result.id, _NO_STAGE), []).append(result)
+        return stages
+
+    @property
+    def failures_on_show(self) -> list[CaseResult]:
+        """The failures of the first stage that has any. Later ones may only be effects of these."""
+        by_stage = ([result for result in stage if result.status == "failed"] for stage in self.stages.values())
+        return next(filter(None, by_stage), [])
 
     @property
     def counterexample(self) -> CaseResult | None:
@@ -103,17 +121,36 @@ class Verdict:
             paragraphs.append(UNSEEN if self.exercise.has_unseen_cases else "")
             paragraphs += [f"{ADVICE} {each.name}\n{textwrap.indent(each.detail, '  ')}" for each in self.advice]
         elif self.failures:
-            first, *others = self.failures
-            paragraphs.append(f"FAILED  {first.name}\n{textwrap.indent(first.detail, '  ')}")
-            rest = [f"FAILED  {result.name}" for result in others]
-            if others:
-                rest.append("Only the first failure is shown in full.")
-            if not_run := sum(result.status == "not run" for result in self.results):
-                rest.append(f"Cases not tried: {not_run}.")
-            waiting = [
-                textwrap.fill(f'"{name}" earns nothing, even if it is right, until "{blocker}" is mended.', WIDTH)
-                for name, blocker in self.blocked.items()
-            ]
-            nudge = f'hint("{self.exercise.id}") gives a nudge.' if self.exercise.hints else ""
-            paragraphs += ["\n".join(rest), "\n".join(waiting), nudge]
+            paragraphs += self._about_the_failures()
         return "\n\n".join(filter(None, paragraphs))
+
+    def _about_the_failures(self) -> Iterator[str]:
+        failures, stages = self.failures_on_show, list(enumerate(self.stages.items(), 1))
+        if self.exercise.stages:
+            [(number, name)] = [(number, name) for number, (name, results) in stages if failures[0] in results]
+            yield f"Stage {number} fails: {name}"
+        # With partial credit, a learner may work on any property, and needs to see why that one still fails.
+        in_full = len(failures) if self.exercise.partial_credit else 1
+        yield from (f"FAILED  {each.name}\n{textwrap.indent(each.detail, '  ')}" for each in failures[:in_full])
+        rest = [f"FAILED  {each.name}" for each in failures[in_full:]]
+        if rest:
+            rest.append("Only the first failure is shown in full.")
+        if not_run := sum(result.status == "not run" for result in self.results):
+            rest.append(f"Cases not tried: {not_run}.")
+        yield "\n".join(rest)
+        if self.exercise.stages:
+            yield "\n".join(
+                f"{_standing(results, failures[0]):<7} Stage {number}: {name}" for number, (name, results) in stages
+            )
+        yield "\n".join(
+            textwrap.fill(f'"{name}" earns nothing, even if it is right, until "{blocker}" is fixed.', WIDTH)
+            for name, blocker in self.blocked.items()
+        )
+        if self.exercise.hints:
+            yield f'For a hint, run hint("{self.exercise.id}").'
+
+
+def _standing(stage: list[CaseResult], first_failure: CaseResult) -> str:
+    if first_failure in stage:
+        return "FAILS"
+    return "holds" if stage and all(result.status == "passed" for result in stage) else "not yet"

@@ -120,12 +120,14 @@ def show_progress(folder: WorkspaceOption = None) -> None:
     from retrylab.learner.standing import standing_in
 
     standing = standing_in(find_workspace(folder))
-    columns = Column(no_wrap=True), Column(no_wrap=True, justify="right"), Column(no_wrap=True)
+    columns = Column(no_wrap=True), Column(no_wrap=True, justify="right"), Column(no_wrap=True), Column()
     table = Table(*columns, box=None, show_header=False, pad_edge=False)
     step = standing.next
     for lesson in standing.lessons:
         points = f"{sum(task.score for task in lesson.tasks)}/{sum(task.points for task in lesson.tasks)}"
-        table.add_row(lesson.title, points, "".join(map(_mark, lesson.tasks)))
+        done = [each.is_done for part in lesson.parts for each in part.activities]
+        practice = f"in the lesson: {sum(done)} of {len(done)}" if any(done) else ""
+        table.add_row(lesson.title, points, "".join(map(_mark, lesson.tasks)), practice)
         for task in lesson.tasks:
             if (step and lesson == step.lesson) or (task.score and not task.solved):
                 hints = f" hints: {task.hints}" if task.hints else ""

@@ -10,12 +10,12 @@ ENSURE_FOLDER = Exercise(
     id="ensure_folder",
     points=1,
     hints=(
-        "The first call works. What is different about the disk when the second call begins?",
-        "Either look whether it is a folder already, or tell `mkdir` that a folder which is there is fine.",
+        "The first call works. What is already on the disk when the second call begins?",
+        "You can test whether the folder exists first. Or you can tell `mkdir` to accept a folder that exists.",
         "`Path.mkdir` takes an argument called `exist_ok`.",
     ),
-    debrief="A second call now changes nothing and breaks nothing. That property is called idempotency, and it "
-    "is the subject of lesson 01. It says nothing yet about a run that is killed half-way.",
+    debrief="A second call now changes nothing, and raises no error. A function like that is called idempotent. "
+    "Lesson 01 shows why that is not enough when a run is killed in the middle.",
 )
 
 

@@ -34,8 +34,8 @@ WORST_CASE = Exercise(
         "Start from `attempts * timeout`, and a wait of `min(cap, base)`. Then, `attempts - 1` times, add the wait "
         "and set it to `min(cap, wait * 2)`. Unlike the power, that cannot overflow.",
     ),
-    debrief="This is the number to compare with your caller's patience. It is true only if `timeout` limits a whole "
-    "attempt: with a read timeout alone, there is no worst case.",
+    debrief="Compare this number with how long your caller will wait. "
+    "It is true only if `timeout` limits a whole attempt. With only a read timeout, there is no worst case.",
 )
 
 

@@ -21,8 +21,8 @@ AMPLIFICATION = Exercise(
         "Start with `calls = 1`, and go through `reversed(attempts)`. For each `n`, multiply `calls` by "
         "`sum(p**k for k in range(n))`, and then set `p = p**n`.",
     ),
-    debrief="Layers act as one loop whose attempts are their product. While failures are rare, that costs almost "
-    "nothing, so no dashboard shows it. Real failures are not independent: in an outage the rate is 1.",
+    debrief="The layers act as one loop, and its limit is the product of theirs. While failures are rare, that adds "
+    "almost no requests, so nobody notices. But real failures come together: in an outage, every request fails.",
 )
 
 
@@ -53,13 +53,13 @@ RETRY_BUDGET = Exercise(
     points=4,
     hints=(
         "The whole state is one number: the tokens in the bucket now. Keep the two settings beside it.",
-        "A retry needs a whole token, and a refused one costs nothing. A full bucket holds no more, or a quiet week "
-        "would pay for a storm.",
+        "A retry needs a whole token, and a refused retry costs nothing. A full bucket must not grow. "
+        "Otherwise a quiet week would save enough tokens to overload the server.",
         "In `allow_retry`: return False if `self.tokens < 1`, and otherwise take 1 and return True. In "
         "`record_success`: `self.tokens = min(self.capacity, self.tokens + self.refund)`.",
     ),
-    debrief="Retries are paid for by successes, so they stop just when they would do harm. The bucket works only for "
-    "clients that share it: a script that starts afresh each time has a full one each time.",
+    debrief="Successes pay for retries, so the retries stop when most requests fail. The bucket works only for "
+    "clients that share it. A script that starts again each time gets a full bucket each time.",
 )
 
 

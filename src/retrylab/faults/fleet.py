@@ -19,7 +19,7 @@ from retrylab.sandbox.program import Program
 
 PACE = 0.2
 """The seconds that a step lasts, unless it is held for longer."""
-Kind = Literal["step", "signal", "stop", "end", "mark"]
+Kind = Literal["step", "signal", "stop", "end", "mark", "value"]
 _on_a_machine = False
 
 
@@ -27,7 +27,7 @@ _on_a_machine = False
 class Event:
     at: float
     who: str
-    """Empty for a mark, which is no one machine's."""
+    """The machine, or the name of a value that is watched. It is empty for a mark."""
     kind: Kind
     what: str
 
@@ -76,6 +76,7 @@ class Fleet(ExitStack):
         self._machines: dict[str, Stepped] = {}
         self._due: dict[str, float] = {}
         self._stopped: set[str] = set()
+        self._watched: dict[str, Callable[[], object]] = {}
 
     def start(self, who: str, job: Callable[..., object], *args: object, until: str | None = None) -> None:
         """Run `job(*args)` to its end, or hold it in the step named `until`."""
@@ -86,6 +87,11 @@ class Fleet(ExitStack):
 
     def finish(self, who: str) -> None:
         self._run(who, None)
+
+    def watch(self, name: str, read: Callable[[], object]) -> None:
+        """Log what `read()` returns now, and again whenever a step has changed it."""
+        self._watched[name] = read
+        self._log_changes()
 
     def wait(self, seconds: float, then: str = "") -> None:
         """Let real time pass. `then` names the moment that it leads to."""
@@ -145,6 +151,13 @@ class Fleet(ExitStack):
             self._log(who, "step", point.call)
             self._due[who] = time.monotonic() + PACE
         self._note_the_end(who, process.outcome)
+        self._log_changes()
+
+    def _log_changes(self) -> None:
+        for name, read in self._watched.items():
+            earlier = [event.what for event in self._events if event.kind == "value" and event.who == name]
+            if earlier[-1:] != [now := f"is {read()}"]:
+                self._log(name, "value", now)
 
     def _note_the_end(self, who: str, outcome: Outcome | None) -> None:
         if outcome and not any(event.who == who and event.kind == "end" for event in self._events):

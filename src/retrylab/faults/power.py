@@ -33,12 +33,26 @@ Content = bytes | None
 
 
 @dataclass(frozen=True)
+class Candidate:
+    """A file that the name may lead to after a power cut."""
+
+    versions: tuple[bytes, ...]
+    """All that the disk may hold for it. The last is what it holds in memory."""
+    has_the_name: bool
+    """Whether the name leads to it in memory."""
+    was_synced: bool
+
+
+@dataclass(frozen=True)
 class Cut:
     """A moment at which the power could fail, and all that the file might hold afterwards."""
 
     point: Point | None
     """None is the moment after the job has ended."""
     possible: frozenset[Content]
+    files: tuple[Candidate, ...] = ()
+    unsynced_folder: str | None = None
+    """The first folder on the file's path in which a name of that path has changed since its last sync."""
 
 
 @dataclass(frozen=True)
@@ -124,6 +138,7 @@ class Disk(ExitStack):
         self._listings: dict[int, list[dict[str, int]]] = defaultdict(lambda: [{}])
         self._synced_unseen: set[tuple[int, int, int]] = set()
         self._write_through: set[int] = set()
+        self._synced: set[int] = set()
         self._look_in(".")
         self.look()
         self._settle(*self._open)
@@ -160,6 +175,7 @@ class Disk(ExitStack):
             self._write_through.add(sync.status.st_ino)
         else:
             self._settle(sync.status.st_ino)
+            self._synced.add(sync.status.st_ino)
             self._synced_unseen.add(_version(sync.status))  # It may have no name yet.
 
     def possible(self, path: Path) -> frozenset[Content]:
@@ -167,6 +183,21 @@ class Disk(ExitStack):
         for name in path.parts:
             inodes = {listing.get(name) for inode in inodes for listing in self._listings.get(inode or -1, [{}])}
         return frozenset(content for inode in inodes for content in self._contents.get(inode or -1, [None]))
+
+    def cut(self, point: Point | None, path: Path) -> Cut:
+        """Describe a power cut at this moment."""
+        inodes, unsynced = [self._top], None  # Of the inodes that a name may have, the last is the one in memory.
+        for depth, name in enumerate(path.parts):
+            found = [listing.get(name, -1) for inode in inodes for listing in self._listings.get(inode, [{}])]
+            inodes = list(dict.fromkeys(reversed(found)))[::-1]
+            if len(inodes) > 1 and unsynced is None:
+                unsynced = str(Path(*path.parts[:depth]))
+        files = [
+            Candidate(tuple(self._contents[inode]), inode == inodes[-1], inode in self._synced)
+            for inode in inodes
+            if inode in self._contents
+        ]
+        return Cut(point, self.possible(path), tuple(files), unsynced)
 
 
 def _version(status: os.stat_result) -> tuple[int, int, int]:
@@ -190,12 +221,12 @@ def every_cut(job: Action, path: Path, *, failing_from: int | None = None) -> Cu
             point = victim.step()
             disk.look()
             if isinstance(point, Sync):
-                cuts.append(Cut(Point("before", point.call, point.line), disk.possible(path)))
+                cuts.append(disk.cut(Point("before", point.call, point.line), path))
                 syncs += not point.every_write
                 if not point.fails:
                     disk.sync(point)
                 point = Point("after", point.call, point.line)
-            cuts.append(Cut(point, disk.possible(path)))
+            cuts.append(disk.cut(point, path))
         return Cuts(old, content_of(path), tuple(cuts), victim.outcome, syncs)
 
 

@@ -1,9 +1,9 @@
 """Two copies of a job, with the unlucky timing forced and not left to chance."""
 
 import itertools
-from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from retrylab.faults import trials
@@ -75,6 +75,15 @@ class Stage(ExitStack):
         elif self.turns[-1].who != who:
             self.turns.append(Turn(who, f"{text}  (continued)"))
 
+    def run_to(self, who: str, count: int, *, distinct: bool) -> bool:
+        """Step a process to its point number `count`. Return False if it ends first.
+
+        With `distinct`, the moment before a Python call does not count. A rival sees the same as after the last call.
+        """
+        points = iter(lambda: self.step(who), None)
+        counted = (point for point in points if not (distinct and type(point) is Point and point.when == "before"))
+        return next(itertools.islice(counted, count - 1, None), None) is not None
+
     def finish(self, who: str, *, patient: bool = True) -> None:
         while self.step(who, patient=patient):
             pass
@@ -90,24 +99,36 @@ class Stage(ExitStack):
         self.turns.append(Turn(who, "is killed", is_event=True))
 
 
-def _races(job: Runnable, inspect: Action, setup: Action | None, *, b_stops_at_a_note: bool) -> Iterator[Race]:
-    for count in itertools.count(1):
-        prepare(setup)
-        with Stage() as stage:
-            stage.start("A", job)
-            if not all(stage.step("A") for _ in range(count)):
-                return
-            stage.start("B", job)
-            while stage.step("B", patient=False) and not (b_stops_at_a_note and stage.cast["B"].notes):
-                pass
-            stage.finish_in_turns("A", "B")
-            outcomes = {who: process.wait() for who, process in stage.cast.items()}
-        yield Race(tuple(stage.turns), inspected(inspect), outcomes)
+def _race(
+    job: Runnable, inspect: Action, setup: Action | None, count: int, *, distinct: bool, b_stops_at_a_note: bool
+) -> Race | None:
+    """Pause A at its point number `count`, and let B run. Return None if A has no such point."""
+    prepare(setup)
+    with Stage() as stage:
+        stage.start("A", job)
+        if not stage.run_to("A", count, distinct=distinct):
+            return None
+        stage.start("B", job)
+        while stage.step("B", patient=False) and not (b_stops_at_a_note and stage.cast["B"].notes):
+            pass
+        stage.finish_in_turns("A", "B")
+        outcomes = {who: process.wait() for who, process in stage.cast.items()}
+    return Race(tuple(stage.turns), inspected(inspect), outcomes)
 
 
-def races(job: Runnable, inspect: Action, *, setup: Action | None = None) -> list[Race]:
-    """With B run to its end and then, if the job has a `note`, with B held there."""
-    found = list(_races(job, inspect, setup, b_stops_at_a_note=False))
-    if any(turn.is_event for race in found for turn in race.turns):
-        found += _races(job, inspect, setup, b_stops_at_a_note=True)
-    return found
+def races(job: Runnable, inspect: Action, *, setup: Action | None = None, distinct: bool = False) -> list[Race]:
+    """Race two copies with B run to its end and then, if the job has a `note`, with B held there.
+
+    `distinct` leaves out each race that must end as another one does.
+    """
+    run = partial(_race, job, inspect, setup, distinct=distinct)
+    to_the_end: list[Race] = []
+    while race := run(len(to_the_end) + 1, b_stops_at_a_note=False):
+        to_the_end.append(race)
+    has_a_note = any(turn.is_event for race in to_the_end for turn in race.turns)
+    held = [
+        run(count, b_stops_at_a_note=True)
+        for count, race in enumerate(to_the_end, 1)
+        if has_a_note and (not distinct or any(turn.is_event and turn.who == "B" for turn in race.turns))
+    ]
+    return [*to_the_end, *filter(None, held)]

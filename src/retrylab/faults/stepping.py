@@ -83,6 +83,11 @@ class Aside:
     content: Any
 
 
+@dataclass(frozen=True)
+class Statement(Aside):
+    """The SQL that a stepped job has just begun to run."""
+
+
 before_each_pause: Callable[[], object] | None = None
 """Set this in a stepped job to have its result sent as an `Aside` just before each point."""
 
@@ -122,6 +127,26 @@ def note(text: str) -> None:
     """From a stepped job: add a named point to its history, and pause there."""
     with unobserved():
         pause(Point("note", text))
+
+
+def report_sql() -> None:
+    """From a stepped job: tell the parent each statement of the SQLite connections that it opens from now on."""
+    import sqlite3
+
+    real_connect = sqlite3.connect
+
+    def report(statement: str) -> None:
+        with unobserved():
+            child.parent.send(Statement(statement))
+
+    def connect(*arguments: Any, **options: Any) -> Any:
+        db = real_connect(*arguments, **options)
+        if sys.getprofile():  # Or else it is the laboratory's own connection.
+            with unobserved():
+                db.set_trace_callback(report)
+        return db
+
+    vars(sqlite3)["connect"] = connect
 
 
 def is_importing(frame: FrameType) -> bool:
@@ -237,12 +262,14 @@ class Stepped(Process, Stepper):
         """What `pause` returns in the job, each time that it is stepped on."""
         self.asides: list[Any] = []
         """What the job has said on the side. Whoever reads this list empties it."""
+        self.statements: list[str] = []
+        """The same for its SQL, if the job has called `report_sql`."""
 
     def step(self, *, patient: bool = True) -> Point | None:
         if self._paused and self.outcome is None:
             self.resume(self.order)
         while isinstance(point := self.receive(patient=patient), Aside):
-            self.asides.append(point.content)
+            (self.statements if isinstance(point, Statement) else self.asides).append(point.content)
         self._paused = point is not None
         if point and point.when == "after":
             self.done.append(point)

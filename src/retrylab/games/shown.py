@@ -1,4 +1,4 @@
-"""Something that a notebook shows with the game's browser modules, and anything else shows as text."""
+"""Something that a notebook shows with a browser module, and anything else shows as text."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 
 
 class Shown(ABC):
+    module = "game"
+    """The file in `widgets/static/` that draws it."""
     how_to_start = "(For the buttons, click this cell's code in JupyterLab and press Shift+Enter.)"
     """It stands above the text, where a notebook cannot show the widget."""
     _screen: "Screen | None" = None
@@ -26,6 +28,10 @@ class Shown(ABC):
     def prepare_for_a_click(self) -> None:  # noqa: B027
         """Use the time while the learner thinks."""
 
+    def still(self) -> Data:
+        """Return what a notebook shows where widgets do not run, by MIME type."""
+        return {"text/plain": f"{self.how_to_start}\n\n{self!r}".strip()}
+
     def _refresh(self) -> None:
         if self._screen:
             self._screen.refresh()
@@ -34,5 +40,5 @@ class Shown(ABC):
         if self._screen is None:
             from retrylab.widgets.screen import Screen  # It loads ipywidgets, which a script does not need.
 
-            self._screen = Screen("game", self.view, self.act, afterwards=self.prepare_for_a_click)
-        return self._screen.bundle({"text/plain": f"{self.how_to_start}\n\n{self!r}".strip()}), {}
+            self._screen = Screen(self.module, self.view, self.act, afterwards=self.prepare_for_a_click)
+        return self._screen.bundle(self.still()), {}

@@ -99,7 +99,7 @@ class _Map(_Route):
     @authorized
     async def get(self) -> None:
         top = self.get_argument("top")
-        records = [Path(self._workspace.state, name) for name in ("progress.json", "place.json")]
+        records = [Path(self._workspace.state, name) for name in ("progress.json", "place.json", "practice.json")]
         stamp = top, [path.read_bytes() for path in records if path.exists()]
         async with self._shared.setdefault("drawing", asyncio.Lock()):
             if self._shared.get("stamp") != stamp:

@@ -14,6 +14,7 @@ from retrylab.checks.verdict import WIDTH, Verdict
 from retrylab.errors import PlainError, UsageError
 from retrylab.learner.course_map import CourseMap
 from retrylab.learner.home import course_here, find_home
+from retrylab.learner.practice_log import practice_so_far
 from retrylab.learner.standing import Standing, standing_in
 from retrylab.learner.waiting import Waiting
 from retrylab.storage import explain
@@ -45,16 +46,18 @@ def check(exercise_id: str, answer: Any) -> None:
     """Show the verdict on a function, a class or a script's `Path`. Raises `CheckFailed` unless every case passes."""
     __tracebackhide__ = True
     try:
-        with Waiting(exercise := course_here().find(exercise_id), _kernel_shell()) as watch:
+        with Waiting(exercise := course_here().find(exercise_id), kernel_shell()) as watch:
             verdict = judge(exercise, answer, watch=watch)
     except KeyboardInterrupt:
-        raise _Interrupted from None
+        raise CheckInterrupted from None
 
-    def award(record: Progress) -> None:
+    def award(record: Progress) -> int:
+        """Record the verdict, and return the best score so far."""
         if verdict.passed:
             record.solved.add(exercise_id)
         elif verdict.score:
             record.earn(exercise_id, verdict.score)
+        return exercise.points if exercise_id in record.solved else record.credit.get(exercise_id, 0)
 
     def source() -> Answer:
         from retrylab.learner.answer_source import source_of  # It loads IPython, which a script may not need.
@@ -62,15 +65,21 @@ def check(exercise_id: str, answer: Any) -> None:
         return source_of(verdict.exercise, answer, verdict.score)
 
     # Before the verdict is shown, so that a pass that was seen is a pass that was saved.
-    _remember(exercise_id, award, source if verdict.score else None)
-    if not (verdict.unjudged and _kernel_shell()):  # There the error is the one line, and is shown anyway.
+    best = _remember(exercise_id, award, source if verdict.score else None)
+    if not (verdict.unjudged and kernel_shell()):  # There the error is the one line, and is shown anyway.
         print(verdict)
-    for picture in verdict.pictures if _kernel_shell() else ():
+    if verdict.properties and best > verdict.score:
+        print(
+            f"\nYour best score, {best} of {exercise.points}, is kept. "
+            f"`retrylab answers {exercise_id}` prints that answer."
+        )
+        print("A hand-in is graded on the code that is in your notebook, so put your best answer there.")
+    for picture in verdict.pictures if kernel_shell() else ():
         _draw(picture)
-    if verdict.counterexample or (verdict.passed and _kernel_shell()):
+    if verdict.counterexample in verdict.failures_on_show or (verdict.passed and kernel_shell()):
         from retrylab.learner.own_answers import offer  # It loads the games, which most checks do not need.
 
-        offer(verdict, answer, _kernel_shell())
+        offer(verdict, answer, kernel_shell())
     if not verdict.passed:
         raise CheckFailed(verdict)
 
@@ -95,12 +104,12 @@ def progress() -> CourseMap:
     """The course as a map, with what is solved and what is next. A notebook shows it with links."""
     if not (home := find_home()):
         course = course_here()
-        return CourseMap(Standing(course, course.originals, _unsaved, None), "..")
+        return CourseMap(Standing(course, course.originals, _unsaved, None, practice_so_far()), "..")
     workspace, folder = home
     return CourseMap(standing_in(workspace), os.path.relpath(workspace.root, folder))
 
 
-class _Interrupted(KeyboardInterrupt):
+class CheckInterrupted(KeyboardInterrupt):
     def _render_traceback_(self) -> list[str]:
         return ["The check was interrupted, and its processes are gone."]
 
@@ -128,8 +137,8 @@ def _remember(exercise_id: str, change: Callable[[Progress], T], source: Callabl
     return change(_unsaved)
 
 
-def _kernel_shell() -> Any:
-    """None outside a notebook."""
+def kernel_shell() -> Any:
+    """Return the notebook's IPython shell, or None outside a notebook."""
     shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
     return shell if hasattr(shell, "kernel") else None
 

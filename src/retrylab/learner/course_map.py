@@ -1,4 +1,4 @@
-"""The course as a map for a notebook: a stop for each lesson, and a link to each exercise."""
+"""The course as a map for a notebook: a stop for each lesson, with links to what is in it and to each exercise."""
 
 import sys
 from dataclasses import dataclass
@@ -6,10 +6,12 @@ from html import escape
 from pathlib import Path
 from urllib.parse import quote
 
+from retrylab.learner.activities import Kind, Part
 from retrylab.learner.standing import Lesson, Standing, Task, standing_in
 from retrylab.workspace import Workspace
 
 _DONE, _PART, _NEXT, _LINE = "#0072B2", "#E69F00", "#D55E00", "#8C8C8C"
+_KINDS = {Kind.PREDICTION: "predictions", Kind.PUZZLE: "puzzles", Kind.STEP: "steps"}
 _HAND_IN = (
     '<p style="margin-top:10px">Is this for a class? <a href="#hand-in"><b>Hand in your work</b></a> to get the zip '
     "for your instructor. In a terminal, <code>retrylab submit</code> does the same.</p>"
@@ -28,8 +30,9 @@ class CourseMap:
     def _repr_html_(self) -> str:
         lead = "That is all of them."
         if step := self.standing.next:
-            lesson, task = self._link(step.lesson.notebook, step.lesson.title), self._to_task(step.task, step.task.id)
-            lead = f"Next: {lesson}, and then its exercises." if step.read_first else f"Next: {task}."
+            lead = f"Next: {self._to_task(step.task, step.task.id)}."
+            if part := step.read_first:
+                lead = f"Next: {self._link(part.notebook, part.title)}, and then its exercises."
         stops = "".join(self._stop(each, step.task if step else None) for each in self.standing.lessons)
         return f'<div style="max-width:860px"><p><b>{self.standing.summary}</b> {lead}</p>{stops}{_HAND_IN}</div>'
 
@@ -51,14 +54,31 @@ class CourseMap:
             f'<span style="flex:none;width:14px;height:14px;margin:5px 10px 0 -10px;border-radius:50%;'
             f'border:2px solid {colour};background:conic-gradient({_DONE} {share}%,white 0)"></span>'
         )
-        title = self._link(lesson.notebook, lesson.title, "flex:0 0 150px;font-weight:bold;padding:3px 0")
-        tasks = "".join(self._chip(task, task == following) for task in lesson.tasks)
+        rows = [self._row(self._link(each.notebook, each.title), self._counts(each)) for each in lesson.parts]
+        heading = "Exercises" if rows else self._link(lesson.notebook, lesson.title)
+        rows.append(self._row(heading, "".join(self._chip(task, task == following) for task in lesson.tasks)))
         return (
-            f'<div style="display:flex;margin-left:10px;padding:3px 0;border-left:2px solid {colour}">{dot}'
-            f'<div style="display:flex;flex-wrap:wrap;flex:1">{title}'
-            f'<div style="display:flex;flex-wrap:wrap;gap:4px;flex:1 1 240px;align-items:start">{tasks}'
-            "</div></div></div>"
+            f'<div style="display:flex;margin-left:10px;padding:5px 0;border-left:2px solid {colour}">{dot}'
+            f'<div style="flex:1">{"".join(rows)}</div></div>'
         )
+
+    def _row(self, heading: str, items: str) -> str:
+        return (
+            '<div style="display:flex;flex-wrap:wrap">'
+            f'<div style="flex:0 0 190px;padding:3px 0;font-weight:bold">{heading}</div>'
+            f'<div style="display:flex;flex-wrap:wrap;gap:4px;flex:1 1 240px;align-items:start">{items}</div></div>'
+        )
+
+    def _counts(self, part: Part) -> str:
+        """Count what is done of each kind. Each count leads to the first of its kind that is not done."""
+        links = []
+        for kind, name in _KINDS.items():
+            if every := [each for each in part.activities if each.kind is kind]:
+                left = [each for each in every if not each.is_done]
+                text = f"{'' if left else '✓ '}{name} {len(every) - len(left)}/{len(every)}"
+                style = f"padding:3px 10px 3px 0;color:inherit;font-weight:{'normal' if left else 'bold'}"
+                links.append(self._link(part.notebook, text, style, (left or every)[0].cell))
+        return "".join(links)
 
     def _chip(self, task: Task, is_next: bool) -> str:
         if task.solved:

@@ -2,21 +2,25 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import TYPE_CHECKING
 
-from retrylab.errors import UsageError
+from retrylab.errors import UsageError, unknown
 from retrylab.faults.shell import require
 from retrylab.games.game import Billing, Game
 from retrylab.games.rules import Rules
 from retrylab.games.scenes.copies import Data
 from retrylab.learner.practice_log import practice_so_far, remember
-from retrylab.puzzles import find
+from retrylab.puzzles import BY_ID
 from retrylab.puzzles.puzzle import MAX_CODE, Puzzle
 from retrylab.text import printable
 from retrylab.workspace.practice import Practice
 
+if TYPE_CHECKING:
+    from retrylab.learner.dial_games import DialGame
+
 
 def _rules(puzzle_id: str, code: str) -> Rules:
-    return find(puzzle_id).rules(code)
+    return BY_ID[puzzle_id].rules(code)
 
 
 class PuzzleGame(Game):
@@ -79,14 +83,10 @@ class PuzzleGame(Game):
 
     def _changed(self) -> None:
         name, count, found = self.puzzle.id, len(self._moves), self._finding
-
-        def note_the_win(record: Practice) -> None:
-            record.won[name] = min(count, record.won.get(name, count))
-
         if self.code == self.puzzle.code:
             if count and self.won and (self._fewest is None or count < self._fewest):
                 self._fewest = count
-                self._save(note_the_win)
+                self._save(lambda record: record.note_win(name, count))
         elif found and found.moves is None and not found.doubt:
             self._is_repaired = True
             self._save(lambda record: record.repairs.update({name: self.code}))
@@ -96,9 +96,18 @@ class PuzzleGame(Game):
         self._notice = remember(change) or self._notice
 
 
-def puzzle(puzzle_id: str) -> PuzzleGame:
+def puzzle(puzzle_id: str) -> "PuzzleGame | DialGame":
     """Return one of the course's puzzles. A notebook shows it with buttons."""
     __tracebackhide__ = True
-    if (chosen := find(puzzle_id)).is_bash:
-        require("bash", *chosen.needs)
-    return PuzzleGame(chosen)
+    if not isinstance(puzzle_id, str):
+        raise UsageError(f'Give the name of the puzzle in quotes, as in puzzle("half_config"), not {puzzle_id!r}.')
+    if chosen := BY_ID.get(puzzle_id):
+        if chosen.is_bash:
+            require("bash", *chosen.needs)
+        return PuzzleGame(chosen)
+    from retrylab.learner.dial_games import DialGame  # These load NumPy, and every replay imports this module.
+    from retrylab.puzzles.dials import DIAL_PUZZLES
+
+    if puzzle_id not in DIAL_PUZZLES:
+        raise unknown("puzzle", puzzle_id, [*BY_ID, *DIAL_PUZZLES])
+    return DialGame(DIAL_PUZZLES[puzzle_id])

@@ -1,14 +1,16 @@
 """How far a learner has come, and what they would do next."""
 
-import re
 from dataclasses import dataclass
 
 from retrylab.checks.course import Course
 from retrylab.curriculum import COURSE
+from retrylab.learner.activities import Part, parts_of, title_of
 from retrylab.workspace import Workspace
 from retrylab.workspace.originals import Originals, lesson_of
 from retrylab.workspace.place import Place
 from retrylab.workspace.place import read as read_place
+from retrylab.workspace.practice import Practice
+from retrylab.workspace.practice import read as read_practice
 from retrylab.workspace.progress import Progress
 from retrylab.workspace.progress import read as read_progress
 
@@ -34,28 +36,36 @@ class Lesson:
     notebook: str
     """What to read first. Where a pack has no lesson, it is the exercises."""
     tasks: list[Task]
+    parts: list[Part]
 
     @property
     def title(self) -> str:
-        return re.sub(r"[^\W\d]", lambda letter: letter[0].upper(), self.name.replace("_", " "), count=1)
+        return title_of(self.name)
 
 
 @dataclass(frozen=True)
-class Step:
+class Next:
     lesson: Lesson
     task: Task
-    read_first: bool
-    """The learner has not begun this lesson's exercises."""
+    read_first: Part | None
+    """The part of the lesson to go on with, if the learner has not begun its exercises."""
     skipped: bool = False
 
     def __str__(self) -> str:
-        if self.read_first and self.task.place.notebook != self.lesson.notebook:
-            return f"Next: the lesson {self.lesson.notebook}, and then its exercises"
+        if self.read_first and self.task.place.notebook != self.read_first.notebook:
+            return f"Next: the lesson {self.read_first.notebook}, and then its exercises"
         return f"Next: {self.task.id}, {'which you skipped, ' if self.skipped else ''}in {self.task.place.notebook}"
 
 
 class Standing:
-    def __init__(self, course: Course, originals: Originals, progress: Progress, place: Place | None) -> None:
+    def __init__(
+        self,
+        course: Course,
+        originals: Originals,
+        progress: Progress,
+        place: Place | None,
+        practice: Practice | None = None,
+    ) -> None:
         self._place, places, statements = place, originals.answer_places(), originals.statement_places()
         self.lessons = [
             Lesson(
@@ -72,6 +82,7 @@ class Standing:
                     )
                     for each in exercises
                 ],
+                parts_of(name, originals, practice or Practice()),
             )
             for name, exercises in course.notebooks().items()
             # A student bundle has only some.
@@ -93,7 +104,7 @@ class Standing:
         return str(self.next or "That is all of them.")
 
     @property
-    def next(self) -> Step | None:
+    def next(self) -> Next | None:
         """The first unsolved exercise from where the learner is. What they passed over comes last."""
         pairs = [(lesson, task) for lesson in self.lessons for task in lesson.tasks]
         start = self._position()
@@ -102,13 +113,13 @@ class Standing:
             if not task.solved:
                 here = self._place is not None and self._place.notebook == task.place.notebook
                 begun = here or any(each.score or each.hints for each in lesson.tasks)
-                return Step(
-                    lesson,
-                    task,
-                    read_first=not begun and lesson.notebook.startswith("notebooks/"),
-                    skipped=index < start,
-                )
+                return Next(lesson, task, None if begun else self._open_part(lesson), skipped=index < start)
         return None
+
+    def _open_part(self, lesson: Lesson) -> Part | None:
+        """Return the part of a lesson that the learner is in, or else its first part."""
+        here = [part for part in lesson.parts if self._place and part.notebook == self._place.notebook]
+        return next(iter(here or lesson.parts), None)
 
     def _position(self) -> int:
         """The index of the exercise that they last worked on, or else of the furthest that they have touched."""
@@ -124,4 +135,5 @@ class Standing:
 
 def standing_in(workspace: Workspace) -> Standing:
     course = COURSE.with_packs(workspace.packs())
-    return Standing(course, workspace.originals(), read_progress(workspace.state), read_place(workspace.state))
+    state = workspace.state
+    return Standing(course, workspace.originals(), read_progress(state), read_place(state), read_practice(state))

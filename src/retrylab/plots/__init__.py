@@ -7,6 +7,7 @@ from retrylab.plots.curves import curves
 from retrylab.plots.faults import fault_strips
 from retrylab.plots.lanes import lanes
 from retrylab.plots.maps import finishing_map
+from retrylab.plots.memory import memory_and_disk
 from retrylab.plots.power import power_strip
 from retrylab.plots.published import against_published
 from retrylab.plots.races import interleaving
@@ -28,6 +29,7 @@ __all__ = [
     "finishing_map",
     "interleaving",
     "lanes",
+    "memory_and_disk",
     "overview",
     "pass_counts",
     "power_strip",

@@ -34,20 +34,37 @@ def _draw_lane(axes: Axes, y: int, events: list[Event], harm: Collection[str], l
             axes.annotate(event.what, (event.at, y), (5, 0), textcoords="offset points", va="center", color=colour)
 
 
+def _watched(log: Log) -> list[str]:
+    return list(dict.fromkeys(event.who for event in log.events if event.kind == "value"))
+
+
+def _draw_values(axes: Axes, y: int, events: list[Event], width: float) -> None:
+    for event, end in zip(events, [*(each.at for each in events[1:]), width], strict=True):
+        axes.barh(y, end - event.at, _HEIGHT, event.at, color="white", edgecolor=INK, linewidth=1)
+        text = event.what.removeprefix("is ")
+        axes.annotate(text, (event.at, y), (5, 0), textcoords="offset points", va="center", fontsize=9, weight="bold")
+
+
 def lanes(logs: Log | Mapping[str, Log], title: str, *, harm: Collection[str] = ()) -> Chart:
-    """A panel for each log, a lane for each machine, and a bar for each step. The steps in `harm` stand out."""
+    """A panel for each log, a lane for each machine and each watched value, and a bar for each step.
+
+    The steps in `harm` stand out.
+    """
     panels = {"": logs} if isinstance(logs, Log) else logs
     width = 1.25 * max((event.at for log in panels.values() for event in log.events), default=1)
-    rows = [max(len(log.outcomes), 1) for log in panels.values()]
+    rows = [max(len(log.outcomes) + len(_watched(log)), 1) for log in panels.values()]
     with canvas(title, 1.05 + 0.72 * sum(rows) + 0.3 * len(rows)) as figure:
         every = figure.subplots(len(panels), sharex=True, squeeze=False, height_ratios=rows)[:, 0]
         for axes, count, (name, log) in zip(every, rows, panels.items(), strict=True):
             for y, who in enumerate(log.outcomes):
                 _draw_lane(axes, y, [event for event in log.events if event.who == who], harm, log, width)
+            for y, who in enumerate(_watched(log), len(log.outcomes)):
+                _draw_values(axes, y, [event for event in log.events if event.who == who], width)
             for event in log.events:
                 if event.kind == "mark":
                     mark_limit(axes, event.at, event.what, INK, zorder=0)
-            axes.set_yticks(range(len(log.outcomes)), [f"machine {who}" for who in log.outcomes])
+            labels = [*(f"machine {who}" for who in log.outcomes), *_watched(log)]
+            axes.set_yticks(range(len(labels)), labels)
             axes.set(title=name, xlim=(0, width), ylim=(count - 0.6, -0.75))
             axes.tick_params(left=False)
             axes.spines["left"].set_visible(False)

@@ -1,5 +1,6 @@
 """A picture of what a power cut could leave, at each moment of a job."""
 
+import itertools
 from typing import Any
 
 from retrylab.faults.power import Content, Cut, Cuts
@@ -28,12 +29,13 @@ def _row(cut: Cut) -> str:
 
 
 def power_strip(cuts: Cuts, title: str) -> Chart:
-    """A square for each moment, in the row of the line that was running, marked with the worst that a cut could do."""
+    """Draw the worst that a power cut could do during each line. A line gets another square only if that changes."""
     rows = list(dict.fromkeys(map(_row, cuts.all)))
     spots: dict[tuple[str, str, str], list[tuple[int, int]]] = {}
-    for x, cut in enumerate(cuts.all, 1):
-        spots.setdefault(_kind(cuts, cut), []).append((x, rows.index(_row(cut))))
-    side = min(17, 300 / len(cuts.all))
+    stretches = [each for each, _ in itertools.groupby((_kind(cuts, cut), _row(cut)) for cut in cuts.all)]
+    for x, (kind, row) in enumerate(stretches, 1):
+        spots.setdefault(kind, []).append((x, rows.index(row)))
+    side = min(17, 300 / len(stretches))
     with canvas(title, 1.25 + 0.3 * len(rows) + 0.24 * len(spots)) as figure:
         axes = figure.subplots()
         handles: list[Any] = []
@@ -43,14 +45,12 @@ def power_strip(cuts: Cuts, title: str) -> Chart:
             [glyph] = axes.plot(across, down, mark, color="white", markersize=side * 0.45, markeredgewidth=1.6)
             handles.append((square, glyph))
         axes.set_yticks(range(len(rows)), [clipped(row, 52) for row in rows], family="monospace", fontsize=9)
-        axes.set(xlim=(0.3, len(cuts.all) + 0.7), ylim=(len(rows) - 0.4, -0.6), xticks=[], axisbelow=True)
-        axes.set_xlabel("a square is one power cut, just before or just after a file operation", color=MUTED)
+        axes.set(xlim=(0.3, len(stretches) + 0.7), ylim=(len(rows) - 0.4, -0.6), xticks=[], axisbelow=True)
+        axes.set_xlabel("time runs to the right; a square is a power cut during that line", color=MUTED)
         axes.grid(axis="y", color=FAINT)
         axes.tick_params(left=False)
         axes.spines["left"].set_visible(False)
         labels = [label for label, _, _ in spots]
         figure.legend(handles, labels, loc="outside lower left", markerscale=13 / side, labelspacing=0.7)
     story = "; then ".join(labels)
-    return Chart(
-        figure, f"{title}. A strip with a square for each moment at which the power could fail. First {story}."
-    )
+    return Chart(figure, f"{title}. A strip that shows a power cut during each line. First {story}.")

@@ -74,7 +74,53 @@ def _is_out_of_step(facts: Facts) -> bool:
     return bool((messages and version != 42) or (facts.is_over and not messages))
 
 
+def _one_server() -> None:
+    sql("CREATE TABLE servers (name, version, serving)")
+    sql("INSERT INTO servers VALUES ('web1', 41, 1)")
+
+
+def _server() -> tuple[int, int]:
+    """Return the server's version, and whether it is serving customers."""
+    return sql("SELECT version FROM servers")[0], sql("SELECT serving FROM servers")[0]
+
+
 PUZZLES = [
+    Puzzle(
+        id="left_out_of_service",
+        title="Stopped in the middle",
+        story="The deploy takes a web server out of service, updates it to version 42, and puts it back. "
+        "It skips a server that has 42 already. `fetchall()` gives the rows that a SELECT found.",
+        goal="Let the deploy finish while the server is out of service.",
+        hints=("What does the second run look at?", "Kill the deploy just after it has set the version."),
+        par=5,
+        what_happened="The first run updated the server, and was stopped before it put the server back. "
+        "The second run saw version 42, and did not look at anything else.",
+        code="""
+            def deploy():
+                if db.execute("SELECT 1 FROM servers WHERE version < 42").fetchall():
+                    db.execute("UPDATE servers SET serving = 0")
+                    db.execute("UPDATE servers SET version = 42")
+                    db.execute("UPDATE servers SET serving = 1")
+        """,
+        job="leave the server at version 42, and serving",
+        repair_hints=(
+            "It does no harm to put a server back twice. Does that line need the guard?",
+            "Move the last line out of the `if`.",
+        ),
+        repair="""
+            def deploy():
+                if db.execute("SELECT 1 FROM servers WHERE version < 42").fetchall():
+                    db.execute("UPDATE servers SET serving = 0")
+                    db.execute("UPDATE servers SET version = 42")
+                db.execute("UPDATE servers SET serving = 1")
+        """,
+        kills=1,
+        props={"db": connect},
+        setup=_one_server,
+        inspect=_server,
+        breaks=lambda facts: facts.is_over and facts.state != (42, 1),
+        works=lambda facts: facts.state == (42, 1),
+    ),
     Puzzle(
         id="expired_lease",
         title="Slow, not dead",
@@ -190,12 +236,12 @@ PUZZLES = [
     Puzzle(
         id="outbox",
         title="Commit, then send",
-        story="The deploy makes release 42 live, and then sends a message about it. `rowcount` is the number of rows "
-        "that changed, so a rerun does nothing. A message may be sent twice, but never before the release is live.",
-        goal="Let the deploy finish with release 42 live, and no message in the queue.",
+        story="The deploy makes version 42 live, and then sends a message about it. `rowcount` is the number of rows "
+        "that changed, so a rerun does nothing. A message may be sent twice, but never before 42 is live.",
+        goal="Let the deploy finish with version 42 live, and no message in the queue.",
         hints=("The database and the queue are two separate writes.", "Kill the deploy just after the UPDATE."),
         par=3,
-        what_happened="The first run made the release live, and was killed before it sent the message. "
+        what_happened="The first run made 42 live, and was killed before it sent the message. "
         "The second run found nothing to change, so it sent nothing.",
         code="""
             def deploy():

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from retrylab.errors import UsageError
 from retrylab.storage import Record, digest, keep_copy, locked, write_whole
-from retrylab.workspace import history, notebooks
+from retrylab.workspace import history, notebooks, parts, place
 from retrylab.workspace.damage import advice_on
 from retrylab.workspace.history import Reason, Version
 from retrylab.workspace.lost_answers import LostAnswers
@@ -113,15 +113,21 @@ class Workspace:
             for name, content in (packs or {}).items():
                 write_whole(self.state / PACKS / f"{name}.zip", content)
             given, originals = _HandedOut(self.state), self.originals(with_lessons=with_lessons)
+            editions = dict(given.editions)
             names = [name for name in originals.files if not (in_use and (self.root / name).exists())]
-            mended = [name for name in names if self._update_file(name, originals.handout(name), given, lost, update)]
+            repaired = [name for name in names if self._update_file(name, originals, given, lost, update)]
             given.save()
-            lost.settle(mended, seen=names)
+            lost.settle(repaired, seen=names)
+        if (stop := place.read(self.state)) and stop.notebook in (*update.refreshed, *update.carried):
+            lesson = parts.parts_beside(stop.notebook, originals)
+            place.note(self.state, parts.followed(stop, editions.get(stop.notebook, {}), lesson))
         return update
 
-    def _update_file(self, name: str, latest: bytes, given: _HandedOut, lost: LostAnswers, update: Update) -> bool:
+    def _update_file(
+        self, name: str, originals: Originals, given: _HandedOut, lost: LostAnswers, update: Update
+    ) -> bool:
         """Bring one file up to date. Return whether an answer was put back into it."""
-        copy = self.root / name
+        copy, latest = self.root / name, originals.handout(name)
         on_disk = copy.read_bytes() if copy.exists() else None
         content, restored = self.with_lost_answers(name, latest, lost)
         update.restored += restored
@@ -137,7 +143,9 @@ class Workspace:
             if not (mine and new):
                 update.kept.append(name)
                 return False
-            merged = notebooks.carry(mine, given.editions.get(name, {}), new)
+            merged = notebooks.carry(
+                self._hand_on(name, mine, originals, given, update), given.editions.get(name, {}), new
+            )
             if notebooks.texts(merged) != notebooks.texts(mine):  # Or else a run that was killed has done it.
                 update.carried[name] = keep_copy(copy, "old", content)
                 content = notebooks.encode(merged)
@@ -145,6 +153,20 @@ class Workspace:
             write_whole(copy, content)
         given.note(name, latest)
         return bool(restored)
+
+    def _hand_on(
+        self, name: str, mine: notebooks.Notebook, originals: Originals, given: _HandedOut, update: Update
+    ) -> notebooks.Notebook:
+        """Carry what the learner wrote into any new part of this lesson that now has its cell. Return the rest."""
+        if len(lesson := parts.parts_beside(name, originals)) < 2:
+            return mine
+        divided = parts.divide(mine, lesson, [each for each in lesson if not (self.root / each).exists()])
+        for part in divided.keys() - {name}:
+            merged = notebooks.carry(divided[part], given.editions.get(name, {}), lesson[part])
+            write_whole(self.root / part, notebooks.encode(merged))
+            given.note(part, originals.handout(part))
+            update.added.append(part)
+        return divided[name]
 
     def with_lost_answers(self, name: str, latest: bytes, lost: LostAnswers) -> tuple[bytes, list[str]]:
         """Return the learner's file, or else a fresh one, with any answers that it has lost. Also return their ids."""

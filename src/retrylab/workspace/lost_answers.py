@@ -41,7 +41,8 @@ class LostAnswers:
             if exercise_id not in self._passed:
                 continue
             answer, cell = self._passed[exercise_id][-1], notebooks.counterpart(mine, starter["id"])
-            is_blank = cell is not None and notebooks.text_of(cell) == notebooks.text_of(starter)
+            text = notebooks.text_of(cell) if cell else ""
+            is_blank = text == notebooks.text_of(starter) or notebooks.is_blank(text)
             if not self._could_be_lost(name, answer, saved_at, is_blank) or not (missing := _missing(answer, mine)):
                 continue
             cells, new = mine["cells"], notebooks.code_cell("\n\n\n".join(missing).rstrip())

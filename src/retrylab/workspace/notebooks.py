@@ -16,6 +16,10 @@ Edition = dict[str, str]
 """A digest of each cell's text, by its id."""
 
 _LINK = re.compile(r"\[([^][\n]+)\]\([\w./]+\.ipynb\)")
+_BLANK = re.compile(
+    r"(@\w+\n)?def .*:\n +# YOUR CODE HERE\n +raise NotImplementedError"
+    r"|%%writefile \S+\n#!.*\n# YOUR CODE HERE\nnot_implemented"
+)
 _CHECK = re.compile(r"""check\("(\w+)", """)
 
 
@@ -42,6 +46,11 @@ def text_of(cell: Cell) -> str:
 
 def texts(notebook: Notebook) -> list[str]:
     return [text_of(cell) for cell in notebook["cells"]]
+
+
+def is_blank(source: str) -> bool:
+    """Say whether a cell is a starter with an empty body. An earlier edition may have one where ours has code."""
+    return bool(_BLANK.fullmatch(source.replace("\r\n", "\n").strip()))
 
 
 def first_difference(notebook: Notebook, other: Notebook) -> str | None:

@@ -17,9 +17,16 @@ class Practice:
     """The code that was last typed into each puzzle."""
     repairs: dict[str, str] = field(default_factory=dict)
     """For each puzzle, the last code that no moves could break."""
+    predictions: dict[str, str] = field(default_factory=dict)
+    """The text of the first choice that was made in each prediction."""
+    steps: dict[str, bool] = field(default_factory=dict)
+    """True for each step that has passed its check."""
+
+    def note_win(self, puzzle_id: str, moves: int) -> None:
+        self.won[puzzle_id] = min(moves, self.won.get(puzzle_id, moves))
 
 
-_KINDS = {"won": int, "drafts": str, "repairs": str}
+_KINDS = {"won": int, "drafts": str, "repairs": str, "predictions": str, "steps": bool}
 
 
 def _is_valid(content: dict[str, Any]) -> bool:

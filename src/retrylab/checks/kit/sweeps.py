@@ -19,7 +19,7 @@ def expect_survives_kills(job: Runnable, inspect: Action, *, setup: Action | Non
             f"after the kill:   {brief(crash.after_kill)}",
             f"after the rerun:  {brief(crash.after_rerun)}" if crash.rerun.ok else f"The rerun {crash.rerun}",
             f"expected:         {brief(crashes.expected)}",
-            picture=Picture("crash_strip", (crashes, "A rerun does not mend every kill")),
+            picture=Picture("crash_strip", (crashes, "A rerun does not repair every kill")),
         )
 
 

@@ -12,15 +12,25 @@ from retrylab.faults.shell import Ran, Script
 PROVISION = Exercise(
     id="provision_sh",
     points=3,
+    stages={
+        "Set up a new machine": ("sets_up_a_bare_machine", "takes_other_names_and_a_folder_with_a_space_in_its_name"),
+        "Run again": (
+            "can_be_run_again_and_keeps_what_is_there",
+            "finishes_whatever_is_left_to_do",
+            "reports_a_change_that_fails",
+        ),
+        "Survive a kill": ("survives_a_kill_at_any_moment",),
+    },
     hints=(
         "There are five goals. For each, ask what a rerun would do if the script had been killed just before it.",
-        "Give each change its own guard. `mkdir -p` and `usermod -aG` need none. A `cp` that is cut short leaves a "
-        "file that `[ -f ]` takes for a config.",
+        "Give each change its own guard. `mkdir -p` and `usermod -aG` need none. "
+        "A `cp` that is killed leaves part of a file, and `[ -f ]` cannot tell that from a whole config.",
         'Start with `set -euo pipefail`. Inside `if [ ! -f "$dir/config.ini" ]`, copy to "$dir/config.tmp" and then '
         '`mv` it. Guard `groupadd` with `getent group "$group" >/dev/null ||`, and `useradd` with `id`.',
     ),
-    debrief="Each change has its own guard or needs none, and the config gets its name only when it is whole, so a "
-    "rerun can pick up from anywhere. Two copies at once could still both pass a guard: that takes a lock.",
+    debrief="Each change has its own guard or needs none, and the config gets its name only when it is complete. So a "
+    "rerun can continue from any point. Two copies at once could still both pass a guard. "
+    "To prevent that, you need a lock.",
 )
 
 _TEMPLATE = "".join(f"option_{number}=default\n" for number in range(100)) + "\n"  # `$(cat ...)` would lose this.

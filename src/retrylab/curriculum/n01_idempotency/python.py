@@ -48,8 +48,9 @@ ENSURE_LINE = Exercise(
         'Read the text, or use "" if there is no file. If `line in text.splitlines()`, return False. Otherwise '
         'append `line + "\\n"`, with another "\\n" in front when the text is not empty and does not end in one.',
     ),
-    debrief="Your guard tests the goal itself, so it holds whoever wrote the file. It stops working when the line "
-    "changes: ensuring timeout=60 leaves timeout=30 in place. When you own a file, write all of it.",
+    debrief="Your guard tests the goal itself, so it does not matter who wrote the file. It does not help when the "
+    "line changes: if you ensure timeout=60, an old timeout=30 stays. "
+    "When a file belongs only to your script, write the whole file.",
 )
 
 
@@ -137,14 +138,14 @@ WRITE_ATOMIC = Exercise(
         "Opening a file for writing empties it at once. Which operation swaps a whole file in a single step?",
         "Write the text under another name in the same folder. Rename it only when it is closed, because until "
         "then the text may be in Python's buffer. An earlier, killed run may have left that other name behind.",
-        '`aside = path.with_name(path.name + ".tmp")`, then `aside.write_text(text, encoding="utf-8")`, '
-        "then `aside.replace(path)`. On real files, also begin with `path = path.resolve()`, so that a symlink "
-        "stays one, and give `aside` the old file's mode before you write to it.",
+        '`temporary = path.with_name(path.name + ".tmp")`, then `temporary.write_text(text, encoding="utf-8")`, then '
+        "`temporary.replace(path)`. For real files, also begin with `path = path.resolve()`, so that a symbolic link "
+        "stays a link. And give the temporary file the old file's mode before you write to it.",
     ),
-    debrief="The name points at the old file until one rename points it at the new, so there is no moment in "
-    "between. That covers a kill. To cover a power cut too, fsync the file before the rename and its folder after. "
-    "A bare rename also replaces a symlink, and turns a private file (mode 600) into one that all can read. The "
-    "check does not try those: the worked solution shows how to keep both. Two writers at once need a lock.",
+    debrief="The name leads to the old file until one rename makes it lead to the new file, so a kill cannot leave "
+    "half a file. This check does not try three other dangers, which lesson 11 covers. A rename replaces a symbolic "
+    "link. It can make a private file (mode 600) readable by everyone. And a power cut needs `fsync`. "
+    "The worked solution keeps the link and the mode. Two writers at once need a lock.",
 )
 
 _NAME, _OLD, _NEW = "config.ini", "timeout=30\n", "timeout=60\n"
@@ -282,13 +283,13 @@ ENSURE_ACCOUNT = Exercise(
     points=2,
     hints=(
         "There are three facts to make true. A killed run may have left any of them true and the rest false.",
-        "Give each of the three changes its own guard. One guard in front of them all takes the first for proof "
-        "of the others.",
+        "Give each of the three changes its own guard. "
+        "With one guard for all three, a rerun sees the first change and skips the other two.",
         "Start with `changed = False`. If the group is not in `accounts.groups()`, add it and set `changed`. Do the "
         "same for the user, and last for the membership, with `accounts.groups_of(user)`.",
     ),
-    debrief="Each change has its own guard, so a run can start from wherever the last one stopped. If you look "
-    "before you add, a second deploy can slip into the gap between the two. Lesson 02 closes that gap.",
+    debrief="Each change has its own guard, so a run can continue from wherever the last one stopped. "
+    "But a second deploy can still act between your test and your change. Lesson 02 prevents that with a lock.",
 )
 
 

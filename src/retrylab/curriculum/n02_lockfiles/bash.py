@@ -31,12 +31,28 @@ LOCKED = Exercise(
     id="locked_sh",
     points=3,
     needs=("flock",),
+    stages={
+        "Run the command": ("runs_the_command_and_is_free_again", "passes_on_arguments_output_and_status"),
+        "Keep a second copy out": (
+            "refuses_others_while_it_is_held",
+            "keeps_different_paths_apart",
+            "lets_one_in_when_two_arrive_together",
+            "lets_at_most_one_in_during_a_handover",
+            "is_free_again_after_sigkill",
+            "does_not_take_a_missing_folder_for_a_busy_lock",
+        ),
+        "Hold the lock for exactly as long as the command": (
+            "keeps_the_lock_after_sigterm_while_the_command_runs",
+            "is_not_held_by_what_the_command_leaves_running",
+            "keeps_the_lock_while_the_command_is_slow_to_stop",
+            "is_not_held_by_a_service_after_sigterm",
+        ),
+    },
     hints=(
-        "Start from the lesson's last script. The lock lasts while any process has the file open, so ask who has it "
-        "open at each moment.",
-        "The command must not inherit the descriptor, or what it leaves running keeps the lock. So the script itself "
-        "must outlive the command, even after a SIGTERM. Bash runs a trap only once the current command has ended. "
-        "If you run the command with `&` and kill it in the trap, `wait` for it there too.",
+        "The lock lasts while any process has the file open. Which processes have it open at each moment?",
+        "The command must not inherit descriptor 9, or a service that it starts will keep the lock. Then only the "
+        "script holds the lock, so the script must not end before the command, even after SIGTERM. "
+        "Bash runs a trap only when the current command has ended.",
         'Open the file with `exec 9>>"$lock"`, and exit if that fails. Then `flock -n 9 || exit 75`, then '
         "`trap 'exit 143' TERM`, and last `\"$@\" 9>&-`.",
     ),

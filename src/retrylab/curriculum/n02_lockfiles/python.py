@@ -26,8 +26,8 @@ MKDIR_LOCK = Exercise(
         "`try: path.mkdir()`, `except FileExistsError: raise BlockingIOError(...)`. Then `try: yield`, "
         "`finally: path.rmdir()`.",
     ),
-    debrief="mkdir tests and creates in one step, so only one caller can win, and `finally` covers every exit "
-    "that Python gets to see. SIGKILL is not one of those: it leaves the folder, and every later run is refused.",
+    debrief="`mkdir` tests and creates in one step, so only one caller can win. `finally` releases the lock after any "
+    "exception. But no code runs after SIGKILL, so a kill leaves the folder, and every later run is refused.",
 )
 
 locks.add(MKDIR_LOCK, locks.ANY_LOCK)
@@ -74,9 +74,10 @@ EXCLUSIVE = Exercise(
         "`yield`. A busy lock already raises BlockingIOError. Put the `yield` in a `try` whose `finally` calls "
         "`fcntl.flock(file, fcntl.LOCK_UN)`, or a worker that the block has forked keeps the lock.",
     ),
-    debrief="The lock is in the operating system and dies with the open file, so it cannot go stale. It binds only "
-    "programs that ask for it, on this machine. A worker that the block forks shares the open file, so closing is "
-    "not enough: unlock with LOCK_UN, as the worked solution does. If you are killed, that worker keeps the lock.",
+    debrief="The operating system releases this lock when the file is closed, so a kill cannot leave it stale. It "
+    "stops only programs that ask for the lock, on this machine. A worker that is forked inside the block shares the "
+    "open file. So also unlock with LOCK_UN, as the worked solution does. "
+    "If you are killed, that worker keeps the lock.",
 )
 
 locks.add(EXCLUSIVE, locks.ANY_LOCK | locks.KILL_PROOF)
@@ -93,9 +94,9 @@ ACQUIRE_WITHIN = Exercise(
         "TimeoutError if `left <= 0`, and otherwise `sleep(min(0.1, left))`. Yield after the loop, and unlock as "
         "`exclusive` does.",
     ),
-    debrief="One deadline on a monotonic clock bounds the wait, however long each sleep really takes. Polling is "
-    "not a queue, though: a newcomer can take the lock ahead of someone who has waited longer. As with `exclusive`, "
-    "unlock with LOCK_UN if the block may fork a worker.",
+    debrief="One deadline on a monotonic clock limits the wait, however long each sleep really takes. But polling is "
+    "not a queue: a new process can take the lock before one that has waited longer. "
+    "As with `exclusive`, unlock with LOCK_UN if the block may fork a worker.",
 )
 
 

@@ -35,9 +35,9 @@ RUN_STEP = Exercise(
     id="run_step",
     points=3,
     hints=(
-        "Three things happen: a look at the state, the action, and a change to the state. Their order is the answer.",
-        "Record the step only after `action()` has returned. Choose a record that cannot be half-written: a file's "
-        "existence is one, and its content is not.",
+        "Three things happen: you test the state, you run the action, and you change the state. In which order?",
+        "Record the step only after `action()` has returned. "
+        "Use an empty file as the record, because it cannot be half-written.",
         'Make `state_dir` with its parents. If `state_dir / f"{name}.done"` exists, return False. Otherwise call '
         "`action()`, touch that file, and return True.",
     ),
@@ -49,16 +49,17 @@ RUN_STEP_IF_CHANGED = Exercise(
     id="run_step_if_changed",
     points=3,
     hints=(
-        "The marker has to say what the step was done with. And what does an old marker claim while the action is "
-        "half-way through newer input?",
+        "The marker must say which input the step used. "
+        "Is an old marker still true while the action is working on a newer input?",
         "Take a digest of the source's bytes before the action. If the marker differs, it is out of date from that "
         "moment on: remove it, run the action, and only then write the new one.",
         "`digest = hashlib.sha256(source.read_bytes()).hexdigest()`. If the marker exists and holds `digest`, return "
         "False. Otherwise `marker.unlink(missing_ok=True)`, `action()`, `marker.write_text(digest)`. "
         "A kill during that write leaves a marker that matches nothing, which is safe.",
     ),
-    debrief="The marker names its input, and is absent whenever the output is in doubt. A half-written hash "
-    "matches nothing, so it only costs a repeat. No marker knows about other inputs, or whether the output survives.",
+    debrief="The marker records its input, and it is removed before the action changes the output. A half-written "
+    "hash matches nothing, so it only causes a repeat. "
+    "The marker does not know about other inputs, or whether the output still exists.",
 )
 
 
@@ -379,7 +380,7 @@ def undoes_a_failure(answer: Any) -> None:
         if fault := Process(partial(_fail_and_look, answer, broken, complaint)).wait().result():
             raise Failure(fault)
         expect("afterwards", _prices(), _STATES[1])
-        _expect_migrated(answer, "'add tax' failed last time, and is now mended:", _MIGRATIONS, ["add tax"], _STATES[2])
+        _expect_migrated(answer, "'add tax' failed last time, and is now fixed:", _MIGRATIONS, ["add tax"], _STATES[2])
 
 
 @MIGRATE.case("applies each migration exactly once, despite a kill at any moment", limit=FORKING_LIMIT)

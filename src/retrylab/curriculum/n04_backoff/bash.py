@@ -21,8 +21,8 @@ RETRY = Exercise(
     points=3,
     hints=(
         'Save the first argument and `shift`. Then write one loop, with the command as `"$@"`.',
-        "Every command replaces `$?`, even `if !`, `[` and `echo`, so save it straight after the one that matters. "
-        "Bash's numbers wrap round at 2**63, so cap the delay as you double it.",
+        "Every command replaces `$?`, even `[` and `echo`, so save it straight after the command that matters. "
+        "Bash's numbers overflow at 2**63 with no error, so apply the cap each time that you double.",
         'In the loop: `"$@" && exit 0`, then `status=$?`, then the log line with `>&2`. If that was the last attempt, '
         '`exit "$status"`. Otherwise `sleep "$delay"`, and `delay=$((delay < 8 ? delay * 2 : 8))`. For a command '
         "that reads stdin, first save that in a file, and give each attempt the file.",

@@ -13,13 +13,14 @@ BACKOFF_DELAY = Exercise(
     points=1,
     hints=(
         "The formula is in the statement. Try it by hand with attempt 2,000: in what order does Python work it out?",
-        "The product is worked out before `min` sees it, and a float stops near 2**1024. Stop doubling once you "
-        "are past the cap, or treat the overflow as an answer in itself.",
+        "Python calculates the product before `min` sees it, and a float cannot be larger than about 2**1024. "
+        "Stop doubling when you pass the cap, or catch the OverflowError.",
         "`math.ldexp(base, attempt)` is `base * 2**attempt`. It raises OverflowError when that is too large for any "
         "float, and then it is certainly above `cap`.",
     ),
-    debrief="The cap applies even where the power overflows, which a long-lived worker reaches after about a "
-    "thousand failures in a row. Every client that uses this formula waits exactly as long: see lesson 05.",
+    debrief="The cap now applies even when the power is too large for a float. A worker reaches that after about a "
+    "thousand failures in a row. "
+    "Every client that uses this formula waits exactly as long, and lesson 05 shows why that is dangerous.",
 )
 
 
@@ -62,9 +63,10 @@ RETRY = Exercise(
         "`for attempt in range(attempts):` then `try: return operation()`. Under `except Exception:`, use a bare "
         "`raise` if `attempt == attempts - 1`, and otherwise `sleep(backoff_delay(attempt, base, cap))`.",
     ),
-    debrief="The loop is bounded, wastes no last sleep, and gives its caller the real error. It still retries "
-    "errors that will never go away, and it counts attempts, not time. Each attempt must also start afresh: if the "
-    "operation reads a stream, open the stream inside it, or a retry sends only what the first attempt left.",
+    debrief="The loop has a limit, does not sleep after the last attempt, and gives its caller the real error. It "
+    "still retries errors that will never go away, and it counts attempts and not time. Each attempt must also start "
+    "from the beginning. If the operation reads a stream, open the stream inside it, or a retry sends only what the "
+    "first attempt left.",
 )
 
 RETRY_WITHIN = Exercise(
@@ -77,8 +79,8 @@ RETRY_WITHIN = Exercise(
         "`deadline = clock() + budget`. In the `except`, raise if this was the last attempt or if "
         "`clock() + delay > deadline`. Otherwise `sleep(delay)`.",
     ),
-    debrief="No wait is begun that would pass the deadline, so no time is slept away for nothing. An attempt that "
-    "has started can still run for as long as it likes: only a timeout on the operation itself can stop that.",
+    debrief="The loop starts no wait that would end after the deadline, so it wastes no time. But an attempt that has "
+    "started can still run for ever. Only a timeout on the operation itself can stop that.",
 )
 
 

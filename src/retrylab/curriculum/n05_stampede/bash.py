@@ -14,8 +14,8 @@ JITTER = Exercise(
     points=3,
     hints=(
         "Three steps: work out the capped delay in milliseconds, draw a number below it, and write that as seconds.",
-        "`2**attempt` wraps round at 63, so double in a loop that stops at the cap. `$RANDOM` ends at 32,767, so "
-        "`RANDOM % delay` cannot fill a longer window. And 1,005 ms is not 1.5 s.",
+        "`2**attempt` overflows at 63, so double in a loop that stops at the cap. `$RANDOM` ends at 32,767, so "
+        "`RANDOM % delay` cannot fill a longer window. And 1,005 ms must be written as 1.005 s, not as 1.5 s.",
         "Draw with `ms=$((delay * RANDOM / 32768))`. Then "
         "`sleep \"$(printf '%d.%03d' $((ms / 1000)) $((ms % 1000)))\"`.",
     ),

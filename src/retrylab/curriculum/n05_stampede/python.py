@@ -17,8 +17,8 @@ FULL_JITTER = Exercise(
     points=2,
     hints=(
         "There are two steps: find the longest wait, then pick a point below it. Which of them uses the cap?",
-        "Cap first and draw second, or late attempts will pile up on the cap. The longest wait is `backoff_delay` "
-        "from lesson 04, with the same care about overflow.",
+        "Apply the cap first, and then draw the random number. Otherwise most late attempts wait exactly as long as "
+        "the cap. The longest wait is `backoff_delay` from lesson 04.",
         "Bring in your `backoff_delay`, and return `rng.uniform(0, backoff_delay(attempt, base, cap))`.",
     ),
     debrief="Clients that failed together now come back at different times, even at the cap. The average wait is "
@@ -29,12 +29,12 @@ EQUAL_JITTER = Exercise(
     id="equal_jitter",
     points=1,
     hints=(
-        "Split the capped delay in two. Only one half is left to chance.",
+        "Split the capped delay into two halves. Only one half is random.",
         "The result is never below half of the capped delay, and never above all of it.",
         "With `delay = backoff_delay(attempt, base, cap)`, return `rng.uniform(delay / 2, delay)`.",
     ),
-    debrief="Every client is sure of some rest. The price is a window half as wide, so a herd arrives twice as "
-    "densely as it does under full jitter.",
+    debrief="Every client waits for at least half of the delay. The price is that the waits are spread over half as "
+    "much time, so twice as many clients arrive each second as with full jitter.",
 )
 
 
@@ -71,8 +71,8 @@ DECORRELATED_JITTER = Exercise(
         "This time the draw comes first and the cap second, so some results are exactly `cap`.",
         "Draw `rng.uniform(base, 3 * previous)`, and take the smaller of that and `cap`.",
     ),
-    debrief="Each client's waits wander on a path of their own. Because the cap comes last, long waits pile up "
-    "on it, and with `base` equal to `cap` there is no jitter left at all.",
+    debrief="Each client's wait depends on its own last wait, so the clients drift apart. Because the cap comes last, "
+    "many long waits are exactly the cap. If `base` equals `cap`, there is no jitter at all.",
 )
 
 
@@ -94,12 +94,12 @@ STAMPEDE_QUIZ = Exercise(
     points=2,
     hints=(
         "For each option, picture the timeline. Do the clients' attempts still line up in columns?",
-        "The store copes with 40 downloads at once. Ask what each option does to the number that arrive together.",
+        "The server copes with 40 downloads at once. Ask what each option does to the number that arrive together.",
         'Run them. `sweep(full(cap=12), Scenario(clients=160), runs=5)` is the setting of "bigger_herd", and '
         '`Scenario(max_attempts=5)` that of "few_attempts".',
     ),
-    debrief="What sinks the store is how many clients arrive together, and not how long each has waited. Jitter "
-    "lowers that number, the cap sets how low it can go, and both are paid for in waiting.",
+    debrief="The server fails when too many clients arrive together, however long each has waited. "
+    "Jitter lowers that number, and the cap sets how low it can go. The price of both is longer waits.",
 )
 
 _QUIZ: dict[str, dict[str, str | None]] = {
@@ -107,18 +107,18 @@ _QUIZ: dict[str, dict[str, str | None]] = {
         "a": "They failed together, and all wait 5 s. When does each of them come back?",
         "b": "In the lesson this took three times as long as a fixed delay. Look at its timeline again.",
         "c": None,
-        "d": "Then all 80 are in flight from the moment that the store returns, and stay in flight.",
+        "d": "Then all 80 are in flight from the moment that the server returns, and stay in flight.",
     },
     "why": {
         "a": "On average, a jittered wait is shorter than the same backoff without jitter.",
         "b": None,
         "c": "The limit was 100 attempts for every strategy, and nobody reached it.",
-        "d": "The store in the model never changes. Only the clients do.",
+        "d": "The server in the model never changes. Only the clients do.",
     },
     "small_herd": {
         "a": None,
-        "b": "Jitter prevents overload. Can 20 clients overload a store that copes with 40?",
-        "c": "One of them sends some clients off on long waits while the store stands idle.",
+        "b": "Jitter prevents overload. Can 20 clients overload a server that copes with 40?",
+        "c": "One of them sends some clients off on long waits while the server stands idle.",
     },
     "bigger_herd": {
         "a": "The attempts that they already have are failing. More of them arrive at the same rate.",
@@ -128,7 +128,7 @@ _QUIZ: dict[str, dict[str, str | None]] = {
     },
     "few_attempts": {
         "a": "Count the clients that got a download, as well as the load.",
-        "b": "The store was down for all of their attempts. Was it ever overloaded?",
+        "b": "The server was down for all of their attempts. Was it ever overloaded?",
         "c": None,
     },
 }
@@ -155,14 +155,14 @@ BEAT_THE_STAMPEDE = Exercise(
     points=4,
     hints=(
         "Draw `simulate(full())`, and look at the dots inside the outage. Did any of those attempts have a chance?",
-        "Early retries are wasted on an outage of 10 s or more, and very long waits leave the store idle. The "
-        "store finishes 8 downloads a second: how wide must a window be to let 160 clients through?",
+        "Early retries are wasted on an outage of 10 s or more, and very long waits leave the server idle. The "
+        "server finishes 8 downloads a second: how wide must a window be to let 160 clients through?",
         "Try a policy that does not grow at all: `rng.uniform(low, high)`, with `low` near the shortest outage and "
         "the window about 15 s wide. Then tune the two ends.",
     ),
-    debrief="You beat the general strategies by knowing things that they do not: how long outages last, and how "
-    "large herds get. After a half-second blip your clients would wait far too long, and a much larger herd could "
-    "still sink them. Backoff is what you use when you do not know.",
+    debrief="You beat the general strategies because you know how long outages last, and how large herds get. After "
+    "an outage of half a second, your clients would wait far too long. "
+    "A much larger herd could still overload the server. Use backoff when you do not know these things.",
 )
 
 PAR = 2.2

@@ -25,6 +25,18 @@ FETCH = Exercise(
     id="fetch_sh",
     points=4,
     needs=("curl",),
+    stages={
+        "Download, and retry": (
+            "downloads_the_file",
+            "retries_a_transient_status",
+            "retries_a_broken_connection",
+            "stops_at_any_other_status",
+            "retries_a_refused_connection",
+            "takes_any_2xx_and_only_that_for_success",
+        ),
+        "Limit each attempt": ("limits_the_time_of_each_attempt", "gives_a_slow_server_all_of_its_time"),
+        "Protect the old file": ("gives_up_and_leaves_the_file_as_it_was", "survives_a_kill_at_any_moment"),
+    },
     hints=(
         "Each attempt gives you two facts: curl's exit status, and the HTTP status. Neither is enough alone.",
         "A body that is cut short has the status 200, and curl exits with 18. Download beside the target, and rename "

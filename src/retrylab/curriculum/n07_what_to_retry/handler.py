@@ -122,7 +122,9 @@ def refuses_while_running(answer: Any) -> None:
 
 def keys_run_together(answer: Any) -> None:
     given("Two processes get requests with different keys. A is paused at each point in turn, while B runs.")
-    for race in races(lambda: _handle(answer, str(os.getpid())), _charges, setup=lambda: here("state").mkdir()):
+    for race in races(
+        lambda: _handle(answer, str(os.getpid())), _charges, setup=lambda: here("state").mkdir(), distinct=True
+    ):
         for who, outcome in race.outcomes.items():
             if not outcome.ok or outcome.value[0] != 201:
                 raise _story(race, f"{who} {outcome}\nExpected 201.")
@@ -147,7 +149,7 @@ def forgets_a_failure(answer: Any) -> None:
 def two_at_once(answer: Any) -> None:
     given("Two processes get the same request. A is paused at each point in turn, while B runs.")
     job = partial(_handle, answer, charge=_noted_charge)
-    for race in races(job, _charges, setup=lambda: here("state").mkdir()):
+    for race in races(job, _charges, setup=lambda: here("state").mkdir(), distinct=True):
         faults = [f"`charge` was called {times(race.result)}."] * (race.result != 1)
         for who, outcome in race.outcomes.items():
             if not outcome.ok:
@@ -170,7 +172,7 @@ def replays_at_once(answer: Any) -> None:
 
     given("The key has finished. Two processes get the request again. A is paused at each point in turn, while B runs.")
     wanted = 201, f"charge 1\nfor {_PAYLOAD}\n"
-    for race in races(partial(_handle, answer), _charges, setup=finish_the_key):
+    for race in races(partial(_handle, answer), _charges, setup=finish_the_key, distinct=True):
         for who, outcome in race.outcomes.items():
             if outcome.value != wanted:
                 raise _story(race, f"{who} {outcome}\nExpected the first result, {wanted}: no charge is running.")
@@ -191,7 +193,7 @@ def duplicate_of_a_failure(answer: Any) -> None:
             while not stage.cast["A"].notes and stage.step("A"):
                 pass
             stage.start("B", partial(_handle, answer))
-            if not all(stage.step("B") for _ in range(count)):
+            if not stage.run_to("B", count, distinct=True):
                 return
             stage.finish_in_turns("A", "B")
             outcome, race = stage.cast["B"].wait(), Race(tuple(stage.turns))

@@ -38,8 +38,8 @@ RETRY_AFTER = Exercise(
         "and OverflowError, set "
         "`tzinfo=UTC` if it has none, and return `max(0.0, (date - now).total_seconds())`.",
     ),
-    debrief="Whatever the server sends, you get a wait or None. The wait is the server's wish, and may be years: "
-    "compare it with your budget before you sleep. A date also trusts your clock to agree with the server's.",
+    debrief="Whatever the server sends, you get a wait or None. The server may ask you to wait for years, so compare "
+    "the wait with your budget before you sleep. A date is right only if your clock agrees with the server's.",
 )
 
 _NOW = datetime(2026, 3, 1, 23, 59, 45, tzinfo=UTC)
@@ -82,8 +82,29 @@ def ignores_the_machine(answer: Any) -> None:
 FETCH_WITH_RETRY = Exercise(
     id="fetch_with_retry",
     points=4,
+    stages={
+        "Accept only a success": (
+            "returns_the_body",
+            "stops_at_a_permanent_status",
+            "does_not_take_a_redirect_for_the_download",
+            "accepts_any_2xx",
+        ),
+        "Retry what may pass": (
+            "retries_a_transient_status",
+            "retries_a_broken_connection",
+            "backs_off_and_gives_up_without_a_last_sleep",
+            "retries_a_refused_connection",
+            "times_out_and_retries",
+        ),
+        "Obey Retry-After": (
+            "obeys_retry_after_for_that_one_wait",
+            "waits_up_to_60_s_and_gives_up_at_once_beyond_that",
+            "reads_retry_after_as_a_date",
+        ),
+    },
     hints=(
-        "Each attempt ends in one of three ways: success, worth another try, or hopeless. Sort it first, then act.",
+        "Each attempt ends in one of three ways: a success, a transient failure, or a permanent failure. "
+        "Decide which it is first, and then act.",
         "A failure arrives either as an exception, with no response at all, or as a response with a bad status. "
         "Only the second can have a Retry-After, and it applies to that one wait.",
         "In the loop, `try` `httpx.get(url, timeout=timeout).raise_for_status()`. Catch `httpx.TransportError` and "
@@ -220,6 +241,21 @@ _add_unanswered_cases(FETCH_WITH_RETRY, (), [1, 2])
 CHARGE_ONCE = Exercise(
     id="charge_once",
     points=3,
+    stages={
+        "Make the charge": ("makes_the_charge",),
+        "Never charge twice": (
+            "charges_once_when_the_reply_is_lost",
+            "charges_once_when_the_whole_script_is_run_again",
+            "keeps_orders_apart_and_charges_each_only_once",
+        ),
+        "Retry what may pass": (
+            "retries_when_the_charge_was_not_made",
+            "waits_out_a_409",
+            "stops_at_a_permanent_status_or_the_last_attempt",
+            "retries_a_refused_connection",
+            "times_out_and_retries",
+        ),
+    },
     hints=(
         "After a lost reply you cannot know whether the charge was made. Who can, and how do you ask them?",
         "Send the same `Idempotency-Key` with every request for one order, even from a later run of the script. So "
@@ -227,7 +263,7 @@ CHARGE_ONCE = Exercise(
         'Use the loop of `fetch_with_retry` with `httpx.post(url, json=..., headers={"Idempotency-Key": order})`. '
         "Add 409 to the statuses that you retry, and catch the ValueError that `.json()` can raise.",
     ),
-    debrief="The key names the intention and not the attempt, so retries, reruns and rival copies all lead to one "
+    debrief="The key names the order and not the attempt, so retries, reruns and second copies all lead to one "
     "charge. That lasts as long as the server keeps its keys. And if you give up, the charge may still have been made.",
 )
 
@@ -317,16 +353,34 @@ _add_unanswered_cases(CHARGE_ONCE, ("A-17", 500), [1, 1])
 IDEMPOTENT_HANDLER = Exercise(
     id="idempotent_handler",
     points=4,
+    stages={
+        "One request at a time": (
+            "charges_once_and_replays_the_result",
+            "refuses_the_same_key_with_another_payload",
+            "keeps_keys_apart_whatever_their_text",
+            "stores_any_payload_and_result_exactly",
+            "forgets_a_key_whose_charge_failed",
+        ),
+        "A charge that is still running": (
+            "answers_409_while_the_first_is_running",
+            "does_not_let_one_key_hold_up_another",
+        ),
+        "Two requests together": (
+            "charges_once_when_two_arrive_together",
+            "replays_to_two_that_arrive_together",
+            "copes_with_a_duplicate_of_a_charge_that_fails",
+        ),
+    },
     hints=(
         "A key is in one of three states: unknown, running or finished. Which change can two processes race for?",
-        "Claim the key in one atomic step before you charge, as a lock does. Whoever loses the claim reads what the "
-        "winner has stored, and may find it only half there.",
-        "Make a folder named by the key's SHA-256. If `mkdir` succeeds: charge, write the payload and the result "
-        "aside, and rename. If it exists: no record yet means 409, and otherwise compare payloads. If `charge` "
-        "raises, remove the folder.",
+        "Claim the key in one atomic step before you charge, as a lock does. A process that loses the claim reads "
+        "what the winner has stored. The winner may be in the middle of writing it.",
+        "Make a folder whose name is the key's SHA-256. If `mkdir` succeeds: charge, write the payload and the result "
+        "to a temporary file, and rename it. If the folder exists: return 409 when there is no record yet, and "
+        "otherwise compare the payloads. If `charge` raises, remove the folder.",
     ),
-    debrief="The claim is a lock and the stored result is a marker: lessons 02 and 03, behind an HTTP status. "
-    "It has their gap too. A server killed after the charge either answers 409 for good or charges again, "
-    "unless the key and the charge are stored in one transaction.",
+    debrief="The claim is a lock, and the stored result is a marker, as in lessons 02 and 03. It has the marker's gap "
+    "too. If the server is killed after the charge, it either answers 409 for ever or charges again. "
+    "To close that gap, store the key and the charge in one transaction.",
 )
 handler.add(IDEMPOTENT_HANDLER)

@@ -23,6 +23,22 @@ WAIT_READY = Exercise(
     id="wait_ready_sh",
     points=4,
     needs=("curl", "jq"),
+    stages={
+        "Decide whether it is ready": ("exits_with_0_when_the_service_is_ready", "goes_by_the_content_not_the_status"),
+        "Try again, and know when to stop": (
+            "tries_again_after_a_bad_status_or_connection",
+            "tries_again_after_a_refused_connection",
+            "does_not_trust_a_reply_that_broke_off",
+            "exits_with_1_when_the_attempts_run_out",
+            "exits_with_2_at_once_when_the_key_is_refused",
+            "gives_a_slow_server_all_of_its_time",
+        ),
+        "Write a useful log": (
+            "logs_each_failure_with_its_cause",
+            "limits_the_time_of_each_attempt_and_logs_a_timeout",
+            "never_shows_the_key",
+        ),
+    },
     hints=(
         "Write a function that makes one attempt and names the cause of a failure, and a loop around it.",
         "You need curl's exit status (28 is a timeout), the HTTP status and the body. Send the body to a file from "

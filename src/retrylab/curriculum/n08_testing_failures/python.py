@@ -33,6 +33,18 @@ from retrylab.sandbox.outcome import Outcome
 WAIT_READY = Exercise(
     id="wait_ready",
     points=4,
+    stages={
+        "Decide whether it is ready": ("returns_0_when_the_service_is_ready", "goes_by_the_content_not_the_status"),
+        "Try again, and know when to stop": (
+            "tries_again_after_a_bad_status_or_connection",
+            "returns_1_when_the_attempts_run_out",
+            "returns_2_at_once_when_the_key_is_refused",
+            "keeps_to_its_budget",
+            "copes_with_a_reply_that_cannot_be_read",
+            "tries_again_after_a_refused_connection",
+        ),
+        "Write a useful log": ("logs_each_failure_with_its_cause", "times_out_and_says_so", "never_shows_the_api_key"),
+    },
     hints=(
         "Split it in two: a helper that makes one attempt and names what went wrong, and a loop around it.",
         "The request can raise, parsing the JSON can raise, and the JSON may not be an object. Log words of your own "
@@ -40,8 +52,8 @@ WAIT_READY = Exercise(
         "In the helper, catch `httpx.TimeoutException`, then `httpx.RequestError`, then ValueError from `.json()`. "
         'Ready is `isinstance(body, dict) and body.get("ready") is True`. The loop is like lesson 04\'s.',
     ),
-    debrief="Only one exact reply counts as ready, so every surprise fails safe, and the exit status tells the caller "
-    "whether trying again could help. One ready reply shows that one instance answered once, and no more than that.",
+    debrief="Only one exact reply counts as ready, so nothing unexpected can look like success. The exit status tells "
+    "the caller whether trying again could help. One ready reply shows only that one server answered once.",
 )
 
 
@@ -207,8 +219,8 @@ TEST_WAIT_READY = Exercise(
         '`then=503` with few attempts, `then=503` with a small budget, and `then="hang"` with a short timeout. '
         "`api.log[0].headers` shows what was sent.",
     ),
-    debrief="Your tests accept right versions and reject every one of these wrong ones, though each of those "
-    "passes on a good day. They know only the faults that someone thought of: when a new one bites, add a test.",
+    debrief="Your tests accept the right versions and reject every wrong one, though each of those works when nothing "
+    "fails. They find only the faults that someone thought of. When you meet a new fault, add a test for it.",
 )
 
 

@@ -146,7 +146,7 @@ class Deploy:
         if self.locked_out:
             return Failure(
                 "The last run is refused, though no other is running, so it cannot show this property.",
-                f'Mend "{RELEASES_THE_LOCK}" first.',
+                f'Fix "{RELEASES_THE_LOCK}" first.',
                 blocked_by=RELEASES_THE_LOCK,
             )
         return Failure(*lines, *self.told)

@@ -20,11 +20,27 @@ ROTATE = Exercise(
     id="rotate_sh",
     points=4,
     needs=("gzip",),
+    stages={
+        "Archive once a day": (
+            "archives_the_day_s_lines",
+            "rotates_once_for_each_day",
+            "copes_with_a_missing_log",
+            "rotates_an_empty_log",
+        ),
+        "Remove old archives": ("keeps_the_latest_archives_and_touches_nothing_else",),
+        "Lose no line": (
+            "loses_no_line_that_arrives_while_it_runs",
+            "finishes_after_a_kill_at_any_moment",
+            "finishes_a_killed_run_s_work_on_the_next_day",
+            "reports_a_full_disk_and_loses_nothing",
+        ),
+    },
     hints=(
-        "The service can add a line between any two of your commands. Which one command takes all the lines that are "
-        "there, and cannot lose a later one? Then ask what a later run finds, if you are killed just after it.",
-        "Work in three stages, each of which goes by the names that it finds. Rename the log to a name with the day "
-        "in it, unless that day has been started. Compress every file with such a name, whichever its day. Then prune.",
+        "The service can add a line between any two of your commands. Which single command takes all the lines out of "
+        "the log, and cannot lose a later one? What does the next run find, if you are killed just after that command?",
+        "Do three things, and let each decide from the file names that it finds. Rename the log to a name with the "
+        "day in it, unless that day has been started. Compress every file with such a name, whatever its day is. "
+        "Then remove old archives.",
         'After `set -euo pipefail`: if "$log" exists, and neither "$log.$day" nor "$log.$day.gz" does, `mv` it to '
         '"$log.$day". Run `gzip -f` on each of "$log".????-??-?? that exists. A glob is sorted, so put '
         '"$log".????-??-??.gz in an array, and remove all but the last KEEP. Write [0-9] for each ?.',
@@ -99,7 +115,7 @@ def _fault(log: str, keep: int, earlier: tuple[str, ...], days: tuple[str, ...],
     if broken := [path.name for path in archives.values() if _text(path) is None]:
         return f"{broken[0]} is not a whole gzip file."
     if list(archives) != (wanted := sorted({*earlier, *archives})[-keep:]):
-        return f"Expected the archives of these days, and no others: {', '.join(wanted)}."
+        return f"KEEP is {keep}. Expected the archives of these days, and no others: {', '.join(wanted)}."
     if changed := [day for day in earlier if day in archives and _text(archives[day]) != f"lines of {day}\n"]:
         return f"The archive of {changed[0]} has changed."
     archived = "".join(_text(archives[day]) or "" for day in days if day in archives)
@@ -142,17 +158,32 @@ def archives(answer: Path) -> None:
             raise failure(ran, "A second copy of the lines is left behind.", *_listing(_LOG))
 
 
-@ROTATE.case("rotates once for each day", limit=FORKING_LIMIT)
-def once_a_day(answer: Path) -> None:
-    _setup()
-    attempt(_rotate(answer), _situation())
+def _expect_once_a_day(answer: Path, keep: int) -> None:
+    prepare(_setup)
+    attempt(_rotate(answer, keep=keep), _situation())
     _append(_LATER)
-    ran = attempt(_rotate(answer), "This is the second run for the day. Since the first, the service has added a line.")
-    _expect_rotated(ran, _LATER)
+    again = "This is the second run for the day. Since the first, the service has added a line."
+    _expect_rotated(ran := attempt(_rotate(answer, keep=keep), again), _LATER, keep=keep)
     if _text(Path(_LOG)) != _LATER:
         raise failure(ran, "The day had been rotated, so the new line should have stayed in the log.", *_listing(_LOG))
-    ran = attempt(_rotate(answer, _TOMORROW), f"{_TODAY} has been rotated, and the log has one new line.")
-    _expect_rotated(ran, _LATER, days=(_TODAY, _TOMORROW))
+    ran = attempt(_rotate(answer, _TOMORROW, keep), f"{_TODAY} has been rotated, and the log has one new line.")
+    _expect_rotated(ran, _LATER, keep=keep, days=(_TODAY, _TOMORROW))
+
+
+def _expect_no_archive_without_a_log(answer: Path, days: tuple[str, ...], keep: int) -> None:
+    prepare(None)
+    _setup(days=days)
+    Path(_LOG).unlink()
+    ran = attempt(_rotate(answer, keep=keep), f"There is no log. Archives before: {', '.join(days) or 'none'}.")
+    expect_status(ran, 0)
+    if sorted(path.name for path in Path("logs").glob("*.gz")) != [f"app.log.{day}.gz" for day in days[-keep:]]:
+        wanted = f"only the archives of {' and '.join(days[-keep:])}" if days else "no archive"
+        raise failure(ran, f"Expected {wanted}.", *_listing(_LOG))
+
+
+@ROTATE.case("rotates once for each day", limit=FORKING_LIMIT)
+def once_a_day(answer: Path) -> None:
+    _expect_once_a_day(answer, keep=10)  # Nothing has to be removed, because that is a later stage.
 
 
 @ROTATE.case("keeps the latest archives, and touches nothing else", limit=FORKING_LIMIT)
@@ -172,19 +203,14 @@ def prunes(answer: Path) -> None:
         if gone := [path for path in others if not path.exists() or path.read_bytes() != content]:
             raise failure(ran, f"{gone[0]} is not one of this log's archives, and it has been removed or changed.")
         _expect_rotated(ran, log=log, keep=keep)
+    _expect_once_a_day(answer, keep=3)
+    _expect_no_archive_without_a_log(answer, _EARLIER, keep=2)
 
 
 @ROTATE.case("copes with a missing log", limit=FORKING_LIMIT)
 def no_log(answer: Path) -> None:
-    for days in (), _EARLIER:
-        prepare(None)
-        _setup(days=days)
-        Path(_LOG).unlink()
-        ran = attempt(_rotate(answer, keep=2), f"There is no log. Archives before: {', '.join(days) or 'none'}.")
-        expect_status(ran, 0)
-        if sorted(path.name for path in Path("logs").glob("*.gz")) != [f"app.log.{day}.gz" for day in days[-2:]]:
-            wanted = f"only the archives of {' and '.join(days[-2:])}" if days else "no archive"
-            raise failure(ran, f"Expected {wanted}.", *_listing(_LOG))
+    _expect_no_archive_without_a_log(answer, (), keep=2)
+    _expect_no_archive_without_a_log(answer, _EARLIER, keep=10)
 
 
 @ROTATE.case("rotates an empty log", limit=FORKING_LIMIT)

@@ -24,9 +24,20 @@ from retrylab.sandbox.scratch import here
 REPLACE_FILE = Exercise(
     id="replace_file",
     points=4,
+    stages={
+        "Keep the mode and the link": (
+            "writes_the_data",
+            "keeps_the_file_s_mode",
+            "gives_a_new_file_the_usual_mode",
+            "writes_through_a_symbolic_link",
+        ),
+        "Survive a kill and a second writer": ("survives_a_kill_at_any_moment", "copes_with_a_second_writer"),
+        "Keep private data private": ("never_shows_private_data_to_others",),
+        "Fail cleanly": ("reports_a_full_disk_and_keeps_the_old_file", "leaves_no_temporary_file_behind"),
+    },
     hints=(
-        "A rename brings a new file, and the old one's mode does not come with the name. Go through the rules, and "
-        "ask of each what it means for the temporary file: its folder, its name, its mode, and who removes it.",
+        "A rename puts a new file under the old name, and the old file's mode is lost. "
+        "Think about the temporary file: which folder is it in, what is its name, who can read it, and who removes it?",
         "Resolve the path first, and work beside the result. Each call needs a temporary name of its own, which "
         "nobody else can read: `tempfile` makes both files and folders like that. Set the mode before the rename, "
         "and clean up after any error. A file object's `write` finishes a short write, and `os.write` does not.",

@@ -1,5 +1,6 @@
 """The checks of `save_durably`."""
 
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,25 +10,38 @@ from retrylab.curriculum.n11_real_files.contents import LARGE, NEW, OLD, shown
 from retrylab.faults.disks import full_disk, make_own_disk
 from retrylab.faults.jobs import run_again
 from retrylab.faults.kill_sweep import distinct_kills, prepare
-from retrylab.faults.power import Content, Cuts, content_of, every_cut
+from retrylab.faults.power import Content, Cut, Cuts, content_of, every_cut
 from retrylab.sandbox.process import Process
 from retrylab.sandbox.scratch import fresh_folder, here
 
 SAVE_DURABLY = Exercise(
     id="save_durably",
     points=3,
+    stages={
+        "Never leave half a file": (
+            "writes_the_data",
+            "leaves_a_whole_file_whenever_the_power_fails",
+            "works_again_after_a_call_that_was_cut_short",
+            "reports_a_full_disk_and_keeps_the_old_file",
+        ),
+        "Make a success last": ("keeps_the_new_data_once_it_has_returned",),
+        "Make new folders last": (
+            "makes_missing_folders_and_they_last_too",
+            "does_not_report_success_when_a_sync_fails",
+        ),
+    },
     hints=(
         "The data passes through Python's buffer and the system's memory on its way to the disk. And a name is not "
         "part of its file: it is an entry in a folder. For each thing that you change, ask what sends it to the disk.",
         "The order is write, flush, sync the file, rename, sync the folder. A folder is synced through "
         "`os.open(folder, os.O_RDONLY)`. A new folder is a new name too, in the folder above it.",
-        "Before `mkdir(parents=True, exist_ok=True)`, list the folders in `path.parents` that do not exist. Write "
-        "aside, with `file.flush()` and `os.fsync(file.fileno())`, and then rename. Last, sync `path.parent`, and "
-        "the parent of each folder in your list.",
+        "Before `mkdir(parents=True, exist_ok=True)`, list the folders in `path.parents` that do not exist. Write a "
+        "temporary file, call `file.flush()` and `os.fsync(file.fileno())`, and then rename it. "
+        "Last, sync `path.parent`, and the parent of each folder in your list.",
     ),
-    debrief="The first sync puts the data on the disk before any name leads to it, and the others make the names "
-    "last before you report success. It trusts the drive to keep its word: on macOS, that takes F_FULLFSYNC. And "
-    "after a kill, a folder may exist whose name was never synced, so a rerun cannot go by what it finds.",
+    debrief="The first sync puts the data on the disk before any name leads to it. The other syncs put the names on "
+    "the disk before you report success. On macOS, `fsync` is not enough, and you need F_FULLFSYNC. And after a kill, "
+    "a folder may exist whose name was never synced, so a rerun cannot trust a folder just because it exists.",
 )
 
 _STATE = "var/state.json"
@@ -62,6 +76,15 @@ def _failure(cuts: Cuts, *lines: str) -> Failure:
     return Failure(*lines, *unseen, picture=Picture("power_strip", (cuts, "What a power cut could leave")))
 
 
+def _why_damaged(cut: Cut) -> Iterator[str]:
+    for file in cut.files:
+        if len(file.versions) > 1 and file.was_synced:
+            yield f"The file was synced while it held {len(file.versions[0]):,} bytes. The rest of its data came later:"
+            yield "it was written after the sync, or it was still in Python's buffer."
+        elif len(file.versions) > 1:
+            yield "The name leads to a file whose new data has not been synced."
+
+
 def _expect_whole(cuts: Cuts) -> None:
     for cut in cuts.broken:
         if damaged := [content for content in cuts.unexpected(cut) if content != cuts.old]:
@@ -70,16 +93,21 @@ def _expect_whole(cuts: Cuts) -> None:
                 f"The power fails {cut.point or 'just after the call ends.'}",
                 f"The disk may then have:  {shown(damaged[0])}",
                 f"Expected {'no file' if cuts.old is None else 'the whole old data'} or the whole new data.",
+                *_why_damaged(cut),
             )
 
 
 def _expect_lasting(cuts: Cuts) -> None:
-    if cuts.outcome.ok and cuts.old in cuts.all[-1].possible:
+    if cuts.outcome.ok and cuts.old in (last := cuts.all[-1]).possible:
+        unsynced = (
+            f"A name in the folder {last.unsynced_folder} has changed, and that folder has not been synced since."
+        )
         raise _failure(
             cuts,
             "The call returns, and then the power fails.",
             f"The disk may then have:  {shown(cuts.old)}",
             "Expected the new data, since the call had reported success.",
+            *([unsynced] if last.unsynced_folder else _why_damaged(last)),
         )
 
 

@@ -35,9 +35,31 @@ from retrylab.sandbox.scratch import here
 CONSUME_ONCE = Exercise(
     id="consume_once",
     points=4,
+    stages={
+        "Apply each key once": (
+            "applies_and_acknowledges_every_message",
+            "applies_a_key_once_however_often_it_is_sent",
+            "sees_what_another_machine_applies_during_the_call",
+            "applies_each_key_once_despite_sigkill_at_any_moment",
+        ),
+        "Handle failures": (
+            "undoes_a_failure_goes_on_and_tries_it_again_later",
+            "applies_a_second_copy_of_a_key_whose_first_copy_failed",
+            "lets_keyboardinterrupt_out",
+        ),
+        "Stop poison messages": (
+            "sets_a_poison_message_aside_after_limit_deliveries",
+            "sets_aside_the_message_and_not_its_key",
+            "does_not_set_aside_what_has_been_applied",
+        ),
+        "Share the database": (
+            "waits_while_another_machine_writes",
+            "applies_a_key_once_when_two_machines_hold_its_message",
+        ),
+    },
     hints=(
-        "The queue and the database cannot commit together. Which of them can remember that a key has been applied, "
-        "in the same instant as the change itself?",
+        "The queue and the database cannot commit together. "
+        "Which of them can record a key in the same transaction as the change itself?",
         "For each message, open a `BEGIN IMMEDIATE` transaction, and only then look for its key in `done`. Commit "
         "the key and `apply`'s changes together, and acknowledge last. Judge `deliveries` before you call `apply`, "
         "since a message that kills the process never reaches an `except`.",
@@ -45,9 +67,9 @@ CONSUME_ONCE = Exercise(
         "`message.deliveries > limit`: ROLLBACK, and dead_letter. Otherwise `apply`, INSERT the key, COMMIT, and "
         "ack, with a ROLLBACK and a `continue` if `apply` raises an Exception.",
     ),
-    debrief="The key and the effect commit together, so a second delivery finds one only if it would find the other. "
-    "Delivery is still at least once. Anything that `apply` does outside this database, such as sending an email, "
-    "can still happen twice.",
+    debrief="The key and the change are committed together, so a second delivery finds both or neither. A message can "
+    "still be delivered twice. "
+    "Anything that `apply` does outside this database, such as sending an email, can still happen twice.",
 )
 
 _LIMIT = 3

@@ -34,18 +34,38 @@ from retrylab.faults.kill_sweep import distinct_kills, prepare
 WITH_LEASE = Exercise(
     id="with_lease",
     points=4,
+    stages={
+        "Take the lease, and give it back": (
+            "calls_work_once_and_returns_its_result",
+            "refuses_others_until_it_expires",
+            "keeps_different_names_apart",
+            "is_free_again_after_the_work_however_that_ends",
+            "gives_each_holder_a_larger_token",
+            "passes_on_after_sigkill_at_any_moment",
+        ),
+        "Renew it": ("renews_the_lease_from_now", "lets_a_former_holder_change_nothing"),
+        "Share the database": (
+            "waits_while_another_machine_writes",
+            "lets_one_in_when_two_arrive_together",
+            "never_gives_two_holders_one_token",
+            "has_one_holder_when_a_late_renewal_or_release_meets_a_newcomer",
+            "respects_a_renewal_that_comes_while_it_is_asking",
+        ),
+    },
     hints=(
-        "There are three writes: take, renew and release. For each, ask what must still be true at that very moment, "
-        "if this process has just slept for an hour.",
-        "To take the lease, look and write in one `BEGIN IMMEDIATE` transaction, and commit before the work. Renew "
-        "and release with an UPDATE whose WHERE names your token. Never delete the row: it remembers the last token.",
+        "There are three writes: you take the lease, renew it, and give it back. "
+        "For each, what must still be true at that moment, if this process has just been frozen for an hour?",
+        "To take the lease, read and write in one `BEGIN IMMEDIATE` transaction, and commit before the work. To renew "
+        "it or give it back, use an UPDATE whose WHERE names your token. "
+        "Never delete the row, because it remembers the last token.",
         "Take: BEGIN IMMEDIATE, SELECT the row, refuse if `expires > clock()`, INSERT OR REPLACE it with `token + 1`, "
-        "COMMIT. Then `UPDATE leases SET expires = ? WHERE name = ? AND token = ?` does the rest. With "
-        "`clock() + seconds` it renews, and `.rowcount` says whether it did. With 0, in a `finally`, it releases.",
+        "COMMIT. Then `UPDATE leases SET expires = ? WHERE name = ? AND token = ?` does the rest. With `clock() + "
+        "seconds` it renews the lease, and `.rowcount` says whether it did. "
+        "With 0, in a `finally`, it gives the lease back.",
     ),
-    debrief="Every write is conditional, so a holder that has been overtaken cannot disturb the new one's lease. It "
-    "can still be inside `work`, and even a True from `renew` may be stale by the next line. Only a store that "
-    "checks the token can refuse its writes.",
+    debrief="Every write is conditional, so a former holder cannot change the new holder's lease. But the former "
+    "holder can still be inside `work`, and even a True from `renew` may be out of date by the next line. "
+    "So the database that `work` writes to must also check the token.",
 )
 
 _LATE = SECONDS + 1

@@ -1,6 +1,7 @@
 """Processes that share a database and a queue, and no other file: what the four exercises are tried on."""
 
 import itertools
+import re
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import closing
@@ -13,8 +14,8 @@ from retrylab.faults.fleet import move_to
 from retrylab.faults.jobs import Action, run_again
 from retrylab.faults.kill_sweep import prepare
 from retrylab.faults.queues import Queue
-from retrylab.faults.race_sweep import Race, Stage
-from retrylab.faults.stepping import Stepped, Stepper, note, unobserved
+from retrylab.faults.race_sweep import Race, Stage, Turn
+from retrylab.faults.stepping import Point, Stepped, Stepper, note, report_sql, unobserved
 from retrylab.sandbox.outcome import Outcome
 from retrylab.sandbox.scratch import here
 
@@ -64,6 +65,8 @@ def on(machine: str, job: Action) -> Action:
 
     def run() -> object:
         move_to(machine, [DATABASE, QUEUE, RECORD])
+        with unobserved():
+            report_sql()
         return job()
 
     return run
@@ -95,6 +98,17 @@ def told(process: Stepper) -> list[Any]:
 
 class Scene(Stage):
     """Machines that take turns, and the story of what they did."""
+
+    def _record(self, who: str, point: Point) -> None:
+        """Tell the SQL that ran, where that is known. Opening and closing a connection are left out."""
+        process, statements = self.cast[who], []
+        if isinstance(process, Stepped):
+            statements, process.statements = process.statements, []
+        for statement in statements:
+            short = re.sub(r"\d+\.\d{3,}", lambda number: f"{float(number[0]):.2f}", statement)  # The clock creeps.
+            self.turns.append(Turn(who, " ".join(short.split())))
+        if not statements and point.call not in ("connect", "close"):
+            super()._record(who, point)
 
     def failure(self, finding: str) -> Failure:
         return story(Race(tuple(self.turns)), finding)

@@ -9,9 +9,11 @@ from typing import Any
 from retrylab.checks.exercise import FORKING_LIMIT, Exercise, Failure, brief, expect, expect_raised, given
 from retrylab.curriculum.n12_many_machines.machines import (
     DATABASE,
+    HIDDEN_FOR,
     QUEUE,
     Scene,
     beside_a_writer,
+    is_locked,
     killed,
     on,
     pauses,
@@ -29,6 +31,18 @@ from retrylab.sandbox.scratch import here
 RELAY_OUTBOX = Exercise(
     id="relay_outbox",
     points=3,
+    stages={
+        "Send every row": ("sends_every_row_in_order_and_deletes_it", "empties_a_long_outbox"),
+        "Lose nothing": (
+            "stops_at_a_send_that_fails_and_keeps_its_row",
+            "loses_nothing_to_sigkill_at_any_moment_and_repeats_one_row_at_most",
+        ),
+        "Share the database": (
+            "lets_a_deploy_commit_during_a_send_and_keeps_its_row",
+            "waits_while_another_machine_writes",
+            "loses_nothing_to_a_second_relay",
+        ),
+    },
     hints=(
         "Sending a row and deleting it are two writes, and a kill can come between them. In which order is that "
         "harmless?",
@@ -38,9 +52,9 @@ RELAY_OUTBOX = Exercise(
         '`db.execute("SELECT id, key, body FROM outbox ORDER BY id").fetchall()`: `queue.send(key, body)`, and then '
         "`DELETE FROM outbox WHERE id = ?`.",
     ),
-    debrief="A row goes only after its message is in the queue, so nothing is lost. A kill between the two, or a "
-    "second relay, sends it again under the same key. So an outbox is half of a pair: it needs a consumer like "
-    "`consume_once` at the other end.",
+    debrief="A row is deleted only after its message is in the queue, so nothing is lost. A kill between the two, or "
+    "a second relay, sends the message again with the same key. "
+    "So an outbox needs a consumer like `consume_once` at the other end.",
 )
 
 _KEYS = ["web", "api", "db"]  # Not in the order of the alphabet.
@@ -64,6 +78,15 @@ def _relay(answer: Any, target: Queue | None = None) -> object:
     return answer(here(DATABASE), target or queue())
 
 
+def _say_if_locked(situation: str, key: str) -> None:
+    """An answer that has locked the database may go on to wait for its own lock, which would show only as a hang."""
+    if is_locked():
+        given(
+            f"{situation}\nWhile {key!r} was sent, your code had the database locked, by an unfinished SELECT or a "
+            f"transaction."
+        )
+
+
 @dataclass(frozen=True)
 class _Eventful(Queue):
     """Something else happens while a message is on its way."""
@@ -80,8 +103,8 @@ def sends_everything(answer: Any) -> None:
     for keys in _KEYS, [], ["web", "api", "web"], ["tonight's", *map(str, range(11))]:
         prepare(partial(_set_up, *keys))
         sql("UPDATE outbox SET body = 'deploy ' || key")
-        given(f"The outbox has rows with the keys {keys}.")
-        returned = _relay(answer)
+        given(situation := f"The outbox has rows with the keys {keys}.")
+        returned = _relay(answer, _Eventful(here(QUEUE), HIDDEN_FOR, partial(_say_if_locked, situation)))
         expect("sent", queue().waiting(), keys)
         expect("bodies", [message.body for message in iter(queue().receive, None)], [f"deploy {key}" for key in keys])
         expect("left in the outbox", _rows(), [])

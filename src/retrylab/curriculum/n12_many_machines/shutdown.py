@@ -34,17 +34,32 @@ from retrylab.sandbox.scratch import fresh_folder, here
 DRAIN = Exercise(
     id="drain",
     points=3,
+    stages={
+        "Empty the queue": (
+            "handles_and_acknowledges_every_message",
+            "holds_one_message_at_a_time",
+            "lets_an_exception_out_and_keeps_its_message",
+            "loses_nothing_to_sigkill_at_any_moment",
+            "shares_the_queue_with_another_worker",
+        ),
+        "Stop after SIGTERM": (
+            "stops_cleanly_after_sigterm_at_any_moment",
+            "takes_a_second_sigterm_as_it_took_the_first",
+            "lets_an_exception_out_after_sigterm_too",
+        ),
+        "Put the old handler back": ("leaves_sigterm_as_it_found_it_and_starts_afresh",),
+    },
     hints=(
-        "A signal's handler can run between any two lines of yours. What is the least that it could do?",
+        "A signal's handler can run between any two of your lines. What is the least that it could do?",
         "Let the handler only set a flag that belongs to this call. Look at the flag before each `receive`, and "
         "nowhere else. `signal.signal` returns the handler that it replaces.",
         "`stop = []`, then `old = signal.signal(signal.SIGTERM, lambda *_: stop.append(True))`. In a `try`: "
         "`while not stop and (message := queue.receive())`, handle it, acknowledge it and count it. "
         "In the `finally`: `signal.signal(signal.SIGTERM, old)`.",
     ),
-    debrief="The handler only takes note, so the loop chooses where to stop: between messages. That helps only if a "
-    "message takes less than the grace period. After SIGKILL, the message in hand is delivered again, so `handle` "
-    "must still be safe to repeat.",
+    debrief="The handler only sets a flag, so the loop chooses where to stop: between two messages. That helps only "
+    "if a message takes less time than the grace period. "
+    "After SIGKILL, the current message is delivered again, so `handle` must still be safe to repeat.",
 )
 
 _KEYS = ["a", "b", "c"]

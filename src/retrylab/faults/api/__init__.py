@@ -1,4 +1,4 @@
-"""A real HTTP server on loopback that misbehaves to order. See docs/fake-api.md."""
+"""A real HTTP server on loopback that misbehaves on demand. See docs/fake-api.md."""
 
 from retrylab.faults.api.fake import FakeAPI
 from retrylab.faults.api.routes import ARTIFACT

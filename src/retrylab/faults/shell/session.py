@@ -36,6 +36,7 @@ KEPT_OUTPUT = 2**20
 _HERE = Path(__file__).parent
 _TICK = 0.02
 _TIMED_SLEEP = re.compile(r"timeout( +-\S+( +[A-Z\d]\S*)?)* +\S+ +sleep\b")  # A virtual one would never time out.
+_COPYING_MV = "\n  (That file came from another disk. Between two disks, mv cannot rename, so it copies.)"
 _REACTION = 200  # Commands allowed for it. A script that polls for the end of its child would never block.
 
 
@@ -51,7 +52,9 @@ class Command(Point):
         place = str(self.line or self.call)
         if self.line and re.search(r";|&&|\|", self.line.text):  # The line has several commands, so say which.
             place = f"`{textwrap.shorten(self.call, 32, placeholder=' ...')}` in {place}"
-        return f"{'just before' if self.when == 'before' else 'part-way through'} {place}"
+        if self.when == "before":
+            return f"just before {place}"
+        return f"part-way through {place}{_COPYING_MV if self.call.split()[:1] == ['mv'] else ''}"
 
 
 @functools.cache

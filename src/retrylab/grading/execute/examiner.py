@@ -87,7 +87,7 @@ def prove(exercise_id: str, target: str) -> None:
         verdict = judge(exercise, answer, with_advice=False)  # Advice changes no mark.
     else:
         verdict = Verdict(exercise, unjudged=f"its cell does not define {target}.", cause=Status.FAILED)
-    waits = {name: f'\nThis earns nothing until "{other}" is mended.' for name, other in verdict.blocked.items()}
+    waits = {name: f'\nThis earns nothing until "{other}" is fixed.' for name, other in verdict.blocked.items()}
     cases = [[each.id, each.status, each.detail + waits.get(each.name, "")] for each in verdict.results]
     proof = {"exercise": exercise_id, "status": verdict.status, "cases": cases, "unjudged": verdict.unjudged}
     _publish({PROOF: proof | {"pictures": list(map(sketch, verdict.pictures))}})

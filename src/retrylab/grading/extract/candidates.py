@@ -17,6 +17,7 @@ from retrylab.checks.exercise import Exercise
 from retrylab.grading.cells import MAX_CELL, Cell, bare
 from retrylab.grading.official import has_solutions, official
 from retrylab.statements import EVERYTHING, Parsed, Statement, parse
+from retrylab.workspace.notebooks import is_blank
 
 Choice = Callable[[str], Sequence[Statement]]
 _FIRST = {"file": 0, "import": 1}
@@ -155,7 +156,7 @@ class Notebook:
         starter = next(cell.source for cell in self._starter if cell.id == exercise.id)
         for index in dict.fromkeys([*labelled, *reversed(range(len(self.cells)))]):
             source, parsed = self.cells[index].source, self._parsed[index]
-            if bare(source) in ("", bare(starter)):
+            if bare(source) in ("", bare(starter)) or is_blank(source):
                 continue
             bound = {name for statement in parsed.statements for name in statement.binds}
             if parsed.error:

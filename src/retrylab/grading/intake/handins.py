@@ -17,6 +17,7 @@ from retrylab.grading.intake.submitters import File
 from retrylab.grading.marks import Mark
 from retrylab.grading.official import lessons, official
 from retrylab.workspace.labels import label_of
+from retrylab.workspace.notebooks import is_blank
 
 MAX_VERSIONS = 5
 MAX_READ = 2 * uploads.MAX_FILE
@@ -134,7 +135,7 @@ def _goes_on(name: str) -> str:
 
 def _is_untouched(cells: Sequence[Cell], starter: Sequence[Cell]) -> bool:
     given = {bare(cell.source) for cell in starter}
-    own = [cell.source for cell in cells if bare(cell.source) not in given]
+    own = [cell.source for cell in cells if bare(cell.source) not in given and not is_blank(cell.source)]
     return not any(re.search(r"=|%%|\b(def|class|import) ", source) for source in own)
 
 

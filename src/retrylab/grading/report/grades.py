@@ -122,7 +122,7 @@ def tidy(points: float) -> float:
 def grade_of(student: Student, works: Sequence[Work], notebooks: Assignment, marks_of: MarksOf) -> Grade:
     grade = Grade(student, found=list(map(Problem, student.doubts)))
     hand_ins = [each for work in works for each in work.hand_ins]
-    unused = [each for work in works for each in work.unused if not _was_mended(each, hand_ins)]
+    unused = [each for work in works for each in work.unused if not _was_replaced(each, hand_ins)]
     for notebook, exercises in notebooks.items():
         if versions := [each for each in hand_ins if each.notebook == notebook]:
             _take_best(grade, exercises, versions, marks_of)
@@ -165,7 +165,7 @@ def _total(marks: dict[str, Mark]) -> int:
     return sum(mark.score for mark in marks.values())
 
 
-def _was_mended(file: Unused, hand_ins: Sequence[HandIn]) -> bool:
+def _was_replaced(file: Unused, hand_ins: Sequence[HandIn]) -> bool:
     later = [each for each in hand_ins if each.run > file.run and not each.is_untouched]
     return any(each.file == file.file or each.notebook in file.named for each in later)
 

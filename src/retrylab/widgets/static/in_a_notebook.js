@@ -41,6 +41,15 @@ async function render({ model, el }) {
   el.classList.add("rl-output");
   el.append(root);
 
+  // Shift+Enter would press the focused button again. A learner who types it means to go on to the next cell.
+  root.addEventListener("keydown", (event) => {
+    const next = el.closest(".jp-Cell")?.nextElementSibling;
+    if (event.key === "Enter" && event.shiftKey && !event.defaultPrevented && next instanceof HTMLElement) {
+      event.preventDefault();
+      next.focus();
+    }
+  });
+
   /** @type {{resolve: (reply?: object) => void, onProgress?: (count: number) => void}[]} */
   const waiting = [];
   let timer = 0;

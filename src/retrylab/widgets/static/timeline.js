@@ -49,7 +49,7 @@ function load(run, most) {
 }
 
 /** @param {number} end */
-function ticks(end) {
+export function ticks(end) {
   const power = 10 ** Math.floor(Math.log10(end / 5));
   const step = [1, 2, 5, 10].map((each) => each * power).find((each) => end / each <= 6) ?? power;
   return Array.from({ length: Math.floor(end / step) + 1 }, (_, index) => index * step);

@@ -7,7 +7,10 @@ from retrylab.kit import Exercise, expect, expect_status, expect_survives_kills,
 ADD_HOST = Exercise(
     id="add_host",
     points=3,
-    hints=("What does the file hold just after you open it for writing?", "Write aside, and then rename."),
+    hints=(
+        "What does the file hold just after you open it for writing?",
+        "Write a temporary file, and then rename it.",
+    ),
     debrief="The name only ever leads to a whole list. Two runs at once would still need a lock.",
 )
 HOSTS = Path("hosts.txt")

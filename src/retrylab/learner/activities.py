@@ -1,0 +1,62 @@
+"""The predictions, puzzles and steps in each part of a lesson, and which of them a learner has done."""
+
+import json
+import re
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+
+from retrylab.workspace.notebooks import text_of
+from retrylab.workspace.originals import Originals, lesson_of
+from retrylab.workspace.practice import Practice
+
+
+class Kind(StrEnum):
+    """Each value is the function that a lesson calls."""
+
+    PREDICTION = "predict"
+    PUZZLE = "puzzle"
+    STEP = "check_step"
+
+
+_CALL = re.compile(rf'^({"|".join(Kind)})\("(\w+)"', re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Activity:
+    kind: Kind
+    id: str
+    cell: str
+    is_done: bool
+
+
+@dataclass(frozen=True)
+class Part:
+    """One notebook of a lesson. A long lesson has several, such as 02 and 02b."""
+
+    notebook: str
+    activities: list[Activity]
+
+    @property
+    def title(self) -> str:
+        return title_of(Path(self.notebook).stem)
+
+
+def title_of(name: str) -> str:
+    """Turn `02b_lock_traps` into "02b Lock traps"."""
+    return re.sub(r"\b[^\W\d]", lambda letter: letter[0].upper(), name.replace("_", " "), count=1)
+
+
+def parts_of(lesson: str, originals: Originals, practice: Practice) -> list[Part]:
+    done = {Kind.PREDICTION: {*practice.predictions}, Kind.PUZZLE: {*practice.won}, Kind.STEP: {*practice.steps}}
+    parts = []
+    for name in originals.files:
+        if name.startswith("notebooks/") and lesson_of(name) == lesson_of(lesson):
+            activities = [
+                Activity(Kind(call), called, cell.get("id", ""), called in done[Kind(call)])
+                for cell in json.loads(originals.read(name))["cells"]
+                if cell["cell_type"] == "code"
+                for call, called in _CALL.findall(text_of(cell))
+            ]
+            parts.append(Part(name, activities))
+    return parts

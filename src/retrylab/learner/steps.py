@@ -1,0 +1,68 @@
+"""`check_step`: the check of a small change that a lesson asks for."""
+
+import sys
+import textwrap
+from dataclasses import dataclass
+from typing import Any
+
+from retrylab.checks.runner import judge
+from retrylab.checks.verdict import WIDTH, Verdict
+from retrylab.games.scenes.copies import Data
+from retrylab.learner.calls import CheckInterrupted, kernel_shell
+from retrylab.learner.markup import block, fold, prose
+from retrylab.learner.practice_log import remember
+from retrylab.lessons.steps import find
+from retrylab.lessons.steps.step import Step
+
+_PASSED, _NOT_YET = "#0072B2", "#E69F00"
+
+
+@dataclass(frozen=True, repr=False)
+class _Report:
+    step: Step
+    verdict: Verdict
+
+    @property
+    def _heading(self) -> str:
+        goal = self.step.cases[0].name
+        if self.verdict.unjudged:
+            return self.verdict.headline
+        return f"✓ Done. It {goal}." if self.verdict.passed else f"Not yet. The check wants code that {goal}."
+
+    def __repr__(self) -> str:
+        if self.verdict.passed:
+            return f"{self._heading}\n{textwrap.fill(self.step.debrief, WIDTH)}"
+        return "\n".join([self._heading, *(textwrap.indent(each.detail, "  ") for each in self.verdict.failures)])
+
+    def _repr_mimebundle_(self, **options: Any) -> Data:
+        step, passed = self.step, self.verdict.passed
+        parts = [block(self._heading) if self.verdict.unjudged else f"<p><b>{prose(self._heading)}</b></p>"]
+        if passed:
+            parts.append(f"<p>{prose(step.debrief)}</p>")
+        else:
+            parts += [block(each.detail) for each in self.verdict.failures]
+            parts += [fold(f"Hint {number}", f"<p>{prose(hint)}</p>") for number, hint in enumerate(step.hints, 1)]
+            parts.append(fold("Show an answer", f"Replace this:{block(step.old)}with this:{block(step.new)}"))
+        style = f"border-left:5px solid {_PASSED if passed else _NOT_YET};padding:4px 10px"
+        return {"text/html": f'<div style="{style}">{"".join(parts)}</div>'}
+
+
+def check_step(step_id: str, answer: Any) -> None:
+    """Check a step of a lesson, and show what happened. A step earns no points, so a failure raises no error."""
+    __tracebackhide__ = True
+    try:
+        verdict = judge(step := find(step_id), answer)
+    except KeyboardInterrupt:
+        raise CheckInterrupted from None
+    if verdict.passed and (warning := remember(lambda record: record.steps.update({step_id: True}))):
+        print(warning, file=sys.stderr)
+    if not (shell := kernel_shell()):
+        print(_Report(step, verdict))
+        return
+    from IPython.display import display
+
+    display(_Report(step, verdict))  # type: ignore[no-untyped-call]
+    if verdict.counterexample and shell.kernel._allow_stdin:  # Under nbval, nobody is there to press a button.
+        from retrylab.learner.own_answers import offer
+
+        offer(verdict, answer, shell)
