@@ -86,7 +86,7 @@ class Record:
         return self.path.with_stem(f"{self.path.stem}.spare")
 
     def read(self) -> dict[str, Any]:
-        """The content, empty if there is none yet. A damaged or deleted file is reported, and restored from the spare."""
+        """Return the content, which may be empty. A damaged or lost file is reported, and restored from the spare."""
         if (content := self._parse(self.path)) is not None or not (self.path.exists() or self._spare.exists()):
             return content or {}
         spare = self._parse(self._spare)

@@ -36,7 +36,7 @@ _STORIES = {
     "empty": "an empty 200",
     "not-ready": '200 with {"ready": false}',
     "echo": "a 500 that quotes the request",
-    "lose-reply": "the work done, but no reply",
+    "lose-reply": "no reply (after doing the work)",
 }
 
 

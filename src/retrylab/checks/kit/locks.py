@@ -2,12 +2,14 @@
 
 import inspect
 import os
+import signal
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from retrylab.checks.exercise import FORKING_LIMIT, Exercise, Failure, Picture, brief, given
+from retrylab.checks.kit.bash import failure, script
 from retrylab.faults import trials
 from retrylab.faults.clock import real_sleeps
 from retrylab.faults.jobs import job_of
@@ -24,7 +26,7 @@ from retrylab.faults.lock_sweep import (
     handovers,
 )
 from retrylab.faults.race_sweep import Race
-from retrylab.faults.shell import Script
+from retrylab.faults.shell import Script, Shell
 from retrylab.faults.stepping import note
 from retrylab.sandbox import child
 from retrylab.sandbox.process import Process
@@ -33,6 +35,8 @@ from retrylab.sandbox.scratch import here
 LOCK_NAME = "deploy.lock"
 BUSY = os.EX_TEMPFAIL
 """75, with which a script says that another holds the lock."""
+SERVICE = "tail -f /dev/null >/dev/null 2>&1 &"
+"""Bash that leaves a process running in the background."""
 
 
 def require_manager(manager: Any) -> Any:
@@ -172,6 +176,29 @@ def two_arrive_after_a_kill(lock: AnyLock) -> None:
     _expect_one_inside(arrivals(lock, LOCK_NAME, after_kill=True), at_least=1)
 
 
+def refuses_two_others(lock: Script) -> None:
+    given("A is running its command. B starts, and then C. Both should be refused, with status 75.")
+    with Contest(lock, LOCK_NAME) as contest:
+        if not contest.enter("A"):
+            raise story(contest.race(), "A did not run its command, though nobody holds the lock.")
+        for who in "BC":
+            if contest.enter(who):
+                raise story(contest.race(), f"A and {who} are inside at the same time.")
+            contest.leave(who)
+
+
+def held_after_sigterm(lock: Script) -> None:
+    given("A is running its command, when the script alone gets SIGTERM. Then B starts.")
+    with Contest(lock, LOCK_NAME) as contest:
+        contest.enter("A")
+        holder = contest.cast["A"]
+        assert isinstance(holder, Shell)
+        holder.signal(signal.SIGTERM)
+        contest.say("A", "gets SIGTERM")
+        if holder.holding and contest.enter("B"):
+            raise Failure(str(contest.race()), "A's command is still running, and B's has started beside it.")
+
+
 ANY_LOCK = {
     "is free again after the block": free_after_the_block,
     "refuses others while it is held": refuses_while_held,
@@ -199,6 +226,15 @@ def attempt(trial: Callable[[Lock], None], lock: Lock, *, refusal: str = "Blocki
                 lines[1] = f"In {error.who}, your function ended without reaching `yield` and without raising."
             lines.append(f"Expected {error.who} to get in, or to be refused with {refusal}.")
         raise Failure(*filter(None, lines)) from None
+
+
+def as_a_script(trial: Callable[[Script], None], answer: Path) -> None:
+    """Do what `attempt` does, for an answer that is called as `SCRIPT LOCKFILE COMMAND`."""
+    try:
+        trial(script(answer))
+    except ContenderError as error:
+        wanted = f"Expected its command's status, or {BUSY} if it is refused."
+        raise failure(error.outcome, str(error.race), f"{error.who} {error.outcome}", wanted) from None
 
 
 def add(exercise: Exercise, cases: Mapping[str, Callable[[Lock], None]]) -> None:

@@ -13,10 +13,11 @@ PROVISION = Exercise(
     id="provision_sh",
     points=3,
     stages={
-        "Set up a new machine": ("sets_up_a_bare_machine", "takes_other_names_and_a_folder_with_a_space_in_its_name"),
+        "Set up a new machine": ("sets_up_a_bare_machine",),
         "Run again": (
             "can_be_run_again_and_keeps_what_is_there",
             "finishes_whatever_is_left_to_do",
+            "takes_other_names_and_a_folder_with_a_space_in_its_name",
             "reports_a_change_that_fails",
         ),
         "Survive a kill": ("survives_a_kill_at_any_moment",),

@@ -4,7 +4,6 @@ import getopt
 import shlex
 import shutil
 import signal
-from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -23,7 +22,7 @@ from retrylab.checks.kit.bash import (
     script,
 )
 from retrylab.checks.kit.locks import BUSY, LOCK_NAME
-from retrylab.faults.lock_sweep import ContenderError, Contest
+from retrylab.faults.lock_sweep import Contest
 from retrylab.faults.shell import Reply, Script, Shell
 from retrylab.sandbox.families import is_alive
 
@@ -62,9 +61,6 @@ LOCKED = Exercise(
 )
 
 
-_SERVICE = "tail -f /dev/null >/dev/null 2>&1 &"
-
-
 def _locked(answer: Path, *arguments: str, reply: Reply | None = None, lock: str = LOCK_NAME) -> Script:
     return script(answer, lock, "deploy", *arguments, commands={"deploy": lambda _: reply or Reply()})
 
@@ -91,14 +87,6 @@ def transparent(answer: Path) -> None:
         expect("stdout", ran.stdout, "")
     job = script(answer, LOCK_NAME, "my deploy", commands={"my deploy": lambda _: Reply()})
     expect_calls(attempt(job, "The command has a space in its name."), "my deploy", 1)
-
-
-def _contest(trial: Callable[[Script], None], answer: Path) -> None:
-    try:
-        trial(script(answer))
-    except ContenderError as error:
-        wanted = f"Expected its command's status, or {BUSY} if it is refused."
-        raise failure(error.outcome, str(error.race), f"{error.who} {error.outcome}", wanted) from None
 
 
 def _patience(arguments: list[str]) -> float:
@@ -138,34 +126,22 @@ def _refuses(lock: Script) -> None:
         contest.leave("A")
 
 
-def _terminated(lock: Script) -> None:
-    given("A is running its command, when the script alone gets SIGTERM. Then B starts.")
-    with Contest(lock, LOCK_NAME) as contest:
-        contest.enter("A")
-        holder = contest.cast["A"]
-        assert isinstance(holder, Shell)
-        holder.signal(signal.SIGTERM)
-        contest.say("A", "gets SIGTERM")
-        if holder.holding and contest.enter("B"):
-            raise Failure(str(contest.race()), "A's command is still running, and B's has started beside it.")
-
-
 for _name, _trial in {
     "refuses others while it is held": _refuses,
     "keeps different paths apart": locks.paths_are_separate,
     "lets one in when two arrive together": locks.two_arrive_together,
     "lets at most one in during a handover": locks.handover,
     "is free again after SIGKILL": locks.free_after_a_kill,
-    "keeps the lock after SIGTERM, while the command runs": _terminated,
+    "keeps the lock after SIGTERM, while the command runs": locks.held_after_sigterm,
 }.items():
-    LOCKED.case(_name, limit=FORKING_LIMIT)(partial(_contest, _trial))
+    LOCKED.case(_name, limit=FORKING_LIMIT)(partial(locks.as_a_script, _trial))
 
 
 @LOCKED.case("is not held by what the command leaves running", limit=FORKING_LIMIT)
 def daemon(answer: Path) -> None:
     for status in 0, 3:
         given(story := f"deploy starts a service in the background, and exits with {status}.")
-        with Shell(_locked(answer, reply=Reply(status, code=_SERVICE))) as first:
+        with Shell(_locked(answer, reply=Reply(status, code=locks.SERVICE))) as first:
             first.finish()
             ran = attempt(_locked(answer), f"In the run before this, {story} The service is still running.")
         expect_status(ran, 0)
@@ -189,7 +165,7 @@ def daemon_and_sigterm(answer: Path) -> None:
     # A subshell may outlive the script and then unlock. It can go on only while its session does, so a caller stays.
     Path("caller.sh").write_text('trap : TERM\nbash "$@" &\nwait\ntail -f /dev/null\n')
     pid_file = Path("deploy.pid").absolute()
-    start = Reply(code=f"echo $$ >{shlex.quote(str(pid_file))}\n{_SERVICE}\nexec work")
+    start = Reply(code=f"echo $$ >{shlex.quote(str(pid_file))}\n{locks.SERVICE}\nexec work")
     commands = {"deploy": lambda _: start, "work": lambda _: Reply(notes=("works",))}
     with Shell(script(Path("caller.sh"), answer, LOCK_NAME, "deploy", commands=commands)) as first:
         while not first.notes and first.step():

@@ -33,9 +33,10 @@ FETCH = Exercise(
             "stops_at_any_other_status",
             "retries_a_refused_connection",
             "takes_any_2xx_and_only_that_for_success",
+            "gives_up_and_leaves_the_file_as_it_was",
         ),
         "Limit each attempt": ("limits_the_time_of_each_attempt", "gives_a_slow_server_all_of_its_time"),
-        "Protect the old file": ("gives_up_and_leaves_the_file_as_it_was", "survives_a_kill_at_any_moment"),
+        "Survive a kill": ("survives_a_kill_at_any_moment",),
     },
     hints=(
         "Each attempt gives you two facts: curl's exit status, and the HTTP status. Neither is enough alone.",

@@ -83,15 +83,11 @@ FETCH_WITH_RETRY = Exercise(
     id="fetch_with_retry",
     points=4,
     stages={
-        "Accept only a success": (
-            "returns_the_body",
-            "stops_at_a_permanent_status",
-            "does_not_take_a_redirect_for_the_download",
-            "accepts_any_2xx",
-        ),
-        "Retry what may pass": (
+        "Accept only a success": ("returns_the_body", "does_not_take_a_redirect_for_the_download", "accepts_any_2xx"),
+        "Retry transient failures": (
             "retries_a_transient_status",
             "retries_a_broken_connection",
+            "stops_at_a_permanent_status",
             "backs_off_and_gives_up_without_a_last_sleep",
             "retries_a_refused_connection",
             "times_out_and_retries",
@@ -248,7 +244,7 @@ CHARGE_ONCE = Exercise(
             "charges_once_when_the_whole_script_is_run_again",
             "keeps_orders_apart_and_charges_each_only_once",
         ),
-        "Retry what may pass": (
+        "Retry transient failures": (
             "retries_when_the_charge_was_not_made",
             "waits_out_a_409",
             "stops_at_a_permanent_status_or_the_last_attempt",

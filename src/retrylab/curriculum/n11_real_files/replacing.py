@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from retrylab.checks.exercise import FORKING_LIMIT, Exercise, Failure, Picture, given, literal
-from retrylab.curriculum.n11_real_files.contents import LARGE, NEW, OLD, shown
+from retrylab.checks.kit.power import shown
+from retrylab.curriculum.n11_real_files.contents import LARGE, NEW, OLD
 from retrylab.faults.disks import full_disk, make_own_disk
 from retrylab.faults.jobs import run_again
 from retrylab.faults.kill_sweep import distinct_kills, prepare, remains

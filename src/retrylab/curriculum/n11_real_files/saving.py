@@ -1,16 +1,16 @@
 """The checks of `save_durably`."""
 
-from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from retrylab.checks.exercise import FORKING_LIMIT, Exercise, Failure, Picture, given, literal
-from retrylab.curriculum.n11_real_files.contents import LARGE, NEW, OLD, shown
+from retrylab.checks.exercise import FORKING_LIMIT, Exercise, Failure, given, literal
+from retrylab.checks.kit.power import expect_lasting, expect_whole, shown
+from retrylab.curriculum.n11_real_files.contents import LARGE, NEW, OLD
 from retrylab.faults.disks import full_disk, make_own_disk
 from retrylab.faults.jobs import run_again
 from retrylab.faults.kill_sweep import distinct_kills, prepare
-from retrylab.faults.power import Content, Cut, Cuts, content_of, every_cut
+from retrylab.faults.power import Content, Cuts, content_of, every_cut
 from retrylab.sandbox.process import Process
 from retrylab.sandbox.scratch import fresh_folder, here
 
@@ -71,46 +71,6 @@ def _save(answer: Any, old: Content, data: bytes, name: str = _STATE, good_syncs
     return cuts
 
 
-def _failure(cuts: Cuts, *lines: str) -> Failure:
-    unseen = [] if cuts.syncs else ["The check saw no sync. It cannot see one that another program makes."]
-    return Failure(*lines, *unseen, picture=Picture("power_strip", (cuts, "What a power cut could leave")))
-
-
-def _why_damaged(cut: Cut) -> Iterator[str]:
-    for file in cut.files:
-        if len(file.versions) > 1 and file.was_synced:
-            yield f"The file was synced while it held {len(file.versions[0]):,} bytes. The rest of its data came later:"
-            yield "it was written after the sync, or it was still in Python's buffer."
-        elif len(file.versions) > 1:
-            yield "The name leads to a file whose new data has not been synced."
-
-
-def _expect_whole(cuts: Cuts) -> None:
-    for cut in cuts.broken:
-        if damaged := [content for content in cuts.unexpected(cut) if content != cuts.old]:
-            raise _failure(
-                cuts,
-                f"The power fails {cut.point or 'just after the call ends.'}",
-                f"The disk may then have:  {shown(damaged[0])}",
-                f"Expected {'no file' if cuts.old is None else 'the whole old data'} or the whole new data.",
-                *_why_damaged(cut),
-            )
-
-
-def _expect_lasting(cuts: Cuts) -> None:
-    if cuts.outcome.ok and cuts.old in (last := cuts.all[-1]).possible:
-        unsynced = (
-            f"A name in the folder {last.unsynced_folder} has changed, and that folder has not been synced since."
-        )
-        raise _failure(
-            cuts,
-            "The call returns, and then the power fails.",
-            f"The disk may then have:  {shown(cuts.old)}",
-            "Expected the new data, since the call had reported success.",
-            *([unsynced] if last.unsynced_folder else _why_damaged(last)),
-        )
-
-
 @SAVE_DURABLY.case("writes the data", limit=FORKING_LIMIT, gate=True)
 def writes_the_data(answer: Any) -> None:
     for old, data in (OLD, NEW), (None, NEW), (NEW, NEW), (OLD, b""), (None, b""), (OLD, b"\xff\x00\r\n"):
@@ -120,20 +80,20 @@ def writes_the_data(answer: Any) -> None:
 @SAVE_DURABLY.case("leaves a whole file, whenever the power fails", limit=FORKING_LIMIT)
 def stays_whole(answer: Any) -> None:
     for old, data in (OLD, NEW), (None, NEW), (OLD, LARGE):
-        _expect_whole(_save(answer, old, data))
+        expect_whole(_save(answer, old, data))
 
 
 @SAVE_DURABLY.case("keeps the new data, once it has returned", limit=FORKING_LIMIT)
 def lasts(answer: Any) -> None:
     for old, data in (OLD, NEW), (None, NEW), (OLD, b""):
-        _expect_lasting(_save(answer, old, data))
+        expect_lasting(_save(answer, old, data))
 
 
 @SAVE_DURABLY.case("makes missing folders, and they last too", limit=FORKING_LIMIT)
 def new_folders(answer: Any) -> None:
     for name in "var/app/state.json", "var/app/releases/42/state.json":
-        _expect_whole(cuts := _save(answer, None, NEW, name))
-        _expect_lasting(cuts)
+        expect_whole(cuts := _save(answer, None, NEW, name))
+        expect_lasting(cuts)
 
 
 @SAVE_DURABLY.case("does not report success when a sync fails", limit=FORKING_LIMIT)
@@ -142,8 +102,8 @@ def failing_disk(answer: Any) -> None:
         if (healthy := _save(answer, old, NEW, name)).broken:
             raise Failure("It can lose data even when every sync works, so a failing one was not tried.")
         for good_syncs in range(min(healthy.syncs, 16)):
-            _expect_whole(cuts := _save(answer, old, NEW, name, good_syncs))
-            _expect_lasting(cuts)
+            expect_whole(cuts := _save(answer, old, NEW, name, good_syncs))
+            expect_lasting(cuts)
 
 
 def _old_state() -> None:

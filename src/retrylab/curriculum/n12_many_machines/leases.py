@@ -38,12 +38,11 @@ WITH_LEASE = Exercise(
         "Take the lease, and give it back": (
             "calls_work_once_and_returns_its_result",
             "refuses_others_until_it_expires",
-            "keeps_different_names_apart",
             "is_free_again_after_the_work_however_that_ends",
             "gives_each_holder_a_larger_token",
             "passes_on_after_sigkill_at_any_moment",
         ),
-        "Renew it": ("renews_the_lease_from_now", "lets_a_former_holder_change_nothing"),
+        "Renew it": ("keeps_different_names_apart", "renews_the_lease_from_now", "lets_a_former_holder_change_nothing"),
         "Share the database": (
             "waits_while_another_machine_writes",
             "lets_one_in_when_two_arrive_together",

@@ -1,0 +1,122 @@
+"""The steps of lesson 03."""
+
+from pathlib import Path
+from typing import Any
+
+from retrylab.checks.exercise import Failure, expect, expect_raised, given
+from retrylab.checks.kit.bash import attempt, expect_calls, expect_status, failure, script
+from retrylab.faults.shell import Reply
+from retrylab.faults.stepping import unobserved
+from retrylab.lessons.steps.step import step
+from retrylab.lessons.steps.trying import column, database, expect_after_any_kill
+from retrylab.sandbox.scratch import here
+
+_ERROR = ConnectionError("the download failed")
+
+
+def _fail() -> None:
+    raise _ERROR
+
+
+@step(
+    "makes the marker only after a success",
+    hints=("A `finally` also runs when the action raises an exception. Do you need the `try` at all?",),
+    old="""
+        try:
+            action()
+        finally:
+            marker.touch()
+    """,
+    new="""
+        action()
+        marker.touch()
+    """,
+    why="An exception now skips `touch`. So the step is still unfinished, and the next run tries it again.",
+)
+def mark_a_success(answer: Any) -> None:
+    marker, calls = here("download.done"), list[str]()
+    given(f"The action raises {_ERROR!r}.")
+    expect_raised(lambda: answer(marker, _fail), _ERROR, "the action's exception")
+    if marker.exists():
+        raise Failure("The marker was made, so every later run will skip this step.")
+    given("The action succeeds, and then the step is run again.")
+    for _ in range(2):
+        answer(marker, lambda: calls.append("ran"))
+    expect("times that the action ran", len(calls), 1)
+
+
+@step(
+    "adds the tax exactly once, after any kill",
+    hints=("Put BEGIN before the UPDATE, and COMMIT after the INSERT. Give both the same indentation.",),
+    old="""
+        db.execute("UPDATE prices SET cents = cents + 20")
+        db.execute("INSERT INTO done VALUES ('tax')")
+    """,
+    new="""
+        db.execute("BEGIN")
+        db.execute("UPDATE prices SET cents = cents + 20")
+        db.execute("INSERT INTO done VALUES ('tax')")
+        db.execute("COMMIT")
+    """,
+    why="The tax and its marker now take effect together, so no kill can separate them. "
+    "You can go back to the puzzle above, and repair it in the same way.",
+    forks=True,
+)
+def tax_and_marker(answer: Any) -> None:
+    def job() -> None:
+        with unobserved():
+            db = database()
+        answer(db)
+
+    expect_after_any_kill(
+        job,
+        "the price",
+        lambda: column("SELECT cents FROM prices")[0],
+        finished=120,
+        meanwhile=(),
+        setup=lambda: database("CREATE TABLE prices AS SELECT 100 AS cents", "CREATE TABLE done (name)").close(),
+    )
+
+
+@step(
+    "runs the step again after a failed update",
+    hints=("The old marker is false from the moment that the action starts. Delete it before that moment.",),
+    old="action()",
+    new="""
+        marker.unlink(missing_ok=True)
+        action()
+    """,
+    why="While the action runs, there is no marker. So after a failure or a kill, the next run does the step again, "
+    "whatever its input is.",
+)
+def rebuild(answer: Any) -> None:
+    marker, calls = here("render.done"), list[str]()
+    given("The step runs twice with the fingerprint 'old'.")
+    for _ in range(2):
+        answer(marker, "old", lambda: calls.append("ran"))
+    expect("times that the action ran", len(calls), 1)
+    given("The step succeeded with 'old'. Then it failed with 'new'. Now it runs with 'old' again.")
+    expect_raised(lambda: answer(marker, "new", _fail), _ERROR, "the action's exception")
+    answer(marker, "old", lambda: calls.append("ran"))
+    if len(calls) == 1:
+        raise Failure("The step was skipped, though the failed run may have changed its output.")
+
+
+@step(
+    "makes no marker after a failure, and passes on the status",
+    hints=("Add `|| exit` to the line that runs the command.",),
+    old='"$@"',
+    new='"$@" || exit',
+    why="The script now tests the status itself, so it works whether `set -e` is on or off.",
+)
+def run_once_sh(answer: Path) -> None:
+    def run(status: int, situation: str) -> Any:
+        return attempt(script(answer, "copy.done", "copy", commands={"copy": lambda _: Reply(status)}), situation)
+
+    ran = run(3, "The command `copy` fails, with status 3.")
+    if here("copy.done").exists():
+        raise failure(ran, "The marker was made, so every later run will skip this step.")
+    expect_status(ran, 3)
+    for calls, situation in (1, "This time, the command succeeds."), (0, "The command succeeded in the last run."):
+        expect_status(ran := run(0, situation), 0)
+        expect_calls(ran, "copy", calls)
