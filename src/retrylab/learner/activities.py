@@ -44,7 +44,8 @@ class Part:
 
 def title_of(name: str) -> str:
     """Turn `02b_lock_traps` into "02b Lock traps"."""
-    return re.sub(r"\b[^\W\d]", lambda letter: letter[0].upper(), name.replace("_", " "), count=1)
+    words = name.replace("_", " ").replace(" bash", " Bash")
+    return re.sub(r"\b[^\W\d]", lambda letter: letter[0].upper(), words, count=1)
 
 
 def parts_of(lesson: str, originals: Originals, practice: Practice) -> list[Part]:

@@ -27,7 +27,9 @@ def _draw_side(axes: Axes, name: str, files: tuple[Candidate, ...], *, on_disk: 
     axes.spines[:].set_visible(False)
     box = {"boxstyle": "round,pad=0.5", "facecolor": "white", "edgecolor": INK}
     written = axes.text(*_NAME_AT, clipped(name, 16), va="center", family="monospace", fontsize=9, bbox=box)
-    axes.annotate("name, in its folder", (0, 1), (-4, 8), xycoords=written, textcoords="offset points", color=MUTED)
+    axes.annotate(
+        "the name,\nin its folder", (0, 1), (-4, 8), xycoords=written, textcoords="offset points", color=MUTED
+    )
     reachable = [file for file in files if on_disk or file.has_the_name]
     for file in reachable:
         y, is_certain = 0.2 if file.has_the_name else 0.7, len(reachable) == 1

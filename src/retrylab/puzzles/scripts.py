@@ -62,7 +62,7 @@ PUZZLES = [
         goal="Make Wednesday's log disappear.",
         hints=(
             "Can a second run tell that `app.log.1` has already been moved tonight?",
-            "Let the first run make both moves. Then kill it, and step again.",
+            "Let the first run do both `mv` commands. Then kill it, and step the second run.",
         ),
         par=5,
         what_happened="The second run found Thursday in `app.log.1`, and moved it onto Wednesday. "

@@ -172,16 +172,20 @@ class Exchange(BaseHTTPRequestHandler):
         ours = {name.lower() for name in headers}
         for name, value in *(each for each in reply.relayed or () if each[0].lower() not in ours), *headers.items():
             self.send_header(name, value)
+        # The headers and the body go out together, so that a client needs the same number of reads in every run.
+        self.wfile = head = io.BytesIO()
         self.end_headers()
         if self.command == "HEAD":
-            return
-        if behaviour and behaviour.name == "drip-body":
+            self.connection.sendall(head.getvalue())
+        elif behaviour and behaviour.name == "drip-body":
+            self.connection.sendall(head.getvalue())
             for piece in range(_PIECES):
                 if not self._client_stays(behaviour.seconds(0.1)):
                     return
                 self.connection.sendall(body[len(body) * piece // _PIECES : len(body) * (piece + 1) // _PIECES])
         else:
-            self.connection.sendall(body[: len(body) // 2] if behaviour and behaviour.name == "truncate" else body)
+            sent = body[: len(body) // 2] if behaviour and behaviour.name == "truncate" else body
+            self.connection.sendall(head.getvalue() + sent)
 
     def _client_stays(self, seconds: float | None) -> bool:
         """Wait so long, or for ever. False as soon as the client leaves, or the server stops."""

@@ -117,8 +117,7 @@ def time_to_finish(answer: Any) -> None:
     hints=("The `statistics` module has a function for it.",),
     old="return statistics.mean(times)",
     new="return statistics.median(times)",
-    why="The median describes a typical run. It hides the bad runs, so also report how many there were, "
-    "as the map of caps in lesson 05 did.",
+    why="The median describes a typical run. It hides the bad runs, so also report how many there were.",
 )
 def typical_time(answer: Any) -> None:
     expect_results(answer, "typical_time", [(([38, math.inf, 35],), 38), (([40, 20, 600, 25, 30],), 30)])

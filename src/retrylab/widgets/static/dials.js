@@ -31,7 +31,7 @@ function dialRow({ name, meaning, labels, label }) {
 /** @param {Target} target */
 function targetRow({ wanted, measured, is_met }) {
   const result = html("strong", {}, `${is_met ? "✓" : "✕"} ${measured}`);
-  return html("p", { class: `rl-target ${is_met ? "rl-good" : "rl-bad"}` }, html("span", {}, wanted), result);
+  return html("p", { class: `rl-target ${is_met ? "rl-good" : "rl-bad"}` }, html("span", {}, wanted.replaceAll(/(?<=\d) /g, "\u00a0")), result);
 }
 
 /**
@@ -54,7 +54,7 @@ function screen(view, hints) {
       html("span", { class: "rl-score" }, `${counted(moves.length, "move")} · it can be done in ${billing.par}`),
     ),
     html("div", { role: "status" }, billing.hints.slice(0, hints).map((hint) => html("p", { class: "rl-hint" }, prose(hint)))),
-    view.code && html("pre", { class: "rl-box" }, view.code),
+    view.code && html("pre", { class: "rl-script" }, view.code),
     html(
       "div",
       { class: "rl-dials" },
