@@ -10,11 +10,12 @@ import pytest
 
 from retrylab.checks.starters import starter
 from retrylab.curriculum import COURSE
+from retrylab.workspace.notebooks import is_blank
 from tests.course import judge
+from tests.lessons import LESSONS
 from tools.build_notebooks import ROOT, read
 
 SOLUTIONS = sorted(ROOT.glob("solutions/*.ipynb"))
-LESSONS = sorted(ROOT.glob("notebooks/*.ipynb"))
 EXERCISES = sorted(ROOT.glob("exercises/*.ipynb"))
 
 
@@ -61,7 +62,9 @@ def test_nbval_fails_every_check_of_a_starter_and_nothing_else(path, python):
     failures = [case.findtext("failure") for case in ElementTree.parse("report.xml").iter("testcase")]
     code = [cell for cell in read(path).cells if cell.cell_type == "code"]
     assert [failure is not None for failure in failures] == [cell.source.startswith("check(") for cell in code]
-    assert all("no answer yet" in failure or "not checked" in failure for failure in filter(None, failures))
+    for starter_cell, failure in zip(code, failures[1:], strict=False):
+        if failure and "not checked" not in failure:
+            assert ("no answer yet" if is_blank(starter_cell.source) else "FAILED") in failure
 
 
 def scripts(paths):

@@ -14,6 +14,7 @@ PARTS = {
     "explorer": widgets.explorer,
     "sockets": laboratory.sockets,
     "checks": course.checks,
+    "steps": course.steps,
     "slowest": course.against_the_release,
     "lessons": course.lessons,
     "grading": grading.grading,

@@ -2,15 +2,20 @@ import os
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
+from contextlib import chdir
 from pathlib import Path
 
 from nbclient import NotebookClient
 
+from retrylab.checks import runner
 from retrylab.curriculum import COURSE
+from retrylab.lessons.steps import all_steps
 from tests.answers import bank
 from tests.benchmarks.release import checkout_of
 from tests.course import judge
+from tests.lessons import STEP_CELLS, answer_from, solved
 from tools.build_notebooks import ROOT, read
 
 RELEASE = "6fcd878"
@@ -47,6 +52,19 @@ def checks():
     for what, seconds, target in rows:
         measured = f"{seconds:.2f} s, {seconds / start_up:.1f}× starting Python with NumPy"
         yield what, measured, f"{target} s", seconds <= target
+
+
+def steps():
+    start_up, times = [], []
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        for step in all_steps().values():
+            start_up.append(timed(subprocess.run, [sys.executable, "-c", "import numpy"]))
+            for source in STEP_CELLS[step.id][0], solved(step):
+                times.append(timed(runner.judge, step, answer_from(step, source)))
+    median = statistics.median(times)
+    ratio = median / statistics.median(start_up)
+    measured = f"{median:.2f} s, {ratio:.1f}× starting Python with NumPy. The slowest took {max(times):.1f} s"
+    yield f"median of {len(times)} checks of steps", measured, "2.5×", ratio <= 2.5
 
 
 def against_the_release():
@@ -102,5 +120,4 @@ def lessons():
     start_up = run(empty)
     for path in paths:
         seconds = run(read(path))
-        most = 60 if path.stem.startswith("05b") else 30
-        yield path.stem, f"{seconds:.1f} s, {seconds / start_up:.1f}× an empty notebook", f"{most} s", seconds <= most
+        yield path.stem, f"{seconds:.1f} s, {seconds / start_up:.1f}× an empty notebook", "30 s", seconds <= 30

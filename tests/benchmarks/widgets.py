@@ -10,7 +10,7 @@ from contextlib import chdir, contextmanager
 from unittest import mock
 
 from retrylab import puzzle
-from retrylab.puzzles import BY_ID
+from retrylab.play import PUZZLES
 from tests import browser
 from tests.benchmarks.course import timed
 from tests.benchmarks.release import LAST_RELEASE, checkout_of
@@ -74,7 +74,7 @@ def start_up():
 
 def games():
     peer, wins, seconds = start_up(), {}, {}
-    for name in BY_ID:
+    for name in PUZZLES:
         seconds[name] = timed(lambda name=name: wins.update({name: puzzle(name).solve()}))
     slowest = max(seconds, key=seconds.get)
     measured = f"{seconds[slowest]:.1f} s, {seconds[slowest] / peer:.0f}× starting Python with NumPy"

@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import re
 import subprocess
 import sys
 from contextlib import suppress
@@ -83,15 +84,15 @@ def test_the_page_needs_no_other_file_and_keeps_text_as_text(unsafe):
     assert page.find_all(["b", "script", "link", "img"]) == []
     assert r"<b>$x^$\x1b[2J is empty" in page.section.text
     lesson = page.find(id=page.section.a["href"].removeprefix("#"))
-    assert lesson.h2.text == "From lesson 01: Write aside, then rename"
-    assert "os.replace" in lesson.text
+    assert lesson.h2.text == "From the cheat sheet: Write a file whole"
+    assert "new.replace(path)" in lesson.text
 
 
 @pytest.mark.parametrize("each", [each for each in vars(advice).values() if isinstance(each, advice.Advice)])
-def test_each_advice_leads_to_a_section_of_a_lesson(each):
-    heading, body = section(each)
-    assert f'"## {json.dumps(heading)[1:-1]}\\n"' in (course_root() / each.notebook).read_text()
-    assert "<pre>" in body
+def test_each_advice_leads_to_a_lesson_and_to_code(each):
+    assert (course_root() / each.notebook).is_file()
+    assert "<pre>" in (body := section(each.pattern))
+    assert not re.search(r"</?t[adr]|\.ipynb", body)
 
 
 def test_the_page_fits_a_phone_and_its_squares_add_up_to_the_text(trial, chromium):

@@ -62,10 +62,13 @@ def test_a_file_may_be_synced_before_it_has_a_name_here(tmp_path):
     assert not power_cuts(job, FILE, setup=old_file).broken
 
 
-def test_the_strip_has_a_square_for_each_cut_and_names_the_damage():
+def test_the_strip_shows_each_line_and_names_the_damage():
     cuts = power_cuts(steps("write", "sync", "rename"), FILE, setup=old_file)
     chart = plots.power_strip(cuts, "title")
-    assert sum(len(line.get_xdata()) for line in chart.figure.axes[0].lines[::2]) == len(cuts.all)
+    axes = chart.figure.axes[0]
+    rows = [row for squares in axes.lines[::2] for row in squares.get_ydata()]
+    assert set(rows) == set(axes.get_yticks())
+    assert len(rows) < len(cuts.all), "cuts in a row that have the same result share a square"
     assert "LOST" in chart.description and "BROKEN" not in chart.description
 
 

@@ -10,7 +10,7 @@ from tests import browser
 pytestmark = pytest.mark.slow
 
 
-def test_open_run_fail_take_a_hint_pass_and_see_progress(chromium, retrylab):
+def test_open_win_a_puzzle_fail_take_a_hint_pass_and_see_progress(chromium, retrylab):
     page, course = chromium, Path("my course")
 
     def run(cell, source=None):
@@ -22,10 +22,13 @@ def test_open_run_fail_take_a_hint_pass_and_see_progress(chromium, retrylab):
     with browser.jupyterlab(course) as address:
         browser.open_notebook(page, address())
         expect(page.locator(".jp-Notebook h1")).to_contain_text("Scripts that are safe to run again")
-        picture, answer, check, hint, course_map = (page.locator(".jp-CodeCell").nth(index) for index in range(5))
+        picture, game, _, _, answer, check, hint, course_map = (page.locator(".jp-CodeCell").nth(n) for n in range(8))
 
         expect(picture.locator("img")).to_have_count(0)
         expect(run(picture).locator("img")).to_be_visible()
+
+        run(game).get_by_role("button", name="Step: A").click()
+        expect(game).to_contain_text("You broke it")
 
         page.get_by_role("heading", name="A warm-up").scroll_into_view_if_needed()
         run(answer)
@@ -38,7 +41,7 @@ def test_open_run_fail_take_a_hint_pass_and_see_progress(chromium, retrylab):
         expect(run(hint, "!retrylab progress")).to_contain_text("Next: the lesson notebooks/01")
         expect(page.locator(".Toastify__toast")).to_have_count(0)
 
-        page.get_by_role("heading", name="Finding your way").scroll_into_view_if_needed()
+        page.get_by_role("heading", name="Your map").scroll_into_view_if_needed()
         expect(run(course_map)).to_contain_text("✓ ensure_folder")
         course_map.get_by_role("link", name="ensure_account").click()
         expect(page.get_by_text("def ensure_account")).to_be_in_viewport()

@@ -10,13 +10,13 @@ from retrylab.checks.pack_secrets import for_learners, label_for
 from retrylab.distribute.zips import template, with_the_project, write_zip
 from retrylab.workspace.labels import Label, with_label, with_points
 from retrylab.workspace.notebooks import decode, encode
-from retrylab.workspace.originals import FIRST_LESSON, PACKS, Originals
+from retrylab.workspace.originals import FIRST_LESSON, PACKS, Originals, lesson_of
 
 _LINK = r"\[([^][\n]+)\]\(([\w./]+\.ipynb)(?:#[^)\s]*)?\)"
 
 
 def write_bundle(course: Course, path: Path, only: Sequence[str]) -> list[str]:
-    """Returns the notebooks in it. With any built-in lesson come lesson 00, and that lesson's companion."""
+    """Returns the notebooks in it. With any built-in lesson come lesson 00, and all the parts of that lesson."""
     notebooks = course.choose(only) or course.whole_assignment()
     lessons = [name for name in notebooks if name in course.built_in]
     ours = Originals.of(course.root, lessons=[FIRST_LESSON, *lessons] if lessons else [])
@@ -27,6 +27,10 @@ def write_bundle(course: Course, path: Path, only: Sequence[str]) -> list[str]:
     listed = []
     for name in notebooks:
         own = [each for each in (f"notebooks/{name}.ipynb", f"exercises/{name}.ipynb") if course.file(each)]
+        if name in lessons:
+            own[:1] = sorted(
+                each for each in chosen if each.startswith("notebooks/") and lesson_of(each) == lesson_of(name)
+            )
         listed.append(f"- {name}: " + ", then ".join(f"`my-course/{each}`" for each in own))
     has_hidden = any(case.hidden for name in notebooks for each in course.exercises_of(name) for case in each.cases)
     checks = "Grading also tries hidden cases" if has_hidden else "The checks that you see are the ones that grade you"

@@ -1,4 +1,4 @@
-"""Each piece of advice, with the part of a lesson that teaches it."""
+"""Each piece of advice, with the lesson that teaches it and the cheat sheet's code for it."""
 
 from typing import NamedTuple
 
@@ -6,12 +6,12 @@ from typing import NamedTuple
 class Advice(NamedTuple):
     text: str
     notebook: str
-    cell: str
-    """The id of the cell that opens the section."""
+    pattern: str
+    """The heading of a section of the cheat sheet."""
 
     @property
     def lesson(self) -> str:
-        return f"lesson {self.notebook.removeprefix('notebooks/')[:2]}"
+        return f"lesson {self.notebook.removeprefix('notebooks/').partition('_')[0]}"
 
     def __str__(self) -> str:
         return f"{self.text}\n  See {self.lesson} of the course: {self.notebook}"
@@ -19,39 +19,42 @@ class Advice(NamedTuple):
 
 _IDEMPOTENCY, _LOCKS = "notebooks/01_idempotency.ipynb", "notebooks/02_lockfiles.ipynb"
 _MARKERS, _FILES = "notebooks/03_state_markers.ipynb", "notebooks/11_real_files.ipynb"
+_WHOLE, _ALONE, _SKIP = "Write a file whole", "Run one at a time", "Skip what is done"
 
-LOOK_FIRST = Advice("Look at what is there, and change only what is missing.", _IDEMPOTENCY, "text-09")
+LOOK_FIRST = Advice("Look at what is there, and change only what is missing.", _IDEMPOTENCY, "Add a line once")
 MAKE_ONCE = Advice(
-    "Make the value only if there is none yet. If it is meant to change, say so with --random.", _IDEMPOTENCY, "text-09"
+    "Make the value only if there is none yet. If it is meant to change, say so with --random.", _IDEMPOTENCY, _SKIP
 )
-WRITE_ASIDE = Advice("Write to a temporary name, and rename the file once it is whole.", _IDEMPOTENCY, "write-aside")
+WRITE_ASIDE = Advice("Write to a temporary name, and rename the file once it is whole.", _IDEMPOTENCY, _WHOLE)
 NOT_IN_PLACE = Advice(
     "Do not rewrite a file in place. Write the new content to a temporary name, and rename it over the old.",
     _IDEMPOTENCY,
-    "write-aside",
+    _WHOLE,
 )
 ONE_LOCK = Advice(
-    "Take a lock, such as flock, before the job looks at any file, and hold it until the job ends.", _LOCKS, "text-22"
+    "Take a lock, such as flock, before the job looks at any file, and hold it until the job ends.", _LOCKS, _ALONE
 )
 DYING_LOCK = Advice(
     "If it is a lock, use one that ends with its holder, such as flock. If not, remove it when the job starts.",
     _LOCKS,
-    "text-22",
+    _ALONE,
 )
 EACH_STEP = Advice(
     "Do not skip the rest because one step is done. Let each step test its own result, or make it safe to repeat.",
     _MARKERS,
-    "write-it-down",
+    _SKIP,
 )
 LAST_STEP = Advice(
     "Change the order of the steps. The one that tells a rerun that no work is left must come last.",
     _MARKERS,
-    "text-12",
+    _SKIP,
 )
-FINISH_IT = Advice(
-    "Let the rerun expect what a dead run leaves here, and finish the work from it.", _MARKERS, "text-12"
+FINISH_IT = Advice("Let the rerun expect what a dead run leaves here, and finish the work from it.", _MARKERS, _SKIP)
+ONE_WRITE = Advice(
+    "Do the step and record it in one write, or make it harmless to repeat.", _MARKERS, "Share work through a database"
 )
-ONE_WRITE = Advice("Do the step and record it in one write, or make it harmless to repeat.", _MARKERS, "text-20")
-MODE_FIRST = Advice("Set the mode and the owner before the rename.", _FILES, "predict-two-writers")
-CHECK_WRITES = Advice("Check every write, and stop before the rename if one fails.", _FILES, "predict-full-disk")
-SYNC_FIRST = Advice("Sync a file before it is renamed or marked as done.", _FILES, "power")
+MODE_FIRST = Advice("Set the mode and the owner before the rename.", _FILES, _WHOLE)
+CHECK_WRITES = Advice("Check every write, and stop before the rename if one fails.", _FILES, _WHOLE)
+SYNC_FIRST = Advice(
+    "Sync a file before it is renamed or marked as done.", "notebooks/11b_power_cuts.ipynb", "Outlast a power cut"
+)
