@@ -210,7 +210,7 @@ def test_a_variables_value_stays_out_of_the_page_and_the_message(trial):
 def test_it_says_what_it_passed_over(trial):
     script = "date >> job.log; echo $$ > who; echo x >> count; echo text > out.$$; mv out.$$ out"
     assert trial(script, "again,kill", ignore="cou*", log="job.log").notes == (
-        "A clean run makes 9 changes, and none was left out.",
+        "A clean run makes 9 changes, and the trials cover every one.",
         "Not compared, because it differs between clean runs too: a part of who.",
         "Not compared, as you declared: new lines in job.log; all of cou*.",
         "Temporary files that a rerun leaves behind, which do not block the job: out.*.",

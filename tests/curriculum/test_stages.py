@@ -37,4 +37,4 @@ def test_the_verdict_on_a_partial_answer_leads_with_the_next_stage(name, done, a
     verdict = judge(replace(exercise, cases=[case for case in exercise.cases if case.id in wanted]), answer)
     text = str(verdict)
     assert text.split("\n\n")[1].startswith(f"Stage {done + 1} fails"), text
-    assert re.findall(r"(?m)^holds +Stage (\d)", text) == [str(number) for number in range(1, done + 1)], text
+    assert re.findall(r"(?m)^passes +Stage (\d)", text) == [str(number) for number in range(1, done + 1)], text

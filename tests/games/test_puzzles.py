@@ -40,6 +40,7 @@ def test_a_puzzle_is_won_at_par_and_its_repair_cannot_be_beaten(chosen, needs):
     assert after(game, *moves).won
     assert chosen.what_happened in " ".join(repr(game).split())
     assert "retrylab-" not in json.dumps(game.view()), "a scratch folder's name is showing"
+    assert "has no source" not in repr(game)
     game.edit(chosen.repair)
     assert game.moves == []
     assert game.solve() is None
@@ -50,10 +51,19 @@ def test_a_puzzle_is_won_at_par_and_its_repair_cannot_be_beaten(chosen, needs):
 def test_code_that_does_nothing_is_no_repair(chosen, needs):
     needs(*chosen.needs)
     game = puzzle(chosen.id)
-    game.edit(":" if chosen.is_bash else "def deploy(*arguments):\n    pass")
+    game.edit(":" if chosen.is_bash else f"def {chosen.actor}(*arguments):\n    pass")
     assert "no longer does its job" in game.message
-    found = game.search()
-    assert found.moves is not None or found.doubt
+    assert game.search().doubt == game.message
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["half_config", "rename_too_soon", "torn_copy"])
+def test_code_that_overwrites_an_edited_config_is_no_repair(name):
+    game = puzzle(name)
+    always = 'def deploy():\n    Path("config.ini").write_text("port=80\\ntimeout=30\\n")'
+    game.edit("cp template.ini config.ini" if BY_ID[name].is_bash else always)
+    with pytest.raises(UsageError, match="must leave that file alone"):
+        game.solve()
 
 
 @pytest.mark.slow

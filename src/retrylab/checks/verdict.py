@@ -140,7 +140,7 @@ class Verdict:
         yield "\n".join(rest)
         if self.exercise.stages:
             yield "\n".join(
-                f"{_standing(results, failures[0]):<7} Stage {number}: {name}" for number, (name, results) in stages
+                f"{_standing(results, failures[0]):<9} Stage {number}: {name}" for number, (name, results) in stages
             )
         yield "\n".join(
             textwrap.fill(f'"{name}" earns nothing, even if it is right, until "{blocker}" is fixed.', WIDTH)
@@ -153,4 +153,6 @@ class Verdict:
 def _standing(stage: list[CaseResult], first_failure: CaseResult) -> str:
     if first_failure in stage:
         return "FAILS"
-    return "holds" if stage and all(result.status == "passed" for result in stage) else "not yet"
+    if any(result.status == "failed" for result in stage):
+        return "fails too"
+    return "passes" if stage and all(result.status == "passed" for result in stage) else "not tried"

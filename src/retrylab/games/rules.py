@@ -80,6 +80,16 @@ class Facts:
 
 
 @dataclass(frozen=True)
+class Situation:
+    """Another start, from which clean runs must also do the right thing."""
+
+    setup: Action
+    works: Callable[[Facts], object]
+    warning: str
+    """What the player is told if they do not."""
+
+
+@dataclass(frozen=True)
 class Rules:
     copies: tuple[Copy, ...]
     inspect: Action
@@ -93,6 +103,7 @@ class Rules:
     """One of the course's goals, which is asked after every step."""
     works: Callable[[Facts], object] | None = None
     """Whether clean runs have done the job. Without this, code that does nothing would count as a repair."""
+    other_situations: tuple[Situation, ...] = ()
     are_alike: bool = True
     """Whether every copy runs the same job, so that it does not matter which of them starts first."""
     has_server: bool = False

@@ -178,7 +178,7 @@ def _computing() -> float:
 
 def search(rules: Rules, guide: Guide, referee: Referee, limit: float, on_progress: Callable[[int], object]) -> Finding:
     """Find a shortest win. No win and no doubt means that every position was tried."""
-    if guide.is_stuck:
+    if guide.is_stuck or (rules.works and guide.warning):  # Moves that break a repair which never works teach nothing.
         return Finding(doubt=guide.warning)
     searching = _Search(rules, guide, referee, on_progress)
     try:

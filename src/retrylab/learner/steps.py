@@ -15,6 +15,8 @@ from retrylab.lessons.steps import find
 from retrylab.lessons.steps.step import Step
 
 _PASSED, _NOT_YET = "#0072B2", "#E69F00"
+_OURS = "Our answer, and why it works:"
+"""The explanation is about our code, and may not be true of another answer that passes."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -31,14 +33,15 @@ class _Report:
 
     def __repr__(self) -> str:
         if self.verdict.passed:
-            return f"{self._heading}\n{textwrap.fill(self.step.debrief, WIDTH)}"
+            ours = textwrap.indent(self.step.new, "  ")
+            return "\n".join([self._heading, _OURS, ours, textwrap.fill(self.step.debrief, WIDTH)])
         return "\n".join([self._heading, *(textwrap.indent(each.detail, "  ") for each in self.verdict.failures)])
 
     def _repr_mimebundle_(self, **options: Any) -> Data:
         step, passed = self.step, self.verdict.passed
         parts = [block(self._heading) if self.verdict.unjudged else f"<p><b>{prose(self._heading)}</b></p>"]
         if passed:
-            parts.append(f"<p>{prose(step.debrief)}</p>")
+            parts.append(f"{_OURS}{block(step.new)}<p>{prose(step.debrief)}</p>")
         else:
             parts += [block(each.detail) for each in self.verdict.failures]
             parts += [fold(f"Hint {number}", f"<p>{prose(hint)}</p>") for number, hint in enumerate(step.hints, 1)]

@@ -34,13 +34,16 @@ class LiveRun:
     """The time limit ended it, and the clients that were left count as having given up."""
 
     def __str__(self) -> str:
-        typical, worst = np.percentile(self.lag, [50, 99]) if len(self.lag) else (0, 0)
-        return (
-            f"{self.run}{' (stopped at the time limit)' * self.cut_short}, in {self.took:.0f} s of real time.\n"
-            f"Scheduler lag: median {typical * 1000:.1f} ms, 99th percentile {worst * 1000:.1f} ms. "
-            f"At {self.speed:g}× that is {worst * self.speed:.2f} s of model time, "
-            f"beside {self.run.scenario.noise:g} s of noise."
-        )
+        lag = np.percentile(self.lag, 99) if len(self.lag) else 0
+        noise = self.run.scenario.noise
+        lines = [
+            f"{self.run}{' (stopped at the time limit)' * self.cut_short}, in {self.took:.0f} s of real time.",
+            f"Scheduler lag: 99% of the attempts started at most {lag * 1000:.1f} ms late. "
+            f"At {self.speed:g}× speed, that counts as {lag * self.speed:.2f} s.",
+        ]
+        if lag * self.speed > noise:
+            lines.append(f"That is more than the noise of {noise:g} s. The machine was busy, which acts like jitter.")
+        return "\n".join(lines)
 
 
 class _Herd:

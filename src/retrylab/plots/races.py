@@ -42,7 +42,7 @@ def interleaving(race: Race, title: str) -> Chart:
             axes.text(len(cast) - 0.02, bottom - 0.15, "two inside", ha="right", color=BAD, fontweight="bold")
         axes.set_xticks(range(len(cast)), [f"process {who}" for who in cast], fontweight="bold", ha="left")
         axes.set(xlim=(-0.06, len(cast)), ylim=(bottom, -0.7), yticks=[], frame_on=False)
-        key = "; a thick bar is time inside the lock" if any(_stays(race, who) for who in cast) else ""
+        key = "; a thick bar is the work that the lock should protect" if any(_stays(race, who) for who in cast) else ""
         axes.set_xlabel(f"time runs down the page{key}", color=MUTED)
         axes.tick_params(length=0, labeltop=True, labelbottom=False)
     story = "; ".join(f"{turn.who}{'' if turn.is_event else ':'} {turn.what}" for turn in race.turns)

@@ -52,7 +52,7 @@ def draw_comparison(figure: FigureBase, sweeps: Mapping[str, Sweep]) -> None:
         axes.set_xlabel(label)
     panels[0].set_yticks(range(len(sweeps)), list(sweeps))
     panels[0].set_ylim(len(sweeps) - 0.5, -1)
-    note = f"Runs of each strategy: {len(first.attempts):,}. Bars are medians; whiskers, the 5th and 95th percentiles."
+    note = f"Runs of each: {len(first.attempts):,}. A bar is the median, and its thin line covers 9 runs in 10."
     figure.supxlabel(note, fontsize=9, color=MUTED)
 
 

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from retrylab.faults.accounts import Accounts
+from retrylab.games.rules import Situation
 from retrylab.puzzles.props import NEW, OLD, config, old_config, text_in
 from retrylab.puzzles.puzzle import Puzzle
 
@@ -21,6 +22,18 @@ _RENAMED_AFTER_CLOSING = """
                 file.write("timeout=30\\n")
             os.replace("config.tmp", "config.ini")
 """
+
+
+def _edited_config() -> None:
+    Path("template.ini").write_text(_WHOLE)
+    Path("config.ini").write_text("port=8080\n")
+
+
+_EDITED = Situation(
+    _edited_config,
+    lambda facts: facts.state == "port=8080\n",
+    "The code no longer does its job. If someone has edited config.ini, it must leave that file alone, and succeed.",
+)
 
 
 def _accounts() -> Accounts:
@@ -95,7 +108,8 @@ PUZZLES = [
         id="half_account",
         title="One guard for three changes",
         story="The deploy needs a group, a user, and the user in the group. `accounts` stands in for the machine's "
-        "users and groups. It also has `users()`, and `groups_of(user)`. Adding something twice is an error.",
+        "users and groups. You can ask it for `groups()`, `users()` and `groups_of(user)`. "
+        "Adding something twice is an error.",
         goal="Let the deploy finish while the account is not complete.",
         hints=("What does the `if` take as proof that all three changes were made?", "Kill it after `add_group`."),
         par=4,
@@ -148,13 +162,14 @@ PUZZLES = [
                         file.write("port=80\\n")
                         file.write("timeout=30\\n")
         """,
-        job="write both lines to `config.ini`",
+        job="write both lines to a missing `config.ini`, and leave one that exists alone",
         repair_hints=_RENAME,
         repair=_RENAMED_AFTER_CLOSING,
         kills=1,
         inspect=config,
         breaks=lambda facts: facts.is_over and not (facts.succeeded and facts.state == _WHOLE),
         works=lambda facts: facts.state == _WHOLE,
+        other_situations=(_EDITED,),
     ),
     Puzzle(
         id="rename_too_soon",
@@ -173,13 +188,14 @@ PUZZLES = [
                         file.write("port=80\\ntimeout=30\\n")
                         os.replace("config.tmp", "config.ini")
         """,
-        job="write both lines to `config.ini`",
+        job="write both lines to a missing `config.ini`, and leave one that exists alone",
         repair_hints=("The file must be closed before it is renamed.", "Indent `os.replace` by four spaces less."),
         repair=_RENAMED_AFTER_CLOSING,
         kills=1,
         inspect=config,
         breaks=lambda facts: facts.is_over and not (facts.succeeded and facts.state == _WHOLE),
         works=lambda facts: facts.state == _WHOLE,
+        other_situations=(_EDITED,),
     ),
     Puzzle(
         id="torn_copy",
@@ -196,7 +212,7 @@ PUZZLES = [
                 cp template.ini config.ini
             fi
         """,
-        job="copy `template.ini` to `config.ini`",
+        job="copy `template.ini` to a missing `config.ini`, and leave one that exists alone",
         repair_hints=(
             "Give the file its real name only when it is complete. In Bash, `mv` renames a file.",
             "Copy to `config.tmp`, and then run `mv config.tmp config.ini`.",
@@ -212,5 +228,6 @@ PUZZLES = [
         inspect=config,
         breaks=lambda facts: facts.is_over and not (facts.succeeded and facts.state == _WHOLE),
         works=lambda facts: facts.state == _WHOLE,
+        other_situations=(_EDITED,),
     ),
 ]

@@ -199,7 +199,7 @@ PUZZLES = [
         id="shell_lock",
         title="The same gap in Bash",
         story="This is the lock that many Bash scripts use. `[ -e deploy.lock ]` is true if something has that name. "
-        'Exit status 75 means "try again later".',
+        'Exit status 75 means "try again later". A script is inside the lock once it has started `install_release`.',
         goal="Get both deploys inside the lock at the same time.",
         hints=(
             "The test and the `touch` are two commands.",

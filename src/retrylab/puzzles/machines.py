@@ -7,7 +7,7 @@ from retrylab.puzzles.puzzle import Puzzle
 _LEASE = (
     "A lease is a lock that expires. `take_lease` gives each holder the next number, its token, "
     "or refuses if the lease "
-    "is held. The table `writes` lists the token of each write to `live`, in order."
+    "is held. The table `history` shows the token of each write to `live`, in order."
 )
 _FENCE = (
     "The deploy cannot know that it has lost the lease. The database must refuse the old token.",
@@ -29,7 +29,7 @@ _ONCE_FOR_EACH_KEY = (
     "`[message.key, message.key]`.",
 )
 _BILLS_ONCE = """
-    def deploy():
+    def worker():
         message = queue.receive()
         if message:
             once = "INSERT INTO bills SELECT ? WHERE ? NOT IN (SELECT key FROM bills)"
@@ -41,12 +41,12 @@ _BILLS_ONCE = """
 def _new_site() -> None:
     sql("CREATE TABLE lease AS SELECT 0 AS token, 0 AS expires")
     sql("CREATE TABLE live AS SELECT 0 AS token")
-    sql("CREATE TABLE writes (token)")
-    sql("CREATE TRIGGER record AFTER UPDATE ON live BEGIN INSERT INTO writes VALUES (new.token); END")
+    sql("CREATE TABLE history (token)")
+    sql("CREATE TRIGGER record AFTER UPDATE ON live BEGIN INSERT INTO history VALUES (new.token); END")
 
 
 def _writes() -> list[int]:
-    return sql("SELECT token FROM writes ORDER BY rowid")
+    return sql("SELECT token FROM history ORDER BY rowid")
 
 
 def _one_message() -> None:
@@ -125,7 +125,7 @@ PUZZLES = [
         id="expired_lease",
         title="Slow, not dead",
         story=_LEASE,
-        goal="Get a write with an old token in after a write with a newer one.",
+        goal="Make an old token write after a newer token has written.",
         hints=(
             "A deploy does not notice that time has passed.",
             "Let A take the lease, and let a minute pass. Then let B take the lease and write, before A does.",
@@ -155,7 +155,7 @@ PUZZLES = [
         id="lease_checked",
         title="It checked, and it was true",
         story=f"{_LEASE} This deploy checks that it still holds the lease, just before it writes.",
-        goal="Get a write with an old token in after a write with a newer one.",
+        goal="Make an old token write after a newer token has written.",
         hints=("The check and the write are two steps.", "Let the minute pass after A's check, and before its write."),
         par=7,
         what_happened="The check was true when it was made, and then the deploy stood still for a minute. "
@@ -182,6 +182,7 @@ PUZZLES = [
         id="ack_first",
         title="Acknowledged too soon",
         story=_QUEUE,
+        actor="worker",
         goal="Let the worker finish while the message has no bill.",
         hints=(
             "The acknowledgement is a marker. Is it made before the work or after it?",
@@ -191,7 +192,7 @@ PUZZLES = [
         what_happened="The worker told the queue that the message was done, and was killed before it wrote the bill. "
         "The queue never gives that message out again, so the work is lost.",
         code="""
-            def deploy():
+            def worker():
                 message = queue.receive()
                 if message:
                     queue.ack(message)
@@ -211,13 +212,14 @@ PUZZLES = [
         id="ack_last",
         title="Delivered twice",
         story=_QUEUE,
+        actor="worker",
         goal="Get two bills for the one message.",
         hints=("What does the queue know about the bill?", "Kill the worker after the INSERT, and before `ack`."),
         par=5,
         what_happened="The worker wrote the bill, and was killed before it told the queue. "
         "The queue gave the message out again, and the next run billed it again.",
         code="""
-            def deploy():
+            def worker():
                 message = queue.receive()
                 if message:
                     db.execute("INSERT INTO bills VALUES (?)", [message.key])

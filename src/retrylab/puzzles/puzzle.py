@@ -15,13 +15,11 @@ from retrylab.faults.shell import Script
 from retrylab.faults.shell.stand_ins import StandIn
 from retrylab.faults.stepping import unobserved
 from retrylab.games.listing import WHOLE, register
-from retrylab.games.rules import Copy, Facts, Fault, Rules, alike
+from retrylab.games.rules import Copy, Facts, Fault, Rules, Situation, alike
 from retrylab.puzzles import props
 from retrylab.sandbox.scratch import spare_folder
 
 MAX_CODE = 20_000
-ENTRY = "deploy"
-"""The function of a Python puzzle that each copy calls."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,6 +44,9 @@ class Puzzle:
     breaks: Callable[[Facts], object]
     works: Callable[[Facts], object]
     setup: Action | None = None
+    other_situations: tuple[Situation, ...] = ()
+    actor: str = "deploy"
+    """What each copy is. In Python, it is also the name of the function that each copy calls."""
     copies: int = 1
     arguments: tuple[tuple[object, ...], ...] = ()
     """What each copy is called with, if they differ."""
@@ -73,22 +74,28 @@ class Puzzle:
         code = textwrap.dedent(code.removeprefix("\ufeff").replace("\r\n", "\n")).strip("\n") + "\n"
         if "\0" in code or code.encode(errors="replace").decode() != code:
             raise UsageError("The code has a character in it that is not text.")
-        (_require_bash if self.is_bash else _require_python)(code)
+        if self.is_bash:
+            _require_bash(code)
+        else:
+            _require_python(code, self.actor)
         return code
 
     def rules(self, code: str) -> Rules:
         """Call this in the sandbox."""
+        title = self.actor.capitalize()
         if self.is_bash:
-            (path := spare_folder() / "deploy.sh").write_text(code, encoding="utf-8")
-            copies = alike(lambda url: Script(path, commands=self.commands, url=url, limit=4), self.copies, "Deploy")
+            (path := spare_folder() / f"{self.actor}.sh").write_text(code, encoding="utf-8")
+            copies = alike(lambda url: Script(path, commands=self.commands, url=url, limit=4), self.copies, title)
         else:
             register(file := f"{WHOLE}{self.id}", code)
             names = {name: importlib.import_module(name) for name in (*props.MODULES, "httpx") if name in code}
             job = partial(self._job, compile(code, file, "exec"), names)
-            copies = alike(partial(job, ()), self.copies, "Deploy")
+            copies = alike(partial(job, ()), self.copies, title)
             different = zip(copies, self.arguments, strict=False)
             copies = tuple(Copy(copy.name, partial(job, each), copy.title) for copy, each in different) or copies
-        settings = {name: getattr(self, name) for name in ("breaks", "works", "has_server", "power_file")}
+        settings = {
+            name: getattr(self, name) for name in ("breaks", "works", "other_situations", "has_server", "power_file")
+        }
         return Rules(
             copies, self.inspect, self.setup, self.kills, self.faults, are_alike=not self.arguments, **settings
         )
@@ -99,12 +106,12 @@ class Puzzle:
                 names = {"__name__": "__main__", "URL": url, **modules, **props.NAMES}
                 names |= {name: make() for name, make in self.props.items()}
             exec(code, names)
-            return names[ENTRY](*arguments)  # type: ignore[operator]
+            return names[self.actor](*arguments)  # type: ignore[operator]
 
         return run
 
 
-def _require_python(code: str) -> None:
+def _require_python(code: str, function: str) -> None:
     try:
         compile(code, "<code>", "exec")
     except (SyntaxError, RecursionError, MemoryError) as error:
@@ -112,8 +119,8 @@ def _require_python(code: str) -> None:
         raise UsageError(
             f"Python cannot read this code: {getattr(error, 'msg', 'it is nested too deeply')}{where}"
         ) from None
-    if not any(isinstance(each, ast.FunctionDef) and each.name == ENTRY for each in ast.parse(code).body):
-        raise UsageError(f"The code must define a function called {ENTRY}, because that is what each copy calls.")
+    if not any(isinstance(each, ast.FunctionDef) and each.name == function for each in ast.parse(code).body):
+        raise UsageError(f"The code must define a function called {function}, because that is what each copy calls.")
 
 
 def _require_bash(code: str) -> None:

@@ -5,7 +5,7 @@ from retrylab.puzzles.props import NEW, OLD, config, old_config
 from retrylab.puzzles.puzzle import Puzzle
 
 _OTHER = "timeout=90\n"
-_CUT = "After a power cut, the disk holds only what it had really saved. Here it is as unkind as the rules allow."
+_CUT = "After a power cut, the disk holds only what it had really saved. Here you always get the worst result."
 _SYNCED = """
     def deploy():
         with open("config.tmp", "w") as file:

@@ -144,6 +144,7 @@ PUZZLES = [
     ),
     Puzzle(
         id="duplicate_requests",
+        actor="handler",
         title="On the server's side",
         story="Now you are the server. A request and its retry arrive together, with the same key, and two processes "
         "handle them. The file `key-42` records that this key has been charged.",
@@ -156,7 +157,7 @@ PUZZLES = [
         what_happened="Both processes looked for the key before either had recorded it, so both charged the card. "
         "A server must claim a key in one step, before it does the work.",
         code="""
-            def deploy():
+            def handler():
                 key = Path("key-42")
                 if not key.exists():
                     charge_card()
@@ -168,7 +169,7 @@ PUZZLES = [
             "Call `key.touch(exist_ok=False)` in a `try`, and `return` on `FileExistsError`. Then charge.",
         ),
         repair="""
-            def deploy():
+            def handler():
                 try:
                     Path("key-42").touch(exist_ok=False)
                 except FileExistsError:

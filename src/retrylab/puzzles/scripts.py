@@ -29,6 +29,7 @@ def _days_kept() -> tuple[bool, bool, bool]:
 PUZZLES = [
     Puzzle(
         id="empty_export",
+        actor="export",
         title="Renamed, and empty",
         story="This script writes a temporary file and renames it, so no kill can hurt it. You can fill the disk.",
         goal="Make `export.txt` hold neither the old list nor the new one.",
@@ -56,6 +57,7 @@ PUZZLES = [
     ),
     Puzzle(
         id="lost_day",
+        actor="rotation",
         title="Moved twice",
         story="Each night, this script moves each log to the next number. Tonight it should drop only Tuesday. "
         "Every `mv` is atomic. If you kill the script, it is started again from the top.",

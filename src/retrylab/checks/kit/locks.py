@@ -162,7 +162,7 @@ def free_after_a_kill(lock: AnyLock) -> None:
             point = dead.history[-1]
             when = "while it holds the lock" if point.when == "note" else point
             fault = "B is refused, though nobody holds the lock." if outcome.ok else f"B {outcome}"
-            faults.append((point.when != "note", trials.current(), f"Killed {when}", fault))
+            faults.append((point.when != "note", trials.current(), f"A is killed {when}", fault))
             if outcome.ending == "stuck" or point.when == "note":
                 break
     if faults:

@@ -17,7 +17,7 @@ _NOT_REPAIRED = "is not repaired by a rerun", "are not repaired by a rerun"
 _TRIALS = {
     Fault.KILL: ("kill", "kills", _NOT_REPAIRED),
     Fault.RACE: ("race", "races", ("ends badly", "end badly")),
-    Fault.FULL_DISK: ("full disk", "full disks", ("ends badly", "end badly")),
+    Fault.FULL_DISK: ("trial", "trials", ("ends badly", "end badly")),
     Fault.POWER: ("power cut", "power cuts", _NOT_REPAIRED),
 }
 

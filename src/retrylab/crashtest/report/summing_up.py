@@ -139,7 +139,7 @@ def _sampled(options: Options, baseline: Baseline, attempts: Sequence[Attempt]) 
     made = baseline.changes.total() - baseline.changes[Action.SYNC]
     points = [point for point in baseline.points if point.moment.action is not Action.SYNC]
     if len(points) >= made:
-        yield f"A clean run makes {counted(made, 'change')}, and none was left out."
+        yield f"A clean run makes {counted(made, 'change')}, and the trials cover every one."
     else:
         covers = "every line and program that changes a file"
         covers = covers if all(point.line for point in points) else "every program, though not all its lines are known"

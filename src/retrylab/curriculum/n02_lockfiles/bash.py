@@ -56,8 +56,8 @@ LOCKED = Exercise(
         "`trap 'exit 143' TERM`, and last `\"$@\" 9>&-`.",
     ),
     debrief="The lock lasts as long as the command, and no longer. If only your shell has the file open, a SIGKILL to "
-    "the shell alone would still free the lock under a running command, so stop a job by killing its whole process "
-    "group. A command that is run with `&` reads no stdin, unless you add `<&0`.",
+    "the shell alone would still free the lock under a running command, and no trap can prevent that. "
+    "Lesson 06 shows how to kill a script together with its commands.",
 )
 
 

@@ -98,7 +98,7 @@ class Conditions:
         if own_real_sleep():
             child.stop("called time.sleep, not the `sleep` it was given")
         status = BUSY if isinstance(ended.error, BlockingIOError) else int(ended.error is not None)
-        return status, clock.waits, told(ended)
+        return status, clock.waits, "Your deploy reported success." if ended.ok else told(ended)
 
     def start(self, answer: Any, url: str, *, stepped: bool = False) -> Stepper:
         if isinstance(answer, Path):

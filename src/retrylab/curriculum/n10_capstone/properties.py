@@ -100,7 +100,8 @@ def _waits(answer: Any, downloads: int, registrations: int) -> tuple[Deploy, lis
     for step, failed, wait in zip(steps, failures, run.waits, strict=False):
         if wait > (window := min(CAP, 2**failed)):
             raise run.failure(
-                f"After the {step}'s failure number {failed}, from 0, it slept {figure(wait)} s: over {window}."
+                f"After the {step} had failed {times(failed + 1)}, it slept {figure(wait)} s. "
+                f"The most allowed is {window} s."
             )
     if len(run.waits) != len(failures):
         raise run.failure(f"It slept {times(len(run.waits))}. Expected a sleep for each of {len(failures)} failures.")

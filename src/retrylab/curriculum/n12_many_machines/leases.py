@@ -42,7 +42,11 @@ WITH_LEASE = Exercise(
             "gives_each_holder_a_larger_token",
             "passes_on_after_sigkill_at_any_moment",
         ),
-        "Renew it": ("keeps_different_names_apart", "renews_the_lease_from_now", "lets_a_former_holder_change_nothing"),
+        "Renew it, and change only your own row": (
+            "keeps_different_names_apart",
+            "renews_the_lease_from_now",
+            "lets_a_former_holder_change_nothing",
+        ),
         "Share the database": (
             "waits_while_another_machine_writes",
             "lets_one_in_when_two_arrive_together",
@@ -120,7 +124,7 @@ def keeps_names_apart(answer: Any) -> None:
         wait(scene, "A", 11)
         expect_in(scene, answer, "C", "A's lease has expired")
         scene.play(A=None, C=None)
-        expect_refused(scene, answer, "D", "B holds it", name=other)
+        expect_refused(scene, answer, "D", "B holds it, and A and C have given back only 'deploy'", name=other)
     prepare(new_table)
     with Scene() as scene:
         expect_in(scene, answer, "A", "nobody holds its lease")

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from retrylab.games.cursor import Cursor
 from retrylab.games.inside.narration import Spot
+from retrylab.games.inside.pausing import REQUEST
 from retrylab.games.listing import Block, blocks_for, statement_at
 from retrylab.sandbox.outcome import Outcome, without_random_places
 from retrylab.text import clipped, printable
@@ -47,7 +48,9 @@ def sentence(words: str) -> str:
 
 def call_name(cursor: Cursor, call: str) -> str:
     """Return a Python call as `open()`, and a Bash command as it is written."""
-    return f"{call}()" if not cursor.is_bash else clipped(" ".join(call.split()), 60)
+    if cursor.is_bash:
+        return clipped(" ".join(call.split()), 60)
+    return "an HTTP request" if call == REQUEST else f"{call}()"
 
 
 def card(actor: Actor, ran: Iterable[Spot], paused_at: Iterable[Spot]) -> Data:

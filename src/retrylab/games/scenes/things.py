@@ -34,7 +34,7 @@ class ServerView:
     @classmethod
     def of(cls, *servers: Any) -> "ServerView":
         log, ledger = [each for api in servers for each in api.log], [each for api in servers for each in api.ledger]
-        keys = [request.headers.get("idempotency-key", "(none)") for request in log if request.charged]
+        keys = [request.headers.get("idempotency-key", "no key") for request in log if request.charged]
         bodies = [json.dumps({name: value for name, value in each.items() if name != "id"}) for each in ledger]
         return cls(tuple(map(_request, log)), tuple(zip(bodies, keys, strict=False)))
 
@@ -187,6 +187,7 @@ def server_panel(now: ServerView, before: ServerView, warning: str = "") -> Data
     items = [
         {"name": name, "badges": [], "tables": [table | {"title": ""}], "change": "changed" * table["has_changed"]}
         for name, table in (("requests", requests), ("ledger", ledger))
+        if table is requests or now.ledger
     ]
     return {"title": "The server", "items": items, "warning": warning}
 

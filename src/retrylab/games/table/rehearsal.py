@@ -35,6 +35,10 @@ def rehearse(rules: Rules, referee: Referee) -> Guide:
             raise CannotGoOn(DIFFERENT_STEPS)
         if not (rules.goal or rules.breaks or have_same_endings(guide, again)):
             raise CannotGoOn("Two clean runs leave different states, so every ending would win. Give the game a goal.")
+    for other in rules.other_situations:
+        there = replace(rules, setup=other.setup, works=other.works)
+        if not guide.warning and _clean_runs(there, Referee(there))[0].warning:
+            guide.warning = other.warning
     guide.modules = tuple(sorted(sys.modules.keys() - loaded))
     return guide
 
@@ -89,7 +93,10 @@ def _judge(table: Table, guide: Guide, *, has_changed: bool) -> None:
     failures = [f"{name} {outcome}" for name, outcome in facts.ended.items() if not outcome.ok]
     guide.any_succeeded = facts.succeeded > 0
     if failures and (works or not guide.any_succeeded):
+        earlier = [name for name, outcome in facts.ended.items() if outcome.ok][:1]
         guide.warning = f"Even with nobody interfering, {failures[0]}"
+        if earlier == list(table.seats)[:1]:
+            guide.warning += f"\n{earlier[0]} had finished before it started. Did {earlier[0]} leave something behind?"
     elif works and not works(facts):
         guide.warning = "With nobody interfering, the code no longer does its job."
     elif isinstance(facts.state, NotInspected):

@@ -4,8 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from retrylab.checks.exercise import expect, given
-from retrylab.checks.kit.bash import attempt, expect_status, script
+from retrylab.checks.kit.bash import attempt, expect_status, failure, script
 from retrylab.faults.accounts import Accounts
+from retrylab.faults.shell import Reply
 from retrylab.lessons.steps.step import step
 from retrylab.lessons.steps.trying import expect_after_any_kill, expect_results
 from retrylab.sandbox.scratch import here
@@ -73,6 +74,7 @@ def save_config(answer: Any) -> None:
         lambda: answer(path, new),
         "config.ini",
         lambda: path.read_text() if path.exists() else None,
+        show=lambda text: "no such file" if text is None else repr(text),
         finished=new,
         meanwhile=(old, new),
         setup=lambda: path.write_text(old),
@@ -80,7 +82,7 @@ def save_config(answer: Any) -> None:
 
 
 @step(
-    "can run twice",
+    "can run twice, and adds the user only if that is needed",
     hints=("The line for the group has a guard. The line for the user needs one of the same form, with `id`.",),
     old="useradd deploy",
     new="id deploy >/dev/null 2>&1 || useradd deploy",
@@ -90,3 +92,6 @@ def new_user_sh(answer: Path) -> None:
     for situation in "This is the first run.", "This is the second run.":
         expect_status(attempt(script(answer), situation), 0)
         expect("accounts", str(Accounts(here("accounts"))), "groups: web; users: deploy (in web)")
+    ran = attempt(script(answer, commands={"useradd": lambda _: Reply(9)}), "The user exists already.")
+    if ran.calls:
+        raise failure(ran, "`useradd` ran, and its error was ignored. That would hide a real error too. Test first.")

@@ -1,5 +1,6 @@
 """The steps of lessons 02, 02b and 02c."""
 
+import itertools
 import multiprocessing
 import signal
 from contextlib import suppress
@@ -11,6 +12,8 @@ from retrylab.checks.kit import locks
 from retrylab.checks.kit.bash import attempt, expect_calls, expect_status, failure, script
 from retrylab.checks.kit.locks import BUSY, LOCK_NAME, require_manager
 from retrylab.faults.clock import VirtualClock
+from retrylab.faults.jobs import job_of
+from retrylab.faults.kill_sweep import prepare
 from retrylab.faults.shell import Reply, Script, Shell
 from retrylab.lessons.steps.step import step
 from retrylab.sandbox.outcome import Outcome
@@ -45,6 +48,24 @@ def busy_sign(answer: Any) -> None:
     expect("after the block, the file exists", path.exists(), False)
 
 
+def _expect_to_lose_a_race_harmlessly(lock: Any) -> None:
+    for count in itertools.count(1):
+        prepare(None)
+        with job_of(lambda: _is_refused(lock, Path(LOCK_NAME))).start() as slow:
+            if not slow.run_to(count) or here(LOCK_NAME).exists():
+                return
+            given(f"The lock is free. B is paused {slow.history[-1]}\nThen A takes the lock, and B goes on.")
+            here(LOCK_NAME).mkdir()
+            expect("B is refused", slow.wait().result(), True)
+        if not here(LOCK_NAME).exists():
+            raise Failure("B is refused, but it has removed A's folder. Now a third process can get in.")
+
+
+def _expect_the_file_to_stay() -> None:
+    if not here(LOCK_NAME).is_file():
+        raise Failure("The lock file is gone. Never delete an flock file, because that can let two processes inside.")
+
+
 @step(
     "removes only a lock that it holds",
     hints=("When `mkdir` raises an error inside the `try`, the `finally` still runs.", "Move `mkdir` above the `try`."),
@@ -57,6 +78,7 @@ def busy_sign(answer: Any) -> None:
         try:
     """,
     why="The `try` now begins only when the lock is yours. So a process that is refused never reaches the `finally`.",
+    forks=True,
 )
 def careful_lock(answer: Any) -> None:
     given("A holds the lock, so the folder exists. B asks for the lock.")
@@ -70,6 +92,7 @@ def careful_lock(answer: Any) -> None:
         expect("inside the block, the folder exists", path.exists(), True)
         raise ZeroDivisionError
     expect("after the block, the folder exists", path.exists(), False)
+    _expect_to_lose_a_race_harmlessly(answer)
 
 
 @step(
@@ -95,6 +118,7 @@ def careful_lock(answer: Any) -> None:
 def held_lock(answer: Any) -> None:
     locks.attempt(locks.refuses_while_held, answer)
     locks.attempt(locks.free_after_the_block, answer)
+    _expect_the_file_to_stay()
 
 
 @step(
@@ -114,6 +138,7 @@ def unlocking_lock(answer: Any) -> None:
             expect("during the block, a second deploy is refused", _is_refused(answer, path), True)
         if _is_refused(answer, path):
             raise Failure("The next deploy is refused, because the worker still has the locked file open.")
+        _expect_the_file_to_stay()
     finally:
         if worker.pid:
             worker.kill()
@@ -149,8 +174,9 @@ def _poll(answer: Any, timeout: float, free_at: float) -> tuple[Outcome, Virtual
 )
 def wait_for_lock(answer: Any) -> None:
     _poll(answer, 5, free_at=2)
-    if not 5 <= (waited := sum(_poll(answer, 5, free_at=10**6)[1].waits)) <= 6:
-        raise Failure(f"It gave up after {waited:g} s. Expected about 5 s.")
+    for timeout in 5, 2.37:
+        if not timeout <= (waited := sum(_poll(answer, timeout, free_at=10**6)[1].waits)) <= timeout + 1:
+            raise Failure(f"It gave up after {waited:g} s. Expected about {timeout:g} s.")
 
 
 @step(
@@ -162,9 +188,11 @@ def wait_for_lock(answer: Any) -> None:
     "The loop goes by the clock, so a late sleep cannot mislead it.",
 )
 def wait_on_time(answer: Any) -> None:
-    waits = _poll(answer, 2.5, free_at=10**6)[1].waits
-    if abs(sum(waits) - 2.5) > 1e-6 or max(waits) > 1:
-        raise Failure(f"your sleeps:  {waits[:10]}", "Expected sleeps of at most 1 s each, which add up to 2.5 s.")
+    for timeout in 2.5, 1.375:
+        waits = _poll(answer, timeout, free_at=10**6)[1].waits
+        if abs(sum(waits) - timeout) > 1e-6 or max(waits) > 1:
+            wanted = f"Expected sleeps of at most 1 s each, which add up to {timeout:g} s."
+            raise Failure(f"your sleeps:  {waits[:10]}", wanted)
     _poll(answer, 2.5, free_at=2.5)
 
 
@@ -181,7 +209,7 @@ def _expect_to_run(answer: Path, situation: str, status: int = 0) -> None:
 
 
 @step(
-    "releases the lock when the command fails",
+    "releases the lock once, whether the command succeeds or fails",
     hints=(
         "The trap must come after `mkdir`. Otherwise a script that is refused would remove the holder's folder.",
         "The trap must come before the command. Remove the last line, or the folder is removed twice.",
@@ -197,9 +225,9 @@ def _expect_to_run(answer: Path, situation: str, status: int = 0) -> None:
     why="The trap runs however the script exits, except after SIGKILL.",
 )
 def trap_lock_sh(answer: Path) -> None:
-    _expect_to_run(answer, "The deploy command fails, with status 3.", 3)
+    _expect_to_run(answer, "The deploy command succeeds.")
+    _expect_to_run(answer, "The run before this one has ended. Now the deploy command fails, with status 3.", 3)
     _expect_to_run(answer, "In the run before this one, the deploy command failed.")
-    _expect_to_run(answer, "In the run before this one, the deploy command succeeded.")
     locks.as_a_script(locks.refuses_two_others, answer)
 
 
@@ -221,6 +249,8 @@ def trap_lock_sh(answer: Path) -> None:
 def flock_lock_sh(answer: Path) -> None:
     locks.as_a_script(locks.refuses_two_others, answer)
     locks.as_a_script(locks.free_after_a_kill, answer)
+    _expect_to_run(answer, "The deploy command succeeds.")
+    _expect_the_file_to_stay()
 
 
 def _expect_no_lock_in_a_service(answer: Path) -> None:
@@ -228,6 +258,7 @@ def _expect_no_lock_in_a_service(answer: Path) -> None:
     with Shell(_locked(answer, Reply(code=locks.SERVICE))) as first:
         first.finish()
         _expect_to_run(answer, "The run before this one has ended. It started a service, which is still running.")
+    _expect_the_file_to_stay()
     locks.as_a_script(locks.refuses_two_others, answer)
 
 
@@ -245,7 +276,10 @@ def service_lock_sh(answer: Path) -> None:
 
 @step(
     "keeps the lock after SIGTERM, until the command has ended",
-    hints=("A trap has the form `trap 'COMMAND' SIGNAL`. Put it on the line above the command.",),
+    hints=(
+        "A trap has the form `trap 'COMMAND' SIGNAL`. Put it on the line above the command.",
+        "The signal is `TERM`. An `EXIT` trap does not make Bash wait.",
+    ),
     old='"$@" 9>&-',
     new="""
         trap 'exit 143' TERM

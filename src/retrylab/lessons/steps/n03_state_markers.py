@@ -1,14 +1,15 @@
 """The steps of lesson 03."""
 
+import signal
 from pathlib import Path
 from typing import Any
 
 from retrylab.checks.exercise import Failure, expect, expect_raised, given
 from retrylab.checks.kit.bash import attempt, expect_calls, expect_status, failure, script
 from retrylab.faults.shell import Reply
-from retrylab.faults.stepping import unobserved
 from retrylab.lessons.steps.step import step
-from retrylab.lessons.steps.trying import column, database, expect_after_any_kill
+from retrylab.lessons.steps.trying import column, database, expect_after_any_kill, with_database
+from retrylab.sandbox.process import Process
 from retrylab.sandbox.scratch import here
 
 _ERROR = ConnectionError("the download failed")
@@ -34,15 +35,19 @@ def _fail() -> None:
     why="An exception now skips `touch`. So the step is still unfinished, and the next run tries it again.",
 )
 def mark_a_success(answer: Any) -> None:
-    marker, calls = here("download.done"), list[str]()
+    marker, calls = here("download.done"), list[bool]()
     given(f"The action raises {_ERROR!r}.")
     expect_raised(lambda: answer(marker, _fail), _ERROR, "the action's exception")
     if marker.exists():
         raise Failure("The marker was made, so every later run will skip this step.")
     given("The action succeeds, and then the step is run again.")
     for _ in range(2):
-        answer(marker, lambda: calls.append("ran"))
+        answer(marker, lambda: calls.append(marker.exists()))
     expect("times that the action ran", len(calls), 1)
+    if any(calls):
+        raise Failure(
+            "The marker was there while the action ran. After a kill then, every later run would skip the step."
+        )
 
 
 @step(
@@ -63,13 +68,8 @@ def mark_a_success(answer: Any) -> None:
     forks=True,
 )
 def tax_and_marker(answer: Any) -> None:
-    def job() -> None:
-        with unobserved():
-            db = database()
-        answer(db)
-
     expect_after_any_kill(
-        job,
+        lambda: with_database(answer),
         "the price",
         lambda: column("SELECT cents FROM prices")[0],
         finished=120,
@@ -79,7 +79,7 @@ def tax_and_marker(answer: Any) -> None:
 
 
 @step(
-    "runs the step again after a failed update",
+    "runs the step again after an update that fails or is killed",
     hints=("The old marker is false from the moment that the action starts. Delete it before that moment.",),
     old="action()",
     new="""
@@ -88,6 +88,7 @@ def tax_and_marker(answer: Any) -> None:
     """,
     why="While the action runs, there is no marker. So after a failure or a kill, the next run does the step again, "
     "whatever its input is.",
+    forks=True,
 )
 def rebuild(answer: Any) -> None:
     marker, calls = here("render.done"), list[str]()
@@ -100,6 +101,11 @@ def rebuild(answer: Any) -> None:
     answer(marker, "old", lambda: calls.append("ran"))
     if len(calls) == 1:
         raise Failure("The step was skipped, though the failed run may have changed its output.")
+    given("The step succeeded with 'old'. Then it was killed while it ran with 'new'. Now it runs with 'old' again.")
+    Process(lambda: answer(marker, "new", lambda: signal.raise_signal(signal.SIGKILL))).wait()
+    answer(marker, "old", lambda: calls.append("ran"))
+    if len(calls) == 2:
+        raise Failure("The step was skipped, because the old marker is still there. No `except` runs after a kill.")
 
 
 @step(
@@ -111,12 +117,14 @@ def rebuild(answer: Any) -> None:
 )
 def run_once_sh(answer: Path) -> None:
     def run(status: int, situation: str) -> Any:
-        return attempt(script(answer, "copy.done", "copy", commands={"copy": lambda _: Reply(status)}), situation)
+        job = script(answer, "my copy.done", "copy", "my file", commands={"copy": lambda _: Reply(status)})
+        return attempt(job, situation)
 
     ran = run(3, "The command `copy` fails, with status 3.")
-    if here("copy.done").exists():
+    if here("my copy.done").exists():
         raise failure(ran, "The marker was made, so every later run will skip this step.")
     expect_status(ran, 3)
+    expect("the command and its arguments", [list(call) for call in ran.calls], [["copy", "my file"]])
     for calls, situation in (1, "This time, the command succeeds."), (0, "The command succeeded in the last run."):
         expect_status(ran := run(0, situation), 0)
         expect_calls(ran, "copy", calls)

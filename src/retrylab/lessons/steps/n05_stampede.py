@@ -14,18 +14,20 @@ from retrylab.lessons.steps.trying import expect_results
 def _expect_full_jitter(answer: Any, attempt: int, delay: float) -> None:
     import numpy as np  # The other steps here do not need it, and it is slow to load.
 
-    given(f"Attempt {attempt} has failed for 400 clients, so the capped delay is {delay} s.")
+    given(f"Your policy is called 400 times with attempt={attempt}, for which the capped delay is {delay} s.")
     rng = np.random.default_rng(0)
     waits = [require_number(answer(attempt, 0.0, rng)) for _ in range(400)]
     commonest = max(waits, key=waits.count)
     if waits.count(commonest) > 4:
-        raise Failure(f"{waits.count(commonest)} of them wait for exactly {commonest:g} s, so they come back together.")
+        raise Failure(
+            f"{waits.count(commonest)} of the waits are exactly {commonest:g} s. Such clients come back together."
+        )
     if not (0 <= min(waits) < 0.1 * delay and 0.9 * delay < max(waits) <= delay):
-        raise Failure(f"Their waits go from {min(waits):.3g} to {max(waits):.3g} s. Expected from 0 to {delay} s.")
+        raise Failure(f"The waits go from {min(waits):.3g} to {max(waits):.3g} s. Expected from 0 to {delay} s.")
 
 
 @step(
-    "gets all 80 clients through within a minute",
+    "waits from 0 to `delay`, and gets all 80 clients through within a minute",
     hints=("Return `rng.uniform(...)`, with 0 as the low end and `delay` as the high end.",),
     old="return delay",
     new="return rng.uniform(0, delay)",
@@ -60,16 +62,18 @@ def cap_first(answer: Any) -> None:
     why="`RANDOM / 32768` would be a fraction from 0 to 1. With the multiplication first, it works in whole numbers.",
 )
 def random_wait_sh(answer: Path) -> None:
-    waits = []
-    for seed in range(12):
-        expect_status(ran := attempt(script(answer, 300_000, seed=seed), "The window is five minutes."), 0)
-        if not ran.stdout.strip().isdecimal():
-            raise failure(ran, f"It printed {brief(ran.stdout)}. Expected a whole number of milliseconds.")
-        waits.append(int(ran.stdout))
-    if not (min(waits) < 150_000 < max(waits) <= 300_000):
-        raise Failure(
-            f"In 12 runs, the waits went from {min(waits):,} to {max(waits):,} ms.", "Expected from 0 to 300,000."
-        )
+    for window in 300_000, 1000:
+        waits = []
+        for seed in range(8):
+            expect_status(ran := attempt(script(answer, window, seed=seed), f"The window is {window:,} ms."), 0)
+            if not ran.stdout.strip().isdecimal():
+                raise failure(ran, f"It printed {brief(ran.stdout)}. Expected a whole number of milliseconds.")
+            waits.append(int(ran.stdout))
+        if not (min(waits) < window / 2 < max(waits) <= window):
+            raise Failure(
+                f"In 8 runs, the waits went from {min(waits):,} to {max(waits):,} ms.",
+                f"Expected from 0 to {window:,}.",
+            )
 
 
 @step(
@@ -92,8 +96,8 @@ def sleep_ms_sh(answer: Path) -> None:
     why="A real run is evidence against the model only if it differs by more than the model's own runs do.",
 )
 def is_a_surprise(answer: Any) -> None:
-    times = [225, 176, 197, 240, 160]
-    examples = {197: False, 217: False, 165: False, 60: True, 400: True}
+    times = [225.5, 176.0, 197.2, 240.1, 160.4]
+    examples = {197.2: False, 217.3: False, 161.0: False, 239.0: False, 160.0: True, 60.5: True, 241.0: True}
     expect_results(answer, "is_a_surprise", [((real, times), wanted) for real, wanted in examples.items()])
 
 
@@ -109,7 +113,11 @@ def is_a_surprise(answer: Any) -> None:
     why="Our simulator does the same. Without it, a policy with one attempt could look like the fastest of all.",
 )
 def time_to_finish(answer: Any) -> None:
-    expect_results(answer, "time_to_finish", [(([12, 38, 20], 3), 38), (([11, 12], 80), math.inf), (([], 5), math.inf)])
+    expect_results(
+        answer,
+        "time_to_finish",
+        [(([12, 38, 20], 3), 38), (([11, 12], 80), math.inf), (([11, 12, 14], 4), math.inf), (([], 5), math.inf)],
+    )
 
 
 @step(

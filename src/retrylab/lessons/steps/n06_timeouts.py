@@ -53,7 +53,9 @@ def fetch_in_time(answer: Any) -> None:
     why="With 54 s, and waits of 2 s and 4 s, each of three attempts gets 16 s. Now the worst case fits the budget.",
 )
 def seconds_per_attempt(answer: Any) -> None:
-    expect_results(answer, "seconds_per_attempt", [((54, [2, 4]), 16), ((30, []), 30), ((47, [1, 2, 4]), 10)])
+    expect_results(
+        answer, "seconds_per_attempt", [((54, [2, 4]), 16), ((30, []), 30), ((47, [1, 2, 4]), 10), ((2, [0.5]), 0.75)]
+    )
 
 
 @step(
@@ -81,9 +83,10 @@ def seconds_per_attempt(answer: Any) -> None:
 )
 def stop_after(answer: Any) -> None:
     use_real_time()
-    given("The command is a script that starts a helper, and waits for it.")
+    given("The command is a script that starts a helper, and then hangs.")
+    # The script ends in time to show an error of the answer, which `with Popen` holds back until then.
     for seconds in 0.2, 1, 5:  # On a busy machine, the script may be killed before it has started its helper.
-        answer(["sh", "-c", 'sleep 60 & echo $! > "$0"; wait', str(here("helper"))], seconds)
+        answer(["sh", "-c", 'sleep 60 & echo $! > "$0"; sleep 12', str(here("helper"))], seconds)
         if here("helper").exists() and (pid := here("helper").read_text().strip()):
             break
     else:

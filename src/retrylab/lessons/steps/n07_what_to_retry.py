@@ -4,8 +4,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from retrylab.checks.exercise import Failure, expect, given, literal
+from retrylab.checks.exercise import FORKING_LIMIT, Failure, expect, given, literal
 from retrylab.checks.kit.bash import attempt, expect_status, script
+from retrylab.checks.kit.next_day import on_another_day
 from retrylab.lessons.steps.step import step
 from retrylab.lessons.steps.trying import expect_results
 from retrylab.sandbox.process import Process
@@ -34,7 +35,7 @@ def next_action(answer: Any) -> None:
     table = {
         "success": (200, 201),
         "retry": (503, 500, 502, 504, 429, 408),
-        "stop": (404, 400, 401, 403, 422, 302, 301),
+        "stop": (404, 400, 401, 403, 422, 302, 301, 501),
     }
     expect_results(answer, "next_action", [((status,), action) for action, some in table.items() for status in some])
 
@@ -70,22 +71,24 @@ def register_release(answer: Any) -> None:
     with FakeAPI("lose-reply") as api:
         for situation, release, charges in (
             ("Release '42' is registered, and the first reply is lost.", "42", 1),
-            ("Release '42' has been registered. Now the script runs again, for the same release.", "42", 1),
             ("Release '42' has been registered. Now the script runs for release '43'.", "43", 2),
         ):
             given(situation)
             Process(partial(_for_its_effect, answer, api.url, release)).wait().result()
             expect("charges in all", len(api.ledger), charges)
+        given("Releases '42' and '43' have been registered. On the next day, a new Python process runs it for '42'.")
+        on_another_day(partial(_for_its_effect, url=api.url, release="42"), answer, FORKING_LIMIT).result()
+        expect("charges in all", len(api.ledger), 2)
 
 
-def _for_its_effect(answer: Any, *arguments: object) -> None:
+def _for_its_effect(answer: Any, url: str, release: str) -> None:
     """Drop the result, which may be something that cannot leave its process."""
-    answer(*arguments)
+    answer(url, release)
 
 
 @step(
     "gives each key a safe name of its own",
-    hints=("Put the hash after the `/`, in place of `key`.",),
+    hints=("Put the fingerprint after the `/`, in place of `key`.",),
     old="return state_dir / key",
     new="return state_dir / hashlib.sha256(key.encode()).hexdigest()",
     why="Whatever the client sends, the name stays inside your folder. Never use a client's text as a file name.",

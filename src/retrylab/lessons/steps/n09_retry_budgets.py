@@ -2,24 +2,45 @@
 
 from typing import Any
 
+from retrylab.checks.exercise import expect, given
 from retrylab.checks.kit.delays import require_number
 from retrylab.lessons.steps.step import step
 from retrylab.lessons.steps.trying import expect_results
 
 
 def _rounded(answer: Any) -> Any:
-    return lambda *arguments: round(require_number(answer(*arguments)), 9)
+    def call(*arguments: object) -> object:
+        require_number(result := answer(*arguments))
+        return round(result, 9)
+
+    return call
 
 
 @step(
     "never fills the bucket above its capacity",
-    hints=("Use `min`, as you did for the cap on a wait.",),
-    old="return tokens + 0.1",
-    new="return min(capacity, tokens + 0.1)",
+    hints=("In `__init__`, add `self.capacity = capacity`.", "In `record_success`, use `min`, as you did for a cap."),
+    old="""
+            self.tokens = capacity
+
+        def record_success(self):
+            self.tokens = self.tokens + 0.1
+    """,
+    new="""
+            self.tokens = capacity
+            self.capacity = capacity
+
+        def record_success(self):
+            self.tokens = min(self.capacity, self.tokens + 0.1)
+    """,
     why="However long the good times last, an outage can now cause at most `capacity` retries.",
 )
-def refill(answer: Any) -> None:
-    expect_results(_rounded(answer), "refill", [((4, 10), 4.1), ((10, 10), 10), ((9.95, 10), 10), ((20, 30), 20.1)])
+def SmallBucket(answer: Any) -> None:
+    buckets = {capacity: answer(capacity) for capacity in (10, 30)}
+    for capacity, tokens, wanted in (10, 4, 4.1), (10, 10, 10), (10, 9.95, 10), (30, 20, 20.1), (30, 30, 30):
+        given(f"A bucket with a capacity of {capacity} has {tokens} tokens. Then record_success() is called.")
+        buckets[capacity].tokens = tokens
+        buckets[capacity].record_success()
+        expect("tokens", round(buckets[capacity].tokens, 9), wanted)
 
 
 @step(

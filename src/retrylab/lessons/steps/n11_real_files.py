@@ -15,15 +15,23 @@ from retrylab.faults.kill_sweep import prepare
 from retrylab.faults.power import Cuts, content_of, every_cut
 from retrylab.faults.shell import Ran, Reply
 from retrylab.lessons.steps.step import step
-from retrylab.lessons.steps.trying import column, database, expect_after_any_kill
+from retrylab.lessons.steps.trying import column, database, expect_after_any_kill, with_database
 from retrylab.sandbox.outcome import Outcome
 from retrylab.sandbox.scratch import here
 
 _OLD, _NEW = b"password=old\n", b"password=correct-horse\n"
 
 
+def _expect_a_rename(answer: Any, path: Path) -> None:
+    """Call the answer on a file that exists, and fail if it has written into that file."""
+    with path.open("rb") as old_file:
+        answer(path, _NEW)
+        if old_file.read() != _OLD:
+            raise Failure("Your code wrote into the old file, so a kill could leave it empty. Keep the rename.")
+
+
 @step(
-    "writes through the link",
+    "replaces the file that the link leads to",
     hints=("Start the function with `path = path.resolve()`, so that both the temporary file and the rename use it.",),
     old='temporary = path.with_suffix(".tmp")',
     new="""
@@ -34,12 +42,18 @@ _OLD, _NEW = b"password=old\n", b"password=correct-horse\n"
     "The temporary file is also next to the real file, so both are on the same disk.",
 )
 def keep_the_link(answer: Any) -> None:
-    given("app.conf is a link to shared.conf.")
-    here("shared.conf").write_bytes(_OLD)
-    here("app.conf").symlink_to("shared.conf")
-    answer(here("app.conf"), _NEW)
+    given("app.conf is a link to shared.conf, which is in another folder.")
+    here("other").mkdir()
+    here("other/shared.conf").write_bytes(_OLD)
+    here("app.conf").symlink_to("other/shared.conf")
+    os.utime(here(), (0, 0))
+    _expect_a_rename(answer, here("app.conf"))
     expect("app.conf is still a link", here("app.conf").is_symlink(), True)
-    expect("shared.conf", content_of(here("shared.conf")), _NEW)
+    expect("shared.conf", content_of(here("other/shared.conf")), _NEW)
+    if here().stat().st_mtime:
+        raise Failure(
+            "The temporary file was next to the link. Put it next to shared.conf, which may be on another disk."
+        )
 
 
 @step(
@@ -55,9 +69,13 @@ def keep_the_link(answer: Any) -> None:
 def keep_the_mode(answer: Any) -> None:
     os.umask(0o022)
     here("old.conf").touch(0o600)
+    here("old.conf").write_bytes(_OLD)
     for name, situation, mode in ("old.conf", "has mode 600", "600"), ("new.conf", "does not exist", "644"):
         given(f"{name} {situation}. The umask is 022.")
-        answer(here(name), _NEW)
+        if here(name).exists():
+            _expect_a_rename(answer, here(name))
+        else:
+            answer(here(name), _NEW)
         expect("its content", content_of(here(name)), _NEW)
         expect("its mode", f"{stat.S_IMODE(here(name).stat().st_mode):o}", mode)
 
@@ -79,8 +97,8 @@ def write_it_all(answer: Any) -> None:
     with full_disk(12):
         ended = Outcome.of_call(lambda: answer(path, _NEW))
     expect("app.conf", content_of(path), _OLD)
-    if not ended.raised(OSError):
-        raise Failure(f"Your code {ended}", "Expected an OSError, because the data was not saved.")
+    if ended.ok:
+        raise Failure(f"Your code {ended}", "Expected an error, because the data was not saved.")
     given("There is enough room.")
     answer(path, _NEW)
     expect("app.conf", content_of(path), _NEW)
@@ -139,7 +157,7 @@ def sync_the_name(answer: Any) -> None:
         sync_folder(path.parent)
         sync_folder(path.parent.parent)
     """,
-    why="Every name on the way to the file is now on the disk. With several new folders, each one needs this.",
+    why="Every name on the way to the file is now on the disk.",
     forks=True,
 )
 def sync_a_new_folder(answer: Any) -> None:
@@ -147,8 +165,27 @@ def sync_a_new_folder(answer: Any) -> None:
 
 
 @step(
+    "keeps any number of new folders",
+    hints=("Write `for folder in path.parents:`, and sync `folder` inside that loop.",),
+    old="sync_folder(path.parent)",
+    new="""
+        for folder in path.parents:
+            sync_folder(folder)
+    """,
+    why="It also syncs the folders that were already there. That is useful, because a run that was killed may have "
+    "made them, and never synced them.",
+    forks=True,
+)
+def sync_every_folder(answer: Any) -> None:
+    expect_lasting(_cuts(answer, "var/lib/my/app/state.json", exists=False))
+
+
+@step(
     "keeps the old export when the fetch fails",
-    hints=("The option is called `pipefail`. `set -o NAME` turns an option on.",),
+    hints=(
+        "The option is called `pipefail`. `set -o NAME` turns an option on.",
+        "Without the `o`, Bash takes `pipefail` for an argument, and says nothing.",
+    ),
     old="set -e",
     new="set -euo pipefail",
     why="A failure anywhere in the pipeline now stops the script before the `mv`.",
@@ -198,20 +235,34 @@ def compress_once_sh(answer: Path) -> None:
 
 @step(
     "loads each file only once",
-    hints=("Put the `executemany` under `if added.rowcount:`.",),
+    hints=(
+        "`added` itself always counts as true. Test `added.rowcount`.",
+        "Put the `executemany` under `if added.rowcount:`.",
+    ),
     old='db.executemany("INSERT INTO sales VALUES (?, ?)", rows)',
     new="""
         if added.rowcount:
             db.executemany("INSERT INTO sales VALUES (?, ?)", rows)
     """,
     why="The ledger's row and the sales are committed together. So it no longer matters when the file is moved.",
+    forks=True,
 )
 def load_once(answer: Any) -> None:
-    db = database("CREATE TABLE ledger (name PRIMARY KEY)", "CREATE TABLE sales (item, cents)")
+    def setup() -> None:
+        database("CREATE TABLE ledger (name PRIMARY KEY)", "CREATE TABLE sales (item, cents)").close()
+
+    def count() -> int:
+        return len(column("SELECT item FROM sales"))
+
+    setup()
+    teas = [("tea", 300), ("tea", 300)]
     for name, situation, rows in ("monday", "is loaded", 2), ("monday", "is loaded again", 2), ("tuesday", "is new", 4):
         given(f"The file {name!r} has two sales, and {situation}.")
-        answer(db, name, [("tea", 300), ("tea", 300)])
-        expect("rows in sales", len(column("SELECT item FROM sales")), rows)
+        with_database(answer, name, teas)
+        expect("rows in sales", count(), rows)
+    given("The file 'monday' has two sales.")
+    job = partial(with_database, answer, "monday", teas)
+    expect_after_any_kill(job, "rows in sales", count, finished=2, meanwhile=(), setup=setup)
 
 
 def _lines_in(name: str) -> list[str]:
@@ -235,13 +286,15 @@ def take_the_lines_sh(answer: Path) -> None:
     for _ in range(2):
         with script(answer, "monday").start() as shell:
             while point := shell.step():
-                written.append(f"{len(written) + 1}: added {point}")
+                written.append(f"{len(written) + 1} {point}")
                 with here("app.log").open("a") as log:
                     print(written[-1], file=log)
             expect_status(shell.finish(), 0)
         taken, left = _lines_in("app.log.monday"), _lines_in("app.log")
         if lost := [line for line in written if line not in taken + left]:
-            raise Failure(f"This line is in neither file:  {lost[0]}")
+            raise Failure(
+                f"The service wrote to the log {lost[0].partition(' ')[2]}", "What it wrote is in neither file."
+            )
         if written[0] not in taken or taken + left != written:
             raise Failure(
                 f"Of {len(written)} lines, app.log.monday has {len(taken)} and app.log has {len(left)}.",
@@ -285,12 +338,25 @@ def compress_the_days_sh(answer: Path) -> None:
 
 @step(
     "keeps the newest archives, however often it runs",
-    hints=("`${#archives[@]}` is the number of archives. Inside `(( ))`, you can subtract `keep` from it.",),
-    old="for ((i = 0; i < keep; i++)); do",
-    new="for ((i = 0; i < ${#archives[@]} - keep; i++)); do",
+    hints=("`${#archives[@]}` is the number of archives. Inside `(( ))`, you can subtract `count` from it.",),
+    old="for ((i = 0; i < count; i++)); do",
+    new="for ((i = 0; i < ${#archives[@]} - count; i++)); do",
     why='"Keep two" is a goal, so a second run finds nothing to do. "Delete two" was a command for every run.',
 )
 def delete_old_sh(answer: Path) -> None:
     names = [f"app.log.2025-01-0{day}.gz" for day in range(1, 6)]
     for before in names, names[-2:], names[-1:]:
         _expect_files(attempt(script(answer, 2), _lay_out(before)), before[-2:])
+
+
+@step(
+    "takes the log only if there is one, and the day has no file yet",
+    hints=('One new test is `[ -e "$log" ]`. The other is like the one that is there, with `.gz` at the end.',),
+    old='if [ ! -e "$log.$day" ]; then',
+    new='if [ -e "$log" ] && [ ! -e "$log.$day" ] && [ ! -e "$log.$day.gz" ]; then',
+    why="The guard now knows both names that a day's lines can have. So a second run never replaces the first archive.",
+)
+def guard_the_day_sh(answer: Path) -> None:
+    log, taken = "my app.log", "my app.log.monday"
+    for before, after in ([log], [taken]), ([log, f"{taken}.gz"], None), ([log, taken], None), (["notes"], None):
+        _expect_files(attempt(script(answer, log, "monday"), _lay_out(before)), after or before)

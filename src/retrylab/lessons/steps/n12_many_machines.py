@@ -8,17 +8,21 @@ from typing import Any
 
 from retrylab.checks.exercise import Failure, expect, expect_raised, given
 from retrylab.faults.queues import Message, Queue
-from retrylab.faults.stepping import unobserved
 from retrylab.lessons.steps.step import step
-from retrylab.lessons.steps.trying import column, database, expect_after_any_kill
+from retrylab.lessons.steps.trying import column, database, expect_after_any_kill, with_database
 from retrylab.sandbox.process import Process
 from retrylab.sandbox.scratch import here
 
-_HELD_BY_2 = "The lease's row has token 2, and expires at 500."
+_HELD_BY_2 = "The leases 'deploy' and 'backup' both have token 2, and expire at 500."
 
 
 def _lease() -> sqlite3.Connection:
-    return database("CREATE TABLE leases AS SELECT 'deploy' AS name, 2 AS token, 500 AS expires")
+    rows = "INSERT INTO leases VALUES ('deploy', 2, 500), ('backup', 2, 500)"
+    return database("CREATE TABLE leases (name, token, expires)", rows)
+
+
+def _expires(name: str) -> object:
+    return column(f"SELECT expires FROM leases WHERE name = '{name}'")[0]
 
 
 @step(
@@ -31,9 +35,10 @@ def _lease() -> sqlite3.Connection:
 def give_back(answer: Any) -> None:
     db = _lease()
     for token, who, expires in (1, "A former holder", 500), (2, "The holder", 0):
-        given(f"{_HELD_BY_2} {who} gives back token {token}.")
+        given(f"{_HELD_BY_2} {who} of 'deploy' gives back token {token}.")
         answer(db, token)
-        expect("expires", column("SELECT expires FROM leases"), [expires])
+        expect("expires", _expires("deploy"), expires)
+        expect("expires, for the lease 'backup'", _expires("backup"), 500)
 
 
 @step(
@@ -47,9 +52,11 @@ def give_back(answer: Any) -> None:
 def renew(answer: Any) -> None:
     db = _lease()
     for token, renewed, expires in (1, False, 500), (2, True, 900):
-        given(f"{_HELD_BY_2} The process with token {token} renews it until 900.")
-        expect("returned", answer(db, token, 900), renewed)
-        expect("expires", column("SELECT expires FROM leases"), [expires])
+        given(f"{_HELD_BY_2} The process with token {token} renews 'deploy' until 900.")
+        result = answer(db, token, 900)
+        expect("returned", bool(result) if result in (0, 1) else result, renewed)
+        expect("expires", _expires("deploy"), expires)
+        expect("expires, for the lease 'backup'", _expires("backup"), 500)
 
 
 @step(
@@ -64,6 +71,7 @@ def fenced_write(answer: Any) -> None:
     for version, token, live, situation in (
         (42, 2, 42, "B writes version 42, with token 2."),
         (41, 1, 42, "B has written version 42, with token 2. Then A writes version 41, with token 1."),
+        (50, 1, 42, "B has written version 42, with token 2. Then A writes version 50, with token 1."),
         (43, 2, 43, "B has written with token 2. It writes again, with the same token, and version 43."),
     ):
         given(situation)
@@ -162,12 +170,6 @@ def restore_the_handler(answer: Any) -> None:
     expect("the caller's handler is back", signal.getsignal(signal.SIGTERM) is callers_handler, True)
 
 
-def _connected(answer: Any, *arguments: object) -> None:
-    with unobserved():
-        db = database()
-    answer(db, *arguments)
-
-
 @step(
     "bills a key once, however often it comes",
     hints=("Add a second INSERT under the first, for the table `done`.",),
@@ -186,10 +188,10 @@ def bill_once(answer: Any) -> None:
     setup()
     given("The keys '42', '43' and '42' are delivered.")
     for key in "42", "43", "42":
-        Process(lambda key=key: _connected(answer, key)).wait().result()  # type: ignore[misc]
+        Process(lambda key=key: with_database(answer, key)).wait().result()  # type: ignore[misc]
     expect("bills", column("SELECT key FROM bills"), ["42", "43"])
     expect_after_any_kill(
-        lambda: _connected(answer, "42"),
+        lambda: with_database(answer, "42"),
         "bills",
         lambda: column("SELECT key FROM bills"),
         finished=["42"],
@@ -232,7 +234,7 @@ def keep_going(answer: Any) -> None:
 
 @step(
     "gets past a poison message after three tries",
-    hints=("Move the `handle` line into the `else`, above the `ack`.",),
+    hints=("Move the `handle` line into the `else`, above the `ack`.", "After a dead letter, the loop must go on."),
     old="""
         handle(message)
         if message.deliveries > 3:
@@ -255,10 +257,10 @@ def three_tries(answer: Any) -> None:
         if message.key == "huge":
             signal.raise_signal(signal.SIGKILL)
 
-    given("The queue has 'huge', which kills its worker, and then '43'. Five workers run, one after another.")
+    given("The queue has 'huge', which kills its worker, and then '43'. Four workers run, one after another.")
     queue = _queue_of("huge", "43")
     here("handled").touch()
-    for _ in range(5):
+    for _ in range(4):
         queue.advance(7200)
         if (outcome := Process(lambda: answer(queue, handle)).wait()).ending != "killed":
             outcome.result()
@@ -295,7 +297,7 @@ def go_live(answer: Any) -> None:
 
     before, after = "version 41, outbox []", "version 42, outbox ['42']"
     expect_after_any_kill(
-        lambda: _connected(answer),
+        lambda: with_database(answer),
         "database",
         state,
         finished=after,
@@ -325,7 +327,7 @@ def relay_row(answer: Any) -> None:
         return " and ".join(name for name, keys in places.items() if keys) or "nowhere"
 
     expect_after_any_kill(
-        lambda: _connected(answer, Queue("queue.db"), 1, "42"),
+        lambda: with_database(answer, Queue("queue.db"), 1, "42"),
         "the message is in",
         where,
         finished="queue",

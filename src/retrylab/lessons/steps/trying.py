@@ -7,6 +7,8 @@ from typing import Any
 from retrylab.checks.exercise import Failure, brief, expect, given
 from retrylab.faults.jobs import Action, Runnable, job_of
 from retrylab.faults.kill_sweep import distinct_kills, prepare
+from retrylab.faults.stepping import unobserved
+from retrylab.sandbox import child
 from retrylab.sandbox.scratch import here
 
 
@@ -29,7 +31,7 @@ def expect_after_any_kill(
     setup: Action,
     show: Callable[[object], str] = brief,
 ) -> None:
-    """Expect `inspect` to see `finished` after a whole run, and after a kill and a rerun.
+    """Expect `inspect` to see `finished` after one whole run, after two, and after a kill and a rerun.
 
     Straight after the kill, it must see one of `meanwhile`. If that is empty, it may see anything.
     """
@@ -43,6 +45,9 @@ def expect_after_any_kill(
     prepare(setup)
     job_of(job).complete().result()
     expect_one_of([finished], "The code runs to its end.")
+    if not (again := job_of(job).complete()).ok:
+        raise Failure("The code runs to its end, and then it is run again.", f"The second run {again}")
+    expect_one_of([finished], "The code runs to its end, and then it is run again.")
     for dead in distinct_kills(job, setup):
         killed = f"Killed {dead.history[-1]}"
         if meanwhile:
@@ -58,6 +63,15 @@ def database(*statements: str) -> sqlite3.Connection:
     for statement in "PRAGMA synchronous = OFF", *statements:
         db.execute(statement)
     return db
+
+
+def with_database(answer: Callable[..., object], *arguments: object) -> None:
+    """Call the answer with a new connection and these arguments. Fail if it leaves a transaction open."""
+    with unobserved():
+        db = database()
+    answer(db, *arguments)
+    if db.in_transaction:
+        child.stop("returned with a transaction still open. Every BEGIN needs its COMMIT.")
 
 
 def column(query: str) -> list[Any]:

@@ -16,7 +16,10 @@ _STRATEGIES = {
 def _herd_picture(run: Run) -> dict[str, Any]:
     from retrylab.explorer.run_data import horizon_of, run_data  # It loads matplotlib.
 
-    caption = "Orange is a download that timed out, and blue is one that succeeded. The dashed line is a load of 40."
+    caption = (
+        "In the rows, a light orange download timed out, and a blue one succeeded. "
+        "Below them is the load, which is the number of downloads at once. Above the dashed line, it is more than 40."
+    )
     return {"run": run_data(run, horizon_of(run)), "most": max(run.peak_in_flight, 50), "caption": caption}
 
 
@@ -77,7 +80,7 @@ def _busy_day(attempts: int, cap: float, tokens: int | None) -> Result:
         "served": rates["successes"].tolist(),
         "outage": [30, 50],
     }
-    caption = "The 20 s outage is the grey band. Orange bars are requests, and the blue part succeeded."
+    caption = "The 20 s outage is the grey band. A bar counts first tries and retries. Its blue part succeeded."
     return Result(targets, {"traffic": bars, "caption": caption})
 
 

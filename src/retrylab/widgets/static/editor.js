@@ -31,7 +31,7 @@ export function editor(repair, hintsShown) {
     html("strong", {}, "Repair the code"),
     html("p", {}, prose(`Change it so that no moves can break it. It must still ${repair.job}.`)),
     html("textarea", { ...typing, rows, "data-keep": true, "aria-label": "The code" }, repair.draft),
-    html("p", { class: "rl-remark" }, "Tab indents, and Shift+Enter plays. To leave the box, press Esc and then Tab."),
+    html("p", { class: "rl-remark" }, "This code cannot use names from the notebook. Tab indents, and Shift+Enter plays. To leave the box, press Esc and then Tab."),
     html("p", { class: "rl-warning", role: "alert" }, repair.notice),
     html(
       "div",

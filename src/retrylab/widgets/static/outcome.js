@@ -67,7 +67,7 @@ export function searchResult({ search, scene, repair }, progress) {
     return html("p", { class: "rl-buttons" }, offer);
   }
   if (search.doubt) {
-    return box("plain", "? The search cannot say whether this is safe.", html("pre", {}, search.doubt));
+    return box("plain", "? The search cannot say whether this is safe.", html("pre", {}, search.doubt === scene.message ? "Fix the problem above first." : search.doubt));
   }
   if (search.moves) {
     const heading = `✕ It can ${repair ? "still " : ""}be broken, in ${counted(search.moves.length, "move")}.`;

@@ -79,8 +79,8 @@ export function timeline(run, most, hasOwnScale) {
       { ...middle, x: (LEFT + RIGHT) / 2, y: LOAD_BOTTOM + 31 },
       hasOwnScale ? `${name}, on this side's own scale` : `${name} (the grey band is the outage)`,
     ),
-    svg("text", { x: LEFT - 4, y: LOAD_TOP + 6, "text-anchor": "end" }, most),
-    upright((ROWS_TOP + ROWS_BOTTOM) / 2, "a row per client"),
+    svg("text", { x: LEFT - 4, y: LOAD_TOP + 10, "text-anchor": "end" }, most),
+    upright((ROWS_TOP + ROWS_BOTTOM) / 2 - 4, "clients"),
     upright((LOAD_TOP + LOAD_BOTTOM) / 2, "load"),
   );
 }
