@@ -10,7 +10,6 @@ import pytest
 
 from retrylab.checks.starters import starter
 from retrylab.curriculum import COURSE
-from retrylab.workspace.notebooks import is_blank
 from tests.course import judge
 from tests.lessons import LESSONS
 from tools.build_notebooks import ROOT, read
@@ -64,7 +63,8 @@ def test_nbval_fails_every_check_of_a_starter_and_nothing_else(path, python):
     assert [failure is not None for failure in failures] == [cell.source.startswith("check(") for cell in code]
     for starter_cell, failure in zip(code, failures[1:], strict=False):
         if failure and "not checked" not in failure:
-            assert ("no answer yet" if is_blank(starter_cell.source) else "FAILED") in failure
+            is_empty = re.search("NotImplementedError|not_implemented", starter_cell.source)
+            assert ("no answer yet" if is_empty else "is not solved yet") in failure
 
 
 def scripts(paths):

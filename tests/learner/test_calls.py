@@ -38,7 +38,7 @@ def test_a_failure_quotes_the_learners_line_and_raises(workspace, capsys):
 
 def test_a_pass_shows_the_debrief_and_is_remembered(workspace, capsys):
     check("ensure_folder", ensure_folder.exist_ok)
-    assert "idempotency" in capsys.readouterr().out
+    assert "is called idempotent" in capsys.readouterr().out
     assert saved(workspace).solved == {"ensure_folder"}
 
 

@@ -10,6 +10,7 @@ from retrylab.workspace.originals import course_root
 from retrylab.workspace.place import Place
 from retrylab.workspace.progress import Progress
 from tests.editing import sources
+from tests.lessons import LESSONS
 
 FIRST = {"ensure_line", "write_atomic", "ensure_account", "provision_sh"}
 EXERCISES = "exercises/01_idempotency.ipynb"
@@ -41,5 +42,7 @@ def test_the_map_marks_credit_and_each_link_leads_to_a_cell():
     assert "✓ retry<" in html
     assert "deploy 6/10<" in html
     links = re.findall(r'href="\.\./([^"#]+)#cell-id=([^"]+)"', html)
-    assert len(set(links)) == len(COURSE.exercises())
+    to_exercises = {link for link in links if link[0].startswith("exercises/")}
+    assert len(to_exercises) == len(COURSE.exercises()) - 1  # The warm-up is in lesson 00.
+    assert {name for name, _ in set(links) - to_exercises} == {f"notebooks/{path.name}" for path in LESSONS}
     assert all(cell in sources(Path(course_root(), name)) for name, cell in links)

@@ -32,7 +32,8 @@ def test_a_short_solution_means_nothing():
     assert not noted("04_backoff", "retry", Notebook("04_backoff").source("retry"))
 
 
-def test_of_the_banks_answers_only_the_one_that_repeats_a_solution_is_noted():
+def test_no_answer_of_the_bank_is_noted():
+    """One of them is the worked `provision_sh`, which adds too little to its starter for that to mean anything."""
     found = []
     for notebook in COURSE.assignments:
         for exercise in COURSE.exercises_of(notebook):
@@ -45,7 +46,7 @@ def test_of_the_banks_answers_only_the_one_that_repeats_a_solution_is_noted():
                         answer.__name__, exercise.id
                     )
                 found += [(exercise.id, answer.__name__)] if noted(notebook, exercise.id, source) else []
-    assert found == [("provision_sh", "guards")]
+    assert found == []
 
 
 def test_the_class_page_says_so_and_the_student_keeps_the_points(instructor):
