@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from retrylab.games.inside.narration import Event, Memory, Report, Spot
-from retrylab.games.listing import start_of, statement_at
+from retrylab.games.listing import has_source, start_of, statement_at
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,7 @@ class Cursor:
 
     def after(self, report: Report) -> "Cursor":
         """Follow the lines that have run."""
+        report = self._without_generated_code(report)
         results, tests = dict(self.results), dict(self.tests)
         spot, done = self.spot, self.done
         for event in report.trail:
@@ -36,6 +37,14 @@ class Cursor:
             spot, done = start, ()
         callers = tuple(map(start_of, report.stack[1:]))
         return replace(self, spot=spot, callers=callers, done=done, results=results, tests=tests, memory=report.memory)
+
+    def _without_generated_code(self, report: Report) -> Report:
+        """Leave out functions with no source, such as those that `dataclass` writes, unless the job has none either."""
+        spots = [*self.results, *report.stack, *(event.spot for event in report.trail)]
+        if not any(map(has_source, spots)):
+            return report
+        trail = tuple(event for event in report.trail if has_source(event.spot))
+        return replace(report, trail=trail, stack=tuple(filter(has_source, report.stack)))
 
     def before(self, call: str, *, ends_a_block: bool = False) -> "Cursor":
         return replace(self, call=call, ends_a_block=ends_a_block)

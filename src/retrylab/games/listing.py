@@ -49,6 +49,10 @@ def script_file(path: Path) -> str:
     return f"{_SCRIPT}{path.name}"
 
 
+def has_source(spot: Spot) -> bool:
+    return bool(linecache.getlines(spot.file))
+
+
 def text_at(spot: Spot) -> str:
     return linecache.getline(spot.file, spot.line).strip()
 
@@ -119,15 +123,8 @@ def _span_around(spot: Spot) -> tuple[int, int, bool]:
 
 
 def blocks_for(ran: Iterable[Spot], paused_at: Iterable[Spot]) -> list[Block]:
-    """Return the functions that ran. A `lambda` is left out unless it touches the world itself.
-
-    So is a function with no source, such as one that `dataclass` has written for a library.
-    """
-    spans = {
-        (spot.file, *_span_around(spot)): None
-        for spot in ran
-        if _span_around(spot)[2] and linecache.getlines(spot.file)
-    }
+    """Return the functions that ran. A `lambda` is left out unless it touches the world itself."""
+    spans = {(spot.file, *_span_around(spot)): None for spot in ran if _span_around(spot)[2]}
     spans |= {(spot.file, *_span_around(spot)): None for spot in paused_at}
 
     def is_inside_another(file: str, first: int, last: int) -> bool:
