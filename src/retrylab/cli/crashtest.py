@@ -26,8 +26,16 @@ def crashtest(
     command: Annotated[list[str], typer.Argument(metavar="-- COMMAND [ARG]...", help="Any program, unmodified.")],
     folder: Annotated[Path, typer.Option("--dir", help="The command runs in a copy of this folder.")] = Path("."),
     faults: Annotated[
-        str, typer.Option(metavar="LIST", help="Any of again, kill, race, full-disk and power.")
-    ] = "again,kill,race,full-disk",
+        str | None,
+        typer.Option(metavar="LIST", help="By default again, kill, race, full-disk and network. Also child and power."),
+    ] = None,
+    api: Annotated[bool, typer.Option("--api", help="Give the command the fake API, at 127.0.0.1:18090.")] = False,
+    service: Annotated[
+        list[str] | None, typer.Option(metavar="COMMAND", help="Start this server afresh for each trial.")
+    ] = None,
+    invariant: Annotated[
+        str | None, typer.Option(metavar="COMMAND", help="This must exit 0 at every moment, also before a rerun.")
+    ] = None,
     check: Annotated[
         str | None, typer.Option(metavar="COMMAND", help="Replaces the comparison: exit 0 means the folder is fine.")
     ] = None,
@@ -66,6 +74,9 @@ def crashtest(
                     dir=folder,
                     faults=faults,
                     check=check,
+                    invariant=invariant,
+                    api=api,
+                    service=service or (),
                     ignore=ignore or (),
                     log=log or (),
                     series=series or (),
@@ -86,7 +97,10 @@ def crashtest(
         values = {f"{name}=...": f"{name}={value}" for name, value in settings.items()}
         arguments = [values.get(word, word) for word in result.arguments]
         arguments += [*(["--jobs", str(jobs)] if jobs else []), *(["--report", str(report)] if report else [])]
-        print(result.json() if as_json else replace(result, arguments=tuple(arguments)), flush=True)
+        print(
+            result.json() if as_json else replace(result, arguments=tuple(arguments), command=tuple(command)),
+            flush=True,
+        )
         if report:
             write_whole(report, result.html().encode())
     raise typer.Exit(128 + stopped[0] if stopped else _STATUS[result.verdict])

@@ -1,4 +1,4 @@
-"""A change to a file, and the place in the user's script that made it."""
+"""A change to a file or a server, and the place in the user's script that made it."""
 
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -28,10 +28,39 @@ class Action(StrEnum):
     FLAGS = "set the flags of"
     """As chattr does."""
     SYNC = "synced"
+    REQUEST = "sent"
+    """An HTTP request. Its path is a route, such as "POST /charges"."""
+    TALK = "talked to"
+    """Bytes for a service that are not HTTP."""
+    START = "started"
+    """A child process has started a program. It changes nothing, and is only a moment at which that child can die."""
 
 
 NAMING = {Action.CREATE, Action.RENAME, Action.LINK, Action.MAKE, Action.REMOVE}
 """These add a name to a folder, or take one away."""
+NOT_A_FILE = {Action.REQUEST, Action.TALK, Action.START}
+
+
+class Trouble(StrEnum):
+    """What a request can meet. Each value is the name of the same behaviour in the fake API."""
+
+    UNAVAILABLE = "503"
+    RESET = "reset"
+    LOST_REPLY = "lose-reply"
+    HALF_A_BODY = "truncate"
+    HANG = "hang"
+
+
+class Sent(NamedTuple):
+    """An HTTP request, as far as its effect goes."""
+
+    method: str
+    port: int
+    path: str
+    query: str
+    body: bytes
+    key: str
+    """Its Idempotency-Key, if it has one."""
 
 
 class Moment(NamedTuple):
@@ -57,6 +86,7 @@ class Change:
     may_block: bool = False
     program: str = ""
     nth: int = 0
+    by_a_child: bool = False
 
     @property
     def moment(self) -> Moment:
@@ -113,8 +143,9 @@ class Point(NamedTuple):
     """How much of this write would fit in a disk that filled up during it."""
     is_rewrite: bool = False
     """Whether it is part of emptying and rewriting a file that was there before."""
+    by_a_child: bool = False
 
     @property
     def deed(self) -> str:
         what = f"{self.source} to {self.path}" if self.source else self.path
-        return f"{self.moment.program} {self.moment.action} {what}"
+        return f"{self.moment.program} {self.moment.action} {what}".rstrip()

@@ -6,11 +6,12 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from retrylab.crashtest.contain.pool import Pool, WorkerFailed, pool_for
 from retrylab.crashtest.contain.sandbox import unavailable
 from retrylab.crashtest.declarations import Flag
-from retrylab.crashtest.options import TIMEOUT, Options, Text, Values, checked
-from retrylab.crashtest.outcomes import Harm, Judgement, Trial, last_lines
+from retrylab.crashtest.options import TIMEOUT, Options, Servers, Text, Values, checked
+from retrylab.crashtest.outcomes import BEFORE_A_RERUN, Harm, Judgement, Trial, last_lines
 from retrylab.crashtest.report import findings
 from retrylab.crashtest.report.result import Result
 from retrylab.crashtest.report.summing_up import result_of
+from retrylab.crashtest.secrets import masked
 from retrylab.crashtest.trials import sweeps
 from retrylab.crashtest.trials.baseline import Baseline, NoBaseline
 from retrylab.errors import UsageError
@@ -39,6 +40,9 @@ def crashtest(
     dir: Text = ".",
     faults: str | Iterable[str] | None = None,
     check: str | Sequence[Text] | None = None,
+    invariant: str | Sequence[Text] | None = None,
+    api: bool = False,
+    service: str | Iterable[str] = (),
     ignore: Values = (),
     log: Values = (),
     series: Values = (),
@@ -54,7 +58,8 @@ def crashtest(
 ) -> Result:
     """Run `command` in a copy of `dir`, under each fault at each of its changes, and say whether it is safe to rerun.
 
-    A `command` that is a string is split into words, and a `check` that is a string is given to a shell.
+    A `command` that is a string is split into words, and a `check`, an `invariant` or a `service` that is a
+    string is given to a shell.
     `progress` is called with the number of trials done, and the number planned. `found` is called with one line about
     each new kind of damage as soon as it is seen, which is before it is confirmed.
     """
@@ -62,17 +67,24 @@ def crashtest(
         raise UsageError(reason)
     declared = {Flag.IGNORE: ignore, Flag.LOG: log, Flag.SERIES: series, Flag.RANDOM: random}
     declared |= {Flag.UNORDERED: unordered, Flag.REFUSAL: refusal}
-    options = checked(command, dir, faults, check, declared, env, timeout, jobs, uncontained)
+    options = checked(
+        command, dir, faults, check, invariant, Servers(api, service), declared, env, timeout, jobs, uncontained
+    )
+    system_paths: set[str] = set()
     while True:
         day, experiment = _today(), _Experiment(options, progress, found)
         try:
-            with pool_for(options) as pool:
+            with pool_for(options, system_paths) as pool:
                 result = experiment.run(pool)
+                refused = set().union(*pool.each("system_paths")) - system_paths
         except WorkerFailed as error:
-            return experiment.so_far(f"The test itself could not go on: {str(error).rstrip('.')}.")
+            cause, *output = str(error).split("\n")
+            return experiment.so_far("\n".join([f"The test itself could not go on: {cause.rstrip('.')}.", *output]))
         except KeyboardInterrupt:
             raise Interrupted(experiment.so_far("The test was interrupted.")) from None
-        if result or day == _today():  # After midnight, a date in a name or a file would pass for damage.
+        if refused:  # Start again, with a private copy of those paths.
+            system_paths |= refused
+        elif result or day == _today():  # After midnight, a date in a name or a file would pass for damage.
             return result
 
 
@@ -89,26 +101,36 @@ class _Experiment:
         self._attempts: list[sweeps.Attempt] = []
         self._done = 0
         self._announced: set[Hashable] = set()
+        self._secrets: set[str] = set()
 
     def run(self, pool: Pool) -> Result:
+        return masked(self._run(pool), self._secrets)
+
+    def _run(self, pool: Pool) -> Result:
         options = self._options
         baseline: Baseline | NoBaseline = pool.first("baseline")
         doubts: list[str] = pool.first("doubts")
+        self._secrets |= pool.first("secrets")
         if isinstance(baseline, NoBaseline):
             said = last_lines(baseline.output.replace(f"{options.folder}/", ""))
             reasons = [f"The command {doubt}" for doubt in doubts[:3]]
             reasons += ["\n  ".join([baseline.reason, *said])] if baseline.reason else []
             return Result(options.command, doubts=tuple(reasons or [_NOTHING]))
         pool.each("prepare", baseline.known, baseline.pace, baseline.last_pid)
-        if options.check:
-            clean: Trial = pool.first("inspect", baseline.known.ones[0].state)
+        for is_finished, when in (
+            (False, "Before the job has started"),
+            (True, "After a clean run, with no fault at all"),
+        ):
+            clean: Trial = pool.first("inspect", is_finished) if options.check or options.invariant else Trial()
             for damage in clean.judgement.damage:
-                reason = "\n  ".join([f"After a clean run, with no fault at all, {damage.clause}.", *damage.detail])
+                reason = "\n  ".join([f"{when}, {damage.clause}.", *damage.detail])
                 return Result(options.command, doubts=(reason,), notes=tuple(baseline.notes))
 
         self._baseline = baseline
-        self._attempts = [attempt for fault in options.faults for attempt in sweeps.attempts_for(fault, baseline)]
+        self._attempts = [each for fault in options.faults for each in sweeps.attempts_for(fault, baseline, options)]
         sweeps.make(pool, self._attempts, self._tick)
+        self._attempts += (further := sweeps.behind_the_leftovers(self._attempts))
+        sweeps.make(pool, further, self._tick)
         reasons = [] if options.check else self._rule_out_noise(pool, baseline)
         sweeps.confirm(pool, self._attempts, self._tick)
         if not baseline.changes_something:
@@ -120,15 +142,19 @@ class _Experiment:
     def so_far(self, reason: str) -> Result:
         """Return what has been found, for a test that cannot go on."""
         if not (self._baseline and (made := [attempt for attempt in self._attempts if attempt.is_made])):
-            return Result(self._options.command, doubts=(reason,))
+            return masked(Result(self._options.command, doubts=(reason,)), self._secrets)
         extent = f"It made {len(made):,} of {len(self._attempts):,} trials, and what they found is not confirmed."
-        return result_of(self._options, self._baseline, made, [f"{reason} {extent}"], is_whole=False)
+        result = result_of(
+            self._options, self._baseline, made, [reason + ("\n  " if "\n" in reason else " ") + extent], is_whole=False
+        )
+        return masked(result, self._secrets)
 
     def _tick(self, attempt: sweeps.Attempt) -> None:
         self._done += 1
+        self._secrets |= attempt.trial.secrets
         if self._found and attempt.trial.is_bad and (cause := (attempt.fault, attempt.symptom)) not in self._announced:
             self._announced.add(cause)
-            self._found(findings.headline(attempt))
+            self._found(masked(findings.headline(attempt), self._secrets))
         if self._progress:
             self._progress(self._done, max(self._done, len(self._attempts)))
 
@@ -152,5 +178,5 @@ def _may_be_noise(trial: Trial) -> list[Harm]:
     """Return the first damage to a file, or else each difference that raised a question about a number or an order."""
     damage, asks = trial.judgement
     if damage:
-        return [] if damage[0].harm in (Harm.CRASH, Harm.BLOCKS) else [damage[0].harm]
+        return [] if damage[0].harm in (Harm.CRASH, Harm.BLOCKS, Harm.SENT_TWICE, *BEFORE_A_RERUN) else [damage[0].harm]
     return [ask.damage.harm for ask in asks if ask.declaration.flag in (Flag.IGNORE, Flag.UNORDERED)]

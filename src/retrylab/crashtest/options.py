@@ -7,12 +7,15 @@ import shutil
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import NamedTuple
 
 from retrylab.crashtest.declarations import Declaration, Declared, Flag
 from retrylab.errors import UsageError, unknown
 
 TIMEOUT = 30.0
 MOST_JOBS = 64
+API_PORT = 18090
+_PRIVATE = "/tmp/", "/run/", "/dev/shm/", "/etc/", "/opt/", "/var/"
 
 
 class Fault(StrEnum):
@@ -20,12 +23,20 @@ class Fault(StrEnum):
     KILL = "kill"
     RACE = "race"
     FULL_DISK = "full-disk"
+    NETWORK = "network"
+    CHILD = "child"
     POWER = "power"
 
 
 Text = str | os.PathLike[str]
 Values = str | int | Iterable[str | int]
-DEFAULT_FAULTS = tuple(fault for fault in Fault if fault is not Fault.POWER)
+DEFAULT_FAULTS = Fault.AGAIN, Fault.KILL, Fault.RACE, Fault.FULL_DISK
+"""With a server, `network` is a default too."""
+
+
+class Servers(NamedTuple):
+    api: bool
+    services: str | Iterable[str]
 
 
 @dataclass(frozen=True)
@@ -41,6 +52,13 @@ class Options:
     contained: bool
     arguments: tuple[str, ...]
     """The options of `retrylab crashtest` that ask for this test. The values of variables are left out."""
+    invariant: tuple[str, ...] = ()
+    api: bool = False
+    services: tuple[str, ...] = ()
+
+    @property
+    def has_servers(self) -> bool:
+        return self.api or bool(self.services)
 
 
 def checked(
@@ -48,6 +66,8 @@ def checked(
     folder: Text,
     faults: str | Iterable[str] | None,
     check: str | Sequence[Text] | None,
+    invariant: str | Sequence[Text] | None,
+    servers: Servers,
     declared: Mapping[Flag, Values],
     env: Mapping[str, Text] | None,
     timeout: float,
@@ -71,21 +91,23 @@ def checked(
     if jobs is not None and not 1 <= jobs <= MOST_JOBS:
         raise UsageError(f"The number of jobs is from 1 to {MOST_JOBS}, not {jobs}.")
     arguments = [] if os.fspath(folder) == "." else ["--dir", os.fspath(folder)]
-    if (chosen := _faults(faults)) != DEFAULT_FAULTS:
+    services = _services(servers, uncontained=uncontained)
+    usual = (*DEFAULT_FAULTS, Fault.NETWORK) if servers.api or services else DEFAULT_FAULTS
+    if (chosen := usual if faults is None else _faults(faults, has_invariant=bool(invariant))) != usual:
         arguments += ["--faults", ",".join(chosen)]
-    if check:
-        arguments += ["--check", check if isinstance(check, str) else shlex.join(map(str, check))]
-    declarations = _declared(declared)
+    if Fault.NETWORK in chosen and Fault.NETWORK not in usual:
+        raise UsageError("The fault `network` needs a server for the command to call. Add --api, or a --service.")
+    arguments += ["--api"] * servers.api + [word for each in services for word in ("--service", each)]
+    for option, test in ("--check", check), ("--invariant", invariant):
+        if test:
+            arguments += [option, test if isinstance(test, str) else shlex.join(map(str, test))]
+    declarations = _declared(declared, os.path.realpath(folder))
     arguments += [word for each in declarations.each for word in each]
     arguments += [word for name in env or () for word in ("--env", f"{name}=...")]
     if timeout != TIMEOUT:
         arguments += ["--timeout", f"{timeout:g}"]
     if uncontained:
         arguments.append("--uncontained")
-    if isinstance(check, str):
-        if not check.strip():
-            raise UsageError("The check is empty, and so would pass any folder.")
-        check = ["bash" if shutil.which("bash") else "sh", "-c", check]
     settings = {name: os.fspath(value) for name, value in (env or {}).items()}
     for name in settings:
         if not name or "=" in name:
@@ -96,7 +118,7 @@ def checked(
         words,
         folder,
         chosen,
-        tuple(os.fspath(word) for word in check or ()),
+        _test("check", check),
         declarations,
         settings,
         timeout,
@@ -104,24 +126,47 @@ def checked(
         1 if uncontained else jobs or min(len(os.sched_getaffinity(0)), MOST_JOBS),
         not uncontained,
         tuple(arguments),
+        _test("invariant", invariant),
+        servers.api,
+        services,
     )
 
 
-def _declared(given: Mapping[Flag, Values]) -> Declared:
+def for_a_shell(command: str) -> tuple[str, ...]:
+    return "bash" if shutil.which("bash") else "sh", "-c", command
+
+
+def _test(name: str, command: str | Sequence[Text] | None) -> tuple[str, ...]:
+    if not isinstance(command, str):
+        return tuple(os.fspath(word) for word in command or ())
+    if not command.strip():
+        raise UsageError(f"The {name} is empty, and so would pass any folder.")
+    return for_a_shell(command)
+
+
+def _services(servers: Servers, *, uncontained: bool) -> tuple[str, ...]:
+    services = (servers.services,) if isinstance(servers.services, str) else tuple(servers.services)
+    if not all(isinstance(each, str) and each.strip() for each in services):
+        raise UsageError('Give each service as one command, such as "redis-server --port 6379".')
+    if uncontained and (servers.api or services):
+        raise UsageError("--api and --service need the sandbox's own network, so they do not work with --uncontained.")
+    return services
+
+
+def _declared(given: Mapping[Flag, Values], folder: str) -> Declared:
     declarations = []
     for flag, values in given.items():
         for value in map(str, [values] if isinstance(values, str | int | os.PathLike) else values):
             if flag is Flag.REFUSAL and not (value.isdecimal() and 0 < int(value) < 256):
                 raise UsageError(f"{flag} takes an exit status from 1 to 255, not {value}.")
-            if flag is not Flag.IGNORE and (not value or os.path.isabs(value)):
+            is_a_system_path = value.startswith(_PRIVATE) and not value.startswith(f"{folder}/")
+            if flag is not Flag.IGNORE and (not value or (os.path.isabs(value) and not is_a_system_path)):
                 raise UsageError(f"{flag} takes a name, a glob or a path from the top of the folder, not {value!r}.")
             declarations.append(Declaration(flag, value))
     return Declared(declarations)
 
 
-def _faults(names: str | Iterable[str] | None) -> tuple[Fault, ...]:
-    if names is None:
-        return DEFAULT_FAULTS
+def _faults(names: str | Iterable[str], *, has_invariant: bool) -> tuple[Fault, ...]:
     asked = [name.strip() for name in (names.split(",") if isinstance(names, str) else names) if name.strip()]
     known = [fault.value for fault in Fault]
     if not asked:
@@ -129,6 +174,8 @@ def _faults(names: str | Iterable[str] | None) -> tuple[Fault, ...]:
     for name in asked:
         if name not in known:
             raise unknown("fault", name, known)
+    if has_invariant and Fault.KILL not in asked:  # Only the kills see every moment.
+        asked.append(Fault.KILL)
     return tuple(fault for fault in Fault if fault in asked)
 
 

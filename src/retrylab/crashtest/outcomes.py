@@ -26,6 +26,8 @@ class Exit(NamedTuple):
 class Harm(Enum):
     """The kinds of damage, with the most telling first."""
 
+    SENT_TWICE = auto()
+    """A request has taken effect more often than in a clean run."""
     STRANDED = auto()
     """A temporary file holds the only copy of something."""
     TORN = auto()
@@ -40,11 +42,36 @@ class Harm(Enum):
     EXTRA = auto()
     RANDOM = auto()
     """A random value was replaced, or two files no longer share it."""
+    REQUEST = auto()
+    """A request is missing, or sends something else."""
+    NO_TIMEOUT = auto()
+    NO_LIMIT = auto()
+    """The command retries without end."""
+    INVARIANT = auto()
+    """The invariant is false after the fault, before any rerun."""
     CHECK = auto()
     CRASH = auto()
     """One copy in a race failed."""
     BLOCKS = auto()
     """A leftover stops the next run that has work to do."""
+
+
+BEFORE_A_RERUN = Harm.NO_TIMEOUT, Harm.NO_LIMIT, Harm.INVARIANT
+"""These are seen in the run that meets the fault, whatever a rerun would do."""
+
+
+class Retries(NamedTuple):
+    """The attempts at one request that met trouble."""
+
+    calls: tuple[float, ...]
+    """The seconds that each attempt took."""
+    waits: tuple[float, ...]
+    seconds: float
+    """From the first attempt until the command ended, or was stopped."""
+    ends: bool
+    has_more: bool = False
+    """Whether there were more attempts than are listed."""
+    has_jitter: bool = False
 
 
 class Versions(NamedTuple):
@@ -58,7 +85,7 @@ class Versions(NamedTuple):
 class Damage(NamedTuple):
     harm: Harm
     path: str
-    """The damaged file. It is empty if a check or a copy of the command failed."""
+    """The damaged file, or a request's route. It is empty if a check or a copy of the command failed."""
     clause: str
     """What is wrong, in words that can stand alone, such as "out is empty"."""
     detail: tuple[str, ...] = ()
@@ -91,6 +118,8 @@ class Trial(NamedTuple):
     """The leftovers that stop a later run."""
     look: Look | None = None
     doubts: tuple[str, ...] = ()
+    retries: Retries | None = None
+    secrets: frozenset[str] = frozenset()
 
     @property
     def is_bad(self) -> bool:
@@ -103,6 +132,10 @@ def last_lines(output: str, most: int = 3) -> tuple[str, ...]:
     if any(line.startswith('  File "') for line in lines):
         lines = [line for line in lines if not line.startswith((" ", "Traceback"))][-1:]
     return tuple(line[:200] for line in lines[-most:])
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds:.2g} s" if seconds < 10 else f"{seconds:,.0f} s"
 
 
 def counted(number: int, unit: str) -> str:

@@ -9,9 +9,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from retrylab.crashtest.changes import Usage
+from retrylab.crashtest.changes import Sent, Usage
 from retrylab.crashtest.compare.diff import Difference, Evidence, diff
-from retrylab.crashtest.compare.items import Item
+from retrylab.crashtest.compare.items import ANY, Item
 from retrylab.crashtest.compare.mask import Noise
 from retrylab.crashtest.compare.suggest import Habits, declare, suggest
 from retrylab.crashtest.compare.unpack import Folder, Repositories
@@ -28,6 +28,7 @@ class CleanRun:
     state: State
     usage: Usage
     repositories: Repositories
+    sent: tuple[Sent, ...] = ()
 
 
 @dataclass
@@ -54,7 +55,7 @@ class Comparison(NamedTuple):
 
 class Judge:
     def __init__(self, layout: Layout, base: Mapping[str, Entry], known: Knowledge, declared: Declared) -> None:
-        self.known, self._noise, self._declared = known, known.noise, declared
+        self.known, self._noise, self._declared, self._layout = known, known.noise, declared, layout
         self.before = Folder(layout, base, {}, {})
         self.ones, self.twos = (
             [Folder(layout, base, run.state, run.repositories) for run in runs] for runs in (known.ones, known.twos)
@@ -129,13 +130,17 @@ class Judge:
                     raise OSError(errno.EFBIG, "over 256 MB of text differs between runs. Give a --check, or less data")
         return trees
 
+    def is_scratch(self, path: str) -> bool:
+        """Say whether a path is in a temporary folder and has a random name, so that no later run could find it."""
+        return self._layout.is_temporary(path) and ANY in self._noise.spell(path)
+
     def _differing(self, first: Folder, second: Folder) -> set[str]:
         """Return the paths to compare: those whose bytes differ, and those that may hold a random value."""
         paths = {second.stands_for(first.stands_for(path)) for path in first.changed | second.changed}
         return {
             path
             for path in paths - {""}
-            if not self._declared.find(Flag.IGNORE, path)
+            if not (self._declared.find(Flag.IGNORE, path) or self.is_scratch(path))
             and (first.fingerprint(path) != second.fingerprint(path) or self._noise.spell(path) in self.known.restless)
         }
 

@@ -20,16 +20,17 @@ Repositories = Mapping[str, tuple[tuple[str, ...], bool]]
 
 
 class Folder:
-    """One state of the folder. Paths are relative to it."""
+    """One state of the folder. Paths are relative to it, but for those in the private system folders."""
 
     def __init__(
         self, layout: Layout, base: Mapping[str, Entry], state: State, repositories: Repositories | None = None
     ) -> None:
         """Without `repositories`, the copy must be in this state now, so that git can read them."""
         self._layout, self._base = layout, base
-        self._state = {layout.relative(path): entry for path, entry in state.items() if within(path, layout.folder)}
-        self._roots: dict[str, tuple[str, bool] | None] = {"": None}
-        self.changed = self._state.keys() - {"."}
+        compared = (path for path in state if layout.contained or within(path, layout.folder))
+        self._state = {layout.relative(path): state[path] for path in compared}
+        self._roots: dict[str, tuple[str, bool] | None] = {"": None, "/": None}
+        self.changed = self._state.keys() - {".", *layout.roots}
         self.masked: dict[str, list[Item]] = {}
         """The items of each path that has been unpacked and masked."""
         self.checksums: dict[str, dict[str, str]] = {}
@@ -39,11 +40,11 @@ class Folder:
             self._old_twins.setdefault(state[path].twin, path)  # type: ignore[union-attr]
         if repositories is None:
             roots = {root[0] for path in self.changed if (root := self._root(os.path.dirname(path))) and root[1]}
-            repositories = {root: _read_repository(f"{layout.folder}/{root}") for root in roots}
+            repositories = {root: _read_repository(self._whole(root)) for root in roots}
         self.repositories = repositories
 
     def entry(self, path: str) -> Entry | None:
-        return self._state[path] if path in self._state else self._base.get(f"{self._layout.folder}/{path}")
+        return self._state[path] if path in self._state else self._base.get(self._whole(path))
 
     def stands_for(self, path: str) -> str:
         """Return the path to compare when this one changes. It is empty for a path in a cache."""
@@ -75,9 +76,12 @@ class Folder:
             dangles = within(target, self._layout.folder) and not self.entry(self._layout.relative(target))
             return [item._replace(lines=(entry.content,), target=entry.content, is_broken=dangles)]
         if self._root(path) == (path, True):
-            lines, is_broken = self.repositories.get(path) or _old_repository(f"{self._layout.scratch}/base/{path}")
+            lines, is_broken = self.repositories.get(path) or _old_repository(self._layout.as_given(self._whole(path)))
             return [item._replace(lines=lines, packing="git", is_broken=is_broken)]
         return [item]
+
+    def _whole(self, path: str) -> str:
+        return path if path.startswith("/") else f"{self._layout.folder}/{path}"
 
     def _root(self, folder: str) -> tuple[str, bool] | None:
         """Return the cache or the git repository that a folder belongs to, and True if it is a repository."""
@@ -102,7 +106,7 @@ class Folder:
 
     def _twin(self, path: str, entry: Entry) -> str:
         """A new name may be only a step on the way, so only links among the old files count."""
-        if not entry.twin or f"{self._layout.folder}/{path}" not in self._base:
+        if not entry.twin or self._whole(path) not in self._base:
             return ""
         twin = self._layout.relative(entry.twin if entry.twin in self._base else self._old_twins.get(entry.twin, ""))
         return "" if twin == path else twin

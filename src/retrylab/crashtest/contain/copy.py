@@ -30,7 +30,7 @@ class Copy:
         """Contents by inode, size and time, so that a rename does not read a large file again."""
         self.base: dict[str, Entry] = {}
         for path, found in self._everything():
-            self.base[path] = self._entry(path, found, f"{layout.scratch}/base{path[len(layout.folder) :]}")
+            self.base[path] = self._entry(path, found, layout.as_given(path))
         for path, twin in self._twins(self._inodes).items():
             self.base[path] = self.base[path]._replace(twin=twin)
 
@@ -125,10 +125,10 @@ class Copy:
         return self._state[path] if path in self._state else self.base.get(path)
 
     def _everything(self) -> Iterator[tuple[str, os.stat_result]]:
-        for root in self._layout.folder, *self._layout.temps:
+        for root in self._layout.roots:
             with suppress(FileNotFoundError, PermissionError):
                 yield root, os.lstat(root)
-                yield from walk(root, (*self._layout.shown, self._layout.folder))
+                yield from walk(root, (*self._layout.shown, *self._layout.roots))
 
     def _refresh(self) -> None:
         paths, self._touched = self._touched | self.mapped, set()
@@ -158,7 +158,7 @@ class Copy:
         for path in sorted(paths):
             self._inodes.pop(path, None)
             parent = self._known(os.path.dirname(path))
-            is_root = path == self._layout.folder or path in self._layout.temps
+            is_root = path in self._layout.roots
             entry = None
             if is_root or (parent and parent.is_folder):  # Or else the path might lead through a link.
                 with suppress(FileNotFoundError, NotADirectoryError):

@@ -7,11 +7,11 @@ import socket
 import stat
 import subprocess
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
-from retrylab.crashtest.contain import sandbox
+from retrylab.crashtest.contain import layers, sandbox
 from retrylab.crashtest.contain.channel import Channel
 from retrylab.crashtest.contain.states import walk
 from retrylab.crashtest.options import Options
@@ -29,8 +29,8 @@ class WorkerFailed(PlainError):
 
 
 class Worker:
-    def __init__(self, options: Options, scratch: str, own: str) -> None:
-        layout = sandbox.layout_of(options, scratch, own)
+    def __init__(self, options: Options, scratch: str, own: str, system: layers.Layers) -> None:
+        layout = sandbox.layout_of(options, scratch, own, system)
         self._errors = f"{scratch}/{own}/errors"
         ours, theirs = socket.socketpair()
         with theirs, open(self._errors, "wb") as errors:
@@ -74,11 +74,10 @@ class Pool:
         self._workers[0].ask((name, arguments))
         return self._workers[0].answer()
 
-    def each(self, name: str, *arguments: object) -> None:
+    def each(self, name: str, *arguments: object) -> list[Any]:
         for worker in self._workers:
             worker.ask((name, arguments))
-        for worker in self._workers:
-            worker.answer()
+        return [worker.answer() for worker in self._workers]
 
     def share(self, jobs: Sequence[Job]) -> Iterator[tuple[int, Any]]:
         """Yield each answer as soon as it is ready, with its job's place in the list."""
@@ -96,7 +95,8 @@ class Pool:
 
 
 @contextmanager
-def pool_for(options: Options) -> Iterator[Pool]:
+def pool_for(options: Options, system_paths: Collection[str]) -> Iterator[Pool]:
+    """`system_paths` are the paths outside the folder that the command is known to change."""
     with ExitStack() as stack:
         scratch = str(spare_folder())
         stack.callback(remove_tree, scratch)
@@ -113,9 +113,13 @@ def pool_for(options: Options) -> Iterator[Pool]:
         owners = sandbox.is_root() or not options.contained  # Anyone else's sandbox has only one user and one group.
         _copy(options.folder, [f"{scratch}/base"], owners=owners)
         _copy(f"{scratch}/base", [f"{scratch}/{name}/folder" for name in names], owners=owners)
+        system = layers.build(system_paths, f"{scratch}/system", [options.folder, *sandbox.TEMPS], owners=owners)
+        if system.roots:
+            sandbox.set_home(f"{scratch}/system", options.folder)
+            _copy(f"{scratch}/system", [f"{scratch}/{name}/system" for name in names], owners=owners)
         workers = []
         for name in names:
-            workers.append(worker := Worker(options, scratch, name))
+            workers.append(worker := Worker(options, scratch, name, system))
             stack.callback(worker.stop)
         yield Pool(workers)
 

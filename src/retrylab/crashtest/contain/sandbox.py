@@ -12,7 +12,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
-from retrylab.crashtest.contain.layout import Layout, within
+from retrylab.crashtest.contain import layers
+from retrylab.crashtest.contain.layout import Layout, Mount, within
 from retrylab.crashtest.options import Options
 from retrylab.sandbox import bubblewrap
 
@@ -50,16 +51,16 @@ def unavailable(*, uncontained: bool = False) -> str | None:
     return None
 
 
-def layout_of(options: Options, scratch: str, own: str) -> Layout:
+def layout_of(options: Options, scratch: str, own: str, system: layers.Layers) -> Layout:
     if not options.contained:
-        return Layout(
-            f"{scratch}/{own}/folder", (f"{scratch}/{own}/tmp",), (), scratch, f"{scratch}/{own}", False, False
-        )
-    shown = tuple(sorted({_SCRATCH, *_hidden_but_needed(options)}))
-    one_disk = os.stat(options.folder).st_dev == os.stat("/tmp").st_dev
+        return Layout(f"{scratch}/{own}/folder", (f"{scratch}/{own}/tmp",), (), scratch, f"{scratch}/{own}", False)
+    shown = tuple(sorted({_SCRATCH, *_hidden_but_needed(options), *system.shown} - TEMPS.keys()))
     groups = () if is_root() else tuple(set(os.getgroups()) - {os.getgid()})
     temps = tuple(filter(_is_a_real_folder, TEMPS))
-    return Layout(options.folder, temps, shown, _SCRATCH, f"{_SCRATCH}/{own}", True, one_disk, groups)
+    names = {options.folder: "folder"} | {each: TEMPS[each] for each in temps}
+    names |= {each: f"system{each}" for each in system.roots}
+    mounts = tuple(Mount(path, f"{_SCRATCH}/{own}/{name}", os.stat(path).st_dev) for path, name in names.items())
+    return Layout(options.folder, temps, shown, _SCRATCH, f"{_SCRATCH}/{own}", True, mounts, groups, system.roots)
 
 
 def is_root() -> bool:
@@ -72,7 +73,7 @@ def _is_a_real_folder(path: str) -> bool:
 
 def _hidden_but_needed(options: Options) -> Iterator[str]:
     """What a private folder would hide of the programs and files that are named anywhere. Each is a child of one."""
-    texts = [*options.command, *options.check, *options.env.values()]
+    texts = [*options.command, *options.check, *options.invariant, *options.services, *options.env.values()]
     texts += [os.environ.get(name, "") for name in ("PATH", "PYTHONPATH", "NODE_PATH", "PERL5LIB", "LD_LIBRARY_PATH")]
     words = [word for text in texts for word in (text, *re.split(r"""[\s:=;'"]+""", text))]
     programs = [os.path.join(options.folder, word) for word in words if "/" in word]
@@ -123,14 +124,22 @@ def _command(layout: Layout, scratch: str, descriptor: int, privileges: list[str
         return worker
     own = f"{scratch}/{os.path.basename(layout.own)}"
     options = [*bubblewrap.ISOLATION, *privileges, "--as-pid-1", "--ro-bind", "/", "/", *bubblewrap.DEVICES]
+    for layer in layout.layers:
+        options += ["--bind", f"{own}/system{layer}", layer]
     for temp in layout.temps:
         options += ["--bind", f"{own}/{TEMPS[temp]}", temp]
-    if accounts := _accounts_with_home(layout.folder):
+    if "/etc" not in layout.layers and (accounts := _accounts_with_home(layout.folder)):
         Path(own, "passwd").write_bytes(accounts)
         options += ["--ro-bind", f"{own}/passwd", os.path.realpath(_ACCOUNTS)]
     for path in layout.shown:
-        options += ["--bind", scratch, path] if path == _SCRATCH else ["--ro-bind", path, path]
+        options += ["--bind", scratch, path] if path == _SCRATCH else ["--ro-bind-try", path, path]
     return ["bwrap", *options, "--bind", f"{own}/folder", layout.folder, "--chdir", "/", *worker]
+
+
+def set_home(system: str, folder: str) -> None:
+    """Make the copy the user's home in a private /etc, if there is one below `system`."""
+    if (accounts := Path(f"{system}{_ACCOUNTS}")).is_file() and not accounts.is_symlink():
+        accounts.write_bytes(_accounts_with_home(folder) or accounts.read_bytes())
 
 
 def _accounts_with_home(folder: str) -> bytes:
@@ -147,6 +156,8 @@ def environment_of(options: Options, layout: Layout) -> dict[str, str]:
     kept.setdefault("PYTHONUSERBASE", site.getuserbase())
     kept |= dict.fromkeys(["HOME", "PWD"], layout.folder) | {"PYTHONDONTWRITEBYTECODE": "1"}
     kept |= {name: layout.temps[0] for name in ("TMPDIR", "TMP", "TEMP") if name == "TMPDIR" or name in kept}
+    if options.has_servers:  # A proxy would capture requests to loopback.
+        kept |= {"no_proxy": "*", "NO_PROXY": "*"}
     return kept | dict(options.env)
 
 

@@ -55,6 +55,23 @@ ONE_WRITE = Advice(
 )
 MODE_FIRST = Advice("Set the mode and the owner before the rename.", _FILES, _WHOLE)
 CHECK_WRITES = Advice("Check every write, and stop before the rename if one fails.", _FILES, _WHOLE)
+_RETRIES = "notebooks/07_what_to_retry.ipynb"
+SAME_KEY = Advice(
+    "Send an Idempotency-Key that is the same in every attempt and in every run.", _RETRIES, "Retry a write"
+)
+CHECK_REPLIES = Advice(
+    "Accept only a whole reply with a 2xx status. Otherwise stop before the next step.", _RETRIES, "Make one request"
+)
+TIME_LIMIT = Advice(
+    "Give the request a time limit, such as curl's --max-time.", "notebooks/06_timeouts.ipynb", "Make one request"
+)
+GIVE_UP = Advice(
+    "Limit the attempts, or the time that they may take.", "notebooks/04_backoff.ipynb", "Retry with backoff and jitter"
+)
+CHECK_STATUS = Advice("Test the status of every command. In Bash, start with set -euo pipefail.", _IDEMPOTENCY, "Start")
+ONE_STEP = Advice(
+    "Make the change in one step. Prepare it under another name, and rename that into place.", _IDEMPOTENCY, _WHOLE
+)
 SYNC_FIRST = Advice(
     "Sync a file before it is renamed or marked as done.", "notebooks/11b_power_cuts.ipynb", "Outlast a power cut"
 )

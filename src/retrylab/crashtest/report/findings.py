@@ -4,17 +4,41 @@ import os
 from collections import Counter
 from collections.abc import Sequence
 
-from retrylab.crashtest.changes import Action, Point
+from retrylab.crashtest.changes import Action, Point, Trouble
 from retrylab.crashtest.options import Fault
-from retrylab.crashtest.outcomes import Damage, Harm, Trial, last_lines
+from retrylab.crashtest.outcomes import BEFORE_A_RERUN, Damage, Harm, Trial, last_lines
 from retrylab.crashtest.report import advice
 from retrylab.crashtest.report.parts import Finding, printable
 from retrylab.crashtest.trials.sweeps import Attempt
 
-_LEFT_UNDONE = Harm.MISSING, Harm.EXTRA, Harm.LOST
+_LEFT_UNDONE = Harm.MISSING, Harm.EXTRA, Harm.LOST, Harm.REQUEST
+_TROUBLES = {
+    Trouble.UNAVAILABLE: "gets a 503",
+    Trouble.RESET: "has its connection reset",
+    Trouble.LOST_REPLY: "does its work, and its reply is lost",
+    Trouble.HALF_A_BODY: "gets only half of its reply",
+    Trouble.HANG: "is never answered",
+}
+_RERUNS = {
+    Fault.AGAIN: "The second run",
+    Fault.FULL_DISK: "With space again, the rerun",
+    Fault.NETWORK: "With a healthy server, the rerun",
+}
+_FOR_A_HARM = {
+    Harm.SENT_TWICE: advice.SAME_KEY,
+    Harm.NO_TIMEOUT: advice.TIME_LIMIT,
+    Harm.NO_LIMIT: advice.GIVE_UP,
+    Harm.INVARIANT: advice.ONE_STEP,
+}
+_FOR_A_FAULT = {Fault.AGAIN: advice.LOOK_FIRST, Fault.RACE: advice.ONE_LOCK, Fault.POWER: advice.SYNC_FIRST}
+_FOR_A_HIDDEN_FAULT = {
+    Fault.FULL_DISK: advice.CHECK_WRITES,
+    Fault.NETWORK: advice.CHECK_REPLIES,
+    Fault.CHILD: advice.CHECK_STATUS,
+}
 
 
-def finding_of(cause: Sequence[Attempt], command: Sequence[str]) -> Finding:
+def finding_of(cause: Sequence[Attempt], command: Sequence[str], points: Sequence[Point]) -> Finding:
     attempt, point, trial = cause[0], cause[0].point, cause[0].trial
     damage = trial.judgement.damage
     first = damage[0] if damage and trial.exit.ok else None
@@ -22,14 +46,15 @@ def finding_of(cause: Sequence[Attempt], command: Sequence[str]) -> Finding:
     others = [each.clause for each in damage if each is not first]
     if others and (first or not detail):
         detail.append(f"Also, {'; '.join(others[:4])}{f'; and {len(others) - 4} more' if others[4:] else ''}.")
-    line = point.line if point else None
+    sender = _sender_of(first, points) if first and not point else None
+    line = point.line if point else sender and sender.line
     return Finding(
         fault=attempt.fault,
         file=line.file if line else None,
         line=line.number if line else None,
         program=point.moment.program if point else os.path.basename(command[0]),
         damage=sentence(attempt, trial),
-        when=when(attempt),
+        when=f"The request is sent at {line}" if sender and line else when(attempt),
         path=(damage[0].path if damage else None) or None,
         detail=tuple(detail),
         places=tuple(Counter(_short_place(each.point) for each in cause).items()),
@@ -38,6 +63,11 @@ def finding_of(cause: Sequence[Attempt], command: Sequence[str]) -> Finding:
         look=trial.look if _was_misled(trial) else None,
         lessons=_advice(attempt),
     )
+
+
+def _sender_of(damage: Damage, points: Sequence[Point]) -> Point | None:
+    """Return the first point that sends the request which this damage is about, if it is about one."""
+    return next((each for each in points if each.moment.action is Action.REQUEST and each.path == damage.path), None)
 
 
 def headline(attempt: Attempt) -> str:
@@ -54,6 +84,8 @@ def evidence(attempt: Attempt, damage: Damage) -> str:
         Fault.KILL: f"After a kill at {place} and a rerun",
         Fault.RACE: f"In a race at {place}",
         Fault.FULL_DISK: f"After a full disk at {place}",
+        Fault.NETWORK: f"After trouble with the request at {place}",
+        Fault.CHILD: f"After the death of a child process at {place}",
         Fault.POWER: f"After a power cut at {place} and a rerun",
     }[attempt.fault]
     return f"{occasion}, {damage.clause}" + (f": {damage.detail[-1]}" if damage.detail else ".")
@@ -78,9 +110,17 @@ def when(attempt: Attempt) -> str:
             return f"One copy is paused just {'before' if attempt.early else 'after'} {where}"
         case Fault.FULL_DISK:
             return f"The disk fills {'part-way through' if attempt.part else 'at' if point.line else 'as'} {where}"
+        case Fault.NETWORK if attempt.trouble:
+            request = f"{point.path}, like every request after it," if attempt.lasts else point.path
+            return f"{request} {_TROUBLES[attempt.trouble]}, at {where}"
+        case Fault.CHILD:
+            deed = f"just after it has {point.moment.action} {point.path}"
+            moment = "as it starts" if point.moment.action is Action.START else deed
+            return f"{point.moment.program} alone is killed {moment}, at {where}"
         case Fault.POWER:
             return f"The power fails just after {where}"
-    return f"Killed just after {where}"
+    is_a_request = point.line and point.moment.action is Action.REQUEST
+    return f"Killed just after {f'{point.path}, at ' if is_a_request else ''}{where}"
 
 
 def aftermath(attempt: Attempt, trial: Trial) -> str:
@@ -90,12 +130,14 @@ def aftermath(attempt: Attempt, trial: Trial) -> str:
 
 
 def sentence(attempt: Attempt, trial: Trial) -> str:
+    if trial.exit.ok and (first := trial.judgement.damage[0]).harm in BEFORE_A_RERUN:
+        return f"{'At that moment,' if first.harm is Harm.INVARIANT else 'Then'} {first.clause}."
     if attempt.fault is Fault.RACE:
         is_about_files = trial.exit.ok and trial.judgement.damage[0].harm is not Harm.CRASH
         return f"Another copy runs meanwhile, and {'in the end ' if is_about_files else ''}{aftermath(attempt, trial)}."
-    run = "The second run" if attempt.fault is Fault.AGAIN else "The rerun"
-    if attempt.fault is Fault.FULL_DISK:
-        run = "That run" if trial.hidden else "With space again, the rerun"
+    run = "That run" if trial.hidden else _RERUNS.get(attempt.fault, "The rerun")
+    if attempt.removed:
+        run = f"If someone then removes {attempt.removed[0]}, the rerun"
     ending = f"{run} exits 0, and {aftermath(attempt, trial)}." if trial.exit.ok else f"{run} {trial.exit}."
     is_told = trial.exit.ok and trial.judgement.damage[0].harm is Harm.BLOCKS
     return f"{ending} It is stopped by the leftover {trial.blockers[0]}." if trial.blockers and not is_told else ending
@@ -104,7 +146,7 @@ def sentence(attempt: Attempt, trial: Trial) -> str:
 def _was_misled(trial: Trial) -> bool:
     """Return whether what the rerun looked at can explain the damage. It cannot explain work that is repeated."""
     harms = [damage.harm for damage in trial.judgement.damage[:1] if trial.exit.ok]
-    return harms not in ([Harm.REPEATED], [Harm.BLOCKS])
+    return harms not in ([Harm.REPEATED], [Harm.BLOCKS], [Harm.SENT_TWICE])
 
 
 def _advice(attempt: Attempt) -> tuple[advice.Advice, ...]:
@@ -114,10 +156,17 @@ def _advice(attempt: Attempt) -> tuple[advice.Advice, ...]:
         return (advice.DYING_LOCK,)
     if attempt.fault is Fault.AGAIN and harms[:1] == [Harm.RANDOM]:
         return (advice.MAKE_ONCE,)
-    by_fault = {Fault.AGAIN: advice.LOOK_FIRST, Fault.RACE: advice.ONE_LOCK, Fault.POWER: advice.SYNC_FIRST}
-    if trial.hidden or attempt.fault in by_fault:
-        return (by_fault.get(attempt.fault, advice.CHECK_WRITES),)
+    if trial.exit.ok and harms[0] in _FOR_A_HARM:
+        return (*[advice.ONE_LOCK] * (attempt.fault is Fault.RACE), _FOR_A_HARM[harms[0]])
+    if trial.hidden:
+        return (_FOR_A_HIDDEN_FAULT[attempt.fault],)
+    if attempt.fault in _FOR_A_FAULT:
+        return (_FOR_A_FAULT[attempt.fault],)
     assert point
+    return _advice_on_a_rerun(trial, point, harms)
+
+
+def _advice_on_a_rerun(trial: Trial, point: Point, harms: list[Harm]) -> tuple[advice.Advice, ...]:
     is_hit = any(damage.path == point.path and damage.harm is not Harm.REPEATED for damage in trial.judgement.damage)
     if point.is_rewrite and (is_hit or not trial.exit.ok or harms == [Harm.CHECK]):
         return (advice.NOT_IN_PLACE,)

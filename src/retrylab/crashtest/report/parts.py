@@ -14,10 +14,13 @@ from retrylab.crashtest.report.advice import Advice
 _UNPRINTABLE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _LONGEST_ERROR, _LONGEST_EXCERPT = 60, 80
 _NOT_REPAIRED = "is not repaired by a rerun", "are not repaired by a rerun"
+_ENDS_BADLY = "ends badly", "end badly"
 _TRIALS = {
     Fault.KILL: ("kill", "kills", _NOT_REPAIRED),
-    Fault.RACE: ("race", "races", ("ends badly", "end badly")),
-    Fault.FULL_DISK: ("trial", "trials", ("ends badly", "end badly")),
+    Fault.RACE: ("race", "races", _ENDS_BADLY),
+    Fault.FULL_DISK: ("trial", "trials", _ENDS_BADLY),
+    Fault.NETWORK: ("trial", "trials", _ENDS_BADLY),
+    Fault.CHILD: ("death of a child", "deaths of a child", _ENDS_BADLY),
     Fault.POWER: ("power cut", "power cuts", _NOT_REPAIRED),
 }
 
@@ -148,6 +151,8 @@ class Sweep:
     fault: Fault
     marks: tuple[Mark, ...]
     unreached: int = 0
+    has_invariant: bool = False
+    """If so, a trial can be bad even though a rerun would repair it."""
 
     @property
     def bad(self) -> int:
@@ -166,8 +171,12 @@ class Sweep:
         if self.fault is Fault.AGAIN:
             return ""
         one, many, harm = _TRIALS[self.fault]
+        harm = _ENDS_BADLY if self.has_invariant else harm
         tried = f"{len(self.marks)} {one if len(self.marks) == 1 else many}"
         missed = f", and {self.unreached} more at changes that did not recur" if self.unreached else ""
         if self.bad:
             return f"{self.bad} of {tried} {harm[self.bad > 1]}"
-        return f"{tried} tried{missed}" if self.marks or missed else "it makes no such change"
+        if self.marks or missed:
+            return f"{tried} {'made' if one == 'trial' else 'tried'}{missed}"
+        nothing = {Fault.NETWORK: "it makes no HTTP request", Fault.CHILD: "it starts no other program"}
+        return nothing.get(self.fault, "it makes no such change")

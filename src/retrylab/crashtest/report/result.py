@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from retrylab.crashtest.declarations import Flag
 from retrylab.crashtest.options import Fault
 from retrylab.crashtest.report.parts import Finding, Question, Sweep, printable
+from retrylab.crashtest.report.timelines import Timeline
 from retrylab.errors import PlainError
 
 if TYPE_CHECKING:
@@ -44,6 +45,7 @@ class Result:
     arguments: tuple[str, ...] = ()
     """The options with which the command line would make this test."""
     program: str = "retrylab"
+    timelines: tuple[Timeline, ...] = ()
 
     @property
     def reasons(self) -> tuple[str, ...]:
@@ -82,7 +84,7 @@ class Result:
 
     def __str__(self) -> str:
         doubts = [f"{'Not judged' if self.findings else 'INCONCLUSIVE'}: {doubt}" for doubt in self.doubts]
-        blocks = [self._sweeps(), [*doubts, *self.notes], self._questions(), self._last_word()]
+        blocks = [self._sweeps(), self._retries(), [*doubts, *self.notes], self._questions(), self._last_word()]
         return printable("\n\n".join(filter(None, map("\n".join, blocks))))
 
     __repr__ = __str__
@@ -101,6 +103,11 @@ class Result:
             )
             yield from (f"  {line}".rstrip() for line in "\n\n".join(blocks).splitlines())
 
+    def _retries(self) -> Iterator[str]:
+        if self.timelines:
+            yield "How it retries, if the server stays down:"
+        yield from (f"  {line}" for timeline in self.timelines for line in timeline.lines())
+
     def _questions(self) -> Iterator[str]:
         for question in self.questions:
             yield f"{'Question' if self.findings else 'INCONCLUSIVE'}: {question.text}\n  {question.evidence}"
@@ -118,6 +125,7 @@ class Result:
         tried = {each.fault: {"trials": len(each.marks), "bad": each.bad} for each in self.sweeps}
         content = {"format": 1, "verdict": self.verdict, "findings": list(map(_plain, self.findings)), "tried": tried}
         content |= {"reasons": self.reasons, "notes": self.notes, "suggested": self.suggested}
+        content |= {"retries": [timeline.plain() for timeline in self.timelines]}
         return json.dumps(content, indent=2)
 
     def chart(self, title: str | None = None) -> "Chart | None":
@@ -131,6 +139,14 @@ class Result:
         }
         return plots.fault_strips(strips, title or f"The verdict is {self.verdict}") if strips else None
 
+    def retry_chart(self, title: str = "The attempts and the waits, if the server stays down") -> "Chart | None":
+        """Return the retry timeline. Return None if no request met an outage."""
+        if not (rows := {printable(name): spans for each in self.timelines for name, spans in each.rows().items()}):
+            return None
+        from retrylab import plots
+
+        return plots.calls_and_waits(rows, title)
+
     def html(self) -> str:
         """Return a page that needs no other file."""
         from retrylab.crashtest.report.page import page
@@ -139,7 +155,7 @@ class Result:
 
     def _repr_mimebundle_(self, **_: object) -> dict[str, Any]:
         shown = f"<pre>{html.escape(str(self), quote=False)}</pre>"
-        if strip := self.chart():
+        for strip in filter(None, [self.chart(), self.retry_chart()]):
             shown += (
                 f'\n<img width="810" alt="{html.escape(strip.description)}" src="data:image/png;base64,{strip.png}">'
             )

@@ -7,12 +7,13 @@ from retrylab.crashtest.changes import Action
 from retrylab.crashtest.compare.suggest import declare, entangled
 from retrylab.crashtest.declarations import Declaration, Flag
 from retrylab.crashtest.options import Fault, Options
-from retrylab.crashtest.outcomes import Harm, counted
+from retrylab.crashtest.outcomes import Harm, counted, duration
 from retrylab.crashtest.report import findings
 from retrylab.crashtest.report.parts import Mark, Question, Sweep
 from retrylab.crashtest.report.result import Result
+from retrylab.crashtest.report.timelines import timelines_of
 from retrylab.crashtest.trials.baseline import Baseline
-from retrylab.crashtest.trials.sweeps import Attempt, by_cause
+from retrylab.crashtest.trials.sweeps import MOST_REQUESTS, Attempt, by_cause
 from retrylab.crashtest.trials.wording import damage_of
 
 _LISTED = 5
@@ -38,17 +39,21 @@ _DECLARED = {
 def result_of(
     options: Options, baseline: Baseline, attempts: Sequence[Attempt], doubts: list[str], *, is_whole: bool = True
 ) -> Result:
+    attempts = sorted(attempts, key=lambda attempt: options.faults.index(attempt.fault))
     order = {id(attempt): place for place, attempt in enumerate(attempts)}
     causes = sorted(by_cause(attempts), key=lambda cause: order[id(cause[0])])
     causes = [sorted(cause, key=lambda attempt: order[id(attempt)]) for cause in causes]
     numbers = {id(attempt): number for number, cause in enumerate(causes, 1) for attempt in cause}
     sweeps = []
     for fault in options.faults:
-        ours = [attempt for attempt in attempts if attempt.fault is fault]
+        ours = [attempt for attempt in attempts if attempt.fault is fault and not attempt.removed]
         marks = tuple(_mark(each, numbers.get(id(each))) for each in ours if each.trial.reached)
-        if ours or is_whole:
-            sweeps.append(Sweep(fault, marks, len(ours) - len(marks)))
+        is_idle = fault is Fault.NETWORK and len(options.faults) > 1
+        if ours or (is_whole and not is_idle):
+            sweeps.append(Sweep(fault, marks, len(ours) - len(marks), has_invariant=bool(options.invariant)))
         doubts = [*doubts, *_untried(ours)]
+    if is_whole and not attempts and baseline.changes[Action.TALK]:
+        doubts = [*doubts, "No fault could be tried. Add kill to --faults."]
     questions = [] if options.check else list(_about_noise(options, baseline, attempts))
     notes = [
         *baseline.notes,
@@ -58,11 +63,12 @@ def result_of(
     return Result(
         options.command,
         tuple(sweeps),
-        tuple(findings.finding_of(cause, options.command) for cause in causes),
+        tuple(findings.finding_of(cause, options.command, baseline.points) for cause in causes),
         tuple(doubts),
         (*_about_differences(attempts), *questions),
         tuple(notes),
         options.arguments,
+        timelines=tuple(timelines_of(attempts)),
     )
 
 
@@ -136,8 +142,8 @@ def _listed(paths: Iterable[str]) -> str:
 def _sampled(options: Options, baseline: Baseline, attempts: Sequence[Attempt]) -> Iterator[str]:
     if options.faults == (Fault.AGAIN,):
         return
-    made = baseline.changes.total() - baseline.changes[Action.SYNC]
-    points = [point for point in baseline.points if point.moment.action is not Action.SYNC]
+    made = baseline.changes.total() - baseline.changes[Action.SYNC] - baseline.changes[Action.START]
+    points = [point for point in baseline.points if point.moment.action not in (Action.SYNC, Action.START)]
     if len(points) >= made:
         yield f"A clean run makes {counted(made, 'change')}, and the trials cover every one."
     else:
@@ -146,7 +152,12 @@ def _sampled(options: Options, baseline: Baseline, attempts: Sequence[Attempt]) 
         sample = f"a sample of {len(points)}, which covers {covers}"
         yield f"A clean run makes {made:,} changes. Faults were tried at {sample}."
 
-    if Fault.KILL in options.faults and (alike := len(points) - sum(each.fault is Fault.KILL for each in attempts)) > 0:
+    if Fault.NETWORK in options.faults and (requests := baseline.changes[Action.REQUEST]) > MOST_REQUESTS:
+        yield f"Network faults were tried at a sample of its {requests:,} requests, which covers every line and route."
+    if Fault.NETWORK in options.faults and baseline.changes[Action.TALK]:
+        yield "Network faults are tried only on plain HTTP, so none was tried on the rest of its traffic."
+    kills = sum(each.fault is Fault.KILL and not each.removed for each in attempts)
+    if Fault.KILL in options.faults and (alike := len(points) - kills) > 0:
         yield f"No kill was needed after {counted(alike, 'change')} that left every file as it was."
 
 
@@ -167,5 +178,12 @@ def _passed_over(options: Options, baseline: Baseline, attempts: Sequence[Attemp
     harmful.update(ask.damage.path for trial in trials for ask in trial.judgement.asks)
     if litter := {name for trial in trials if not trial.is_bad for name in trial.litter} - harmful:
         yield f"Temporary files that a rerun leaves behind, which do not block the job: {_listed(litter)}."
+    if baseline.pace.skipped:
+        yield f"A clean run waits for {duration(baseline.pace.skipped)}. The clock skipped ahead over those waits."
+    if options.services and not options.check:
+        yield (
+            "The services were judged by the requests that they got, and were trusted to honour Idempotency-Key. "
+            "To look at what they hold, give a --check."
+        )
     if Fault.POWER in options.faults:
         yield "The power cut is a model of one common outcome: every name stays, and unsynced content is gone."

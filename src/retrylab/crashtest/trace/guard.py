@@ -8,7 +8,9 @@ import sys
 from collections.abc import Container
 
 from retrylab.crashtest.changes import Action, Change
+from retrylab.crashtest.contain import layers
 from retrylab.crashtest.contain.layout import Layout
+from retrylab.crashtest.options import Options
 from retrylab.crashtest.trace import calls, kernel
 from retrylab.crashtest.trace.kernel import Rule
 
@@ -24,12 +26,23 @@ _EVERYDAY_FILE = re.compile(r"/__pycache__|^/var/lib/libuuid/")
 """Python and libuuid keep what they can there, and do without it."""
 _SEMAPHORE = re.compile(r"/dev/shm/sem\.[^/]+")
 
-_NO_NETWORK = "tries to use the network, and there is none. Stand a local file in for the service."
+_NO_NETWORK = (
+    "tries to use the network, and there is none. "
+    "Give it a stand-in with --api or --service, and point it at 127.0.0.1, as with --env."
+)
+_OWN_SERVER = (
+    "calls a server that it starts itself. That server dies with it, so a request that takes effect twice cannot be "
+    "seen. Start the server with --service, or judge the result with --check."
+)
 
 
 class Guard:
-    def __init__(self, layout: Layout) -> None:
-        self._layout = layout
+    def __init__(self, layout: Layout, options: Options) -> None:
+        self._layout, self._has_check, self._has_services = layout, bool(options.check), bool(options.services)
+        self.system_paths: set[str] = set()
+        """What would have to be private for the changes that were refused."""
+        self._sockets: set[str] = set()
+        """The Unix sockets that the command has made itself."""
         self.names = {*_SOCKETS, *_ADMINISTRATION, *([] if layout.contained else [*_SIGNALS, "socket", "listen"])}
         self.rules = [Rule(name) for name in sorted(self.names)]
         self.doubts: dict[str, None] = {}
@@ -56,6 +69,7 @@ class Guard:
         if change.action is Action.LINK and self._layout.is_private(change.path):
             return -errno.EXDEV
         if not _EVERYDAY_FILE.search(outside):
+            self.system_paths.update(layers.wanted_for(change) if self._layout.contained else ())
             self.doubt(
                 f"tries to change {outside}, which is outside its copy. "
                 "Choose a --dir that holds it, or point the command into the folder, as with --env."
@@ -89,7 +103,9 @@ class Guard:
             self._semaphores.update([] if os.path.lexists(change.path) else [change.path])
         return all(path in self._semaphores for path in (change.path, change.source) if path)
 
-    def answer_call(self, tid: int, name: str, arguments: list[int], family: Container[int]) -> int | None:
+    def answer_call(
+        self, tid: int, name: str, arguments: list[int], family: Container[int], only_looks: bool
+    ) -> int | None:
         if name in _ADMINISTRATION:
             self.doubt(f"calls {name}, whose effect is not in its folder.")
             return -errno.EPERM
@@ -119,9 +135,11 @@ class Guard:
             place, length = (int.from_bytes(part, sys.byteorder) for part in (header[:8], header[8:]))
         else:
             place, length = arguments[4:6] if name == "sendto" else arguments[1:3]
-        return self._answer_address(tid, kernel.read(tid, place, min(length, 128)), name == "bind") if place else None
+        if not place:
+            return None
+        return self._answer_address(tid, kernel.read(tid, place, min(length, 128)), name == "bind", only_looks)
 
-    def _answer_address(self, tid: int, address: bytes, binding: bool) -> int | None:
+    def _answer_address(self, tid: int, address: bytes, binding: bool, only_looks: bool) -> int | None:
         kind = int.from_bytes(address[:2], sys.byteorder)
         if kind in (socket.AF_INET, socket.AF_INET6, socket.AF_UNSPEC) and not self._layout.contained:
             if not (binding and address[2:4] == bytes(2)):  # To bind any free port is how a library asks about IPv6.
@@ -130,8 +148,10 @@ class Guard:
         if kind in (socket.AF_INET, socket.AF_INET6):
             if binding:
                 self._ports.add(address[2:4])
-            elif not (_is_loopback(kind, address) and self._ports & {address[2:4], bytes(2)}):
+            elif not (is_loopback(kind, address) and self._ports & {address[2:4], bytes(2)}):
                 self.doubt(_NO_NETWORK)
+            elif not self._has_check:
+                self.doubt(_OWN_SERVER)
             return None  # The sandbox's network holds nothing else.
         if kind != socket.AF_UNIX:
             return None if kind in (socket.AF_UNSPEC, socket.AF_NETLINK) else -errno.EACCES
@@ -139,6 +159,10 @@ class Guard:
             return None if self._layout.contained else -errno.ECONNREFUSED
         path = calls.resolve(tid, -100, name, True)
         if self._layout.is_private(path) and (binding or os.path.exists(path) or not path.startswith("/run/")):
+            if binding:
+                self._sockets.add(path)
+            elif os.path.exists(path) and self._has_services and not only_looks and path not in self._sockets:
+                self.doubt(f"reaches a service at {path}, where its requests cannot be seen. Point it at 127.0.0.1.")
             return None
         if not _EVERYDAY_SOCKET.search(path):
             self.doubt(f"tries to reach a service at {path}, and what it would do there cannot be tried.")
@@ -150,7 +174,7 @@ def _is_local(tid: int, descriptor: int) -> bool:
     return os.getxattr(f"/proc/{tid}/fd/{calls.signed(descriptor)}", "system.sockprotoname").startswith(b"UNIX")
 
 
-def _is_loopback(kind: int, address: bytes) -> bool:
+def is_loopback(kind: int, address: bytes) -> bool:
     if kind == socket.AF_INET:
         return address[4:5] in (b"\x7f", b"\0")
     return address[8:23] == bytes(15) or address[8:21] == bytes(10) + b"\xff\xff\x7f"

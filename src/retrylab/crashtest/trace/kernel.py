@@ -6,6 +6,7 @@ import functools
 import os
 import struct
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import NamedTuple
 
 import system_calls
@@ -29,7 +30,7 @@ ALL_CHILDREN = 0x40000000
 PARENT_DEATH_SIGNAL, CHILD_SUBREAPER, _SET_SECCOMP, _NO_NEW_PRIVILEGES = 1, 36, 22, 38
 
 _CONTINUE, _TO_RETURN, _MESSAGE, _GET_REGISTERS, _SET_REGISTERS = 7, 24, 0x4201, 0x4204, 0x4205
-_SEIZE, _LISTEN, _CALL_INFO = 0x4206, 0x4208, 0x420E
+_SEIZE, _INTERRUPT, _LISTEN, _CALL_INFO = 0x4206, 0x4207, 0x4208, 0x420E
 _GENERAL, _ARM_CALL_NUMBER = 1, 0x404
 _KILL_WITH_TRACER = 1 << 20
 _OPTIONS = 1 | _KILL_WITH_TRACER | sum(1 << event for event in (FORK, VFORK, CLONE, EXEC, SECCOMP))
@@ -77,6 +78,16 @@ def leave_stopped(tid: int) -> None:
     _libc.ptrace(_LISTEN, tid, None, None)
 
 
+def interrupt(tid: int) -> None:
+    """Bring a thread out of the call in which it waits."""
+    _libc.ptrace(_INTERRUPT, tid, None, None)
+
+
+def stack_pointer(tid: int) -> int:
+    _checked(_libc.ptrace(_CALL_INFO, tid, len(_buffer), _buffer))
+    return int(struct.unpack_from("Q", _buffer, 16)[0])
+
+
 def event_message(tid: int) -> int:
     _checked(_libc.ptrace(_MESSAGE, tid, None, _buffer))
     return int(struct.unpack_from("Q", _buffer)[0])
@@ -112,6 +123,11 @@ def answer(tid: int, value: int) -> None:
         _set_registers(tid, {_processor.number: -1, _processor.result: value})
 
 
+def set_result(tid: int, value: int) -> None:
+    """Change what a call returns, once it has been made."""
+    _set_registers(tid, {_processor.result: value})
+
+
 def set_length(tid: int, length: int) -> None:
     """Change how many bytes a `write` or a `pwrite` asks for."""
     _set_registers(tid, {_processor.third_argument: length})
@@ -128,6 +144,18 @@ def read(tid: int, address: int, length: int) -> bytes:
         return os.pread(memory, length, address)
     except (OSError, OverflowError):
         return b""
+    finally:
+        os.close(memory)
+
+
+def write(tid: int, address: int, data: bytes) -> None:
+    """A null or a bad address is left alone."""
+    if not address:
+        return
+    memory = os.open(f"/proc/{tid}/mem", os.O_WRONLY)
+    try:
+        with suppress(OSError, OverflowError):
+            os.pwrite(memory, data, address)
     finally:
         os.close(memory)
 

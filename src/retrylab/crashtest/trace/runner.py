@@ -3,18 +3,26 @@
 import threading
 import time
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
+from retrylab.crashtest.changes import Sent
 from retrylab.crashtest.contain.copy import Copy
 from retrylab.crashtest.contain.layout import Layout
+from retrylab.crashtest.contain.states import State
 from retrylab.crashtest.options import Options
 from retrylab.crashtest.outcomes import Exit
 from retrylab.crashtest.trace.runs import Run, Watcher
 from retrylab.crashtest.trace.tracer import Tracer
 
+if TYPE_CHECKING:
+    from retrylab.crashtest.contain.services import Services
+
 _GRACE = 2.0
 """Seconds for which processes that outlive the command may sit idle before they count as daemons."""
 _COARSE_CLOCK = 0.02
+LONGEST_WAIT = 3600
+"""The clock skips at most so many seconds in one run, beyond what a clean run waits."""
+_MOST_SKIPS = 2000
 
 
 class Pace(NamedTuple):
@@ -27,15 +35,46 @@ class Pace(NamedTuple):
     """How a second run in a row exits."""
     takes_hooks: bool = False
     """Whether the command behaves the same with the hooks that name its lines."""
+    skipped: float = 0
+    """The seconds that the clock has skipped. If there are any, it skips in every trial."""
+    skips: int = 0
+    needs_real_time: bool = False
+    """Whether the command waits for a service that really takes time."""
 
 
 class Runner:
-    def __init__(self, layout: Layout, options: Options, environment: dict[str, str]) -> None:
-        self.layout, self.options, self._environment = layout, options, environment
+    def __init__(
+        self, layout: Layout, options: Options, environment: dict[str, str], services: "Services | None"
+    ) -> None:
+        self.layout, self.options, self._environment, self._services = layout, options, environment, services
         self.copy = Copy(layout)
-        self.tracer = Tracer(layout, self.copy.touch)
+        self.tracer = Tracer(layout, options, self.copy.touch)
         self.pace = Pace()
         self.last_idle = 0.0
+        self.always_skips = False
+
+    def reset(self, state: State | None = None, sent: Sequence[Sent] = (), *, skips: bool = False) -> None:
+        """Begin a trial, from the folder as it was given or from a snapshot. Each service starts afresh.
+
+        With `skips`, the clock skips waits even if a clean run has none.
+        """
+        if self._services:
+            self._services.stop()
+            self.copy.unseen()  # The services are not traced, so their files must be looked for.
+        self.copy.restore(state or {})
+        skips = (skips or self.always_skips or bool(self.pace.skipped)) and not self.pace.needs_real_time
+        self.tracer.clock.reset(is_on=skips, ahead=0 if state is None else self.pace.skipped)
+        if self.tracer.front:
+            self.tracer.front.reset(sent, self._services.start() if self._services else {})
+
+    @property
+    def sent(self) -> tuple[Sent, ...]:
+        """The requests that have taken effect in this trial."""
+        return tuple(self.tracer.front.backend.sent) if self.tracer.front else ()
+
+    @property
+    def secrets(self) -> frozenset[str]:
+        return frozenset(self.tracer.front.backend.secrets if self.tracer.front else ())
 
     def start(self, watcher: Watcher | None = None, command: Sequence[str] = (), *, later: bool = False) -> Run:
         """`later` is for a run that follows another in the same copy."""
@@ -47,10 +86,17 @@ class Runner:
         """Unless `patient`, give up on runs that have slept for much longer than a clean one does."""
         slept = {run: run.idle for run in runs}
         ended: dict[Run, float] = {}
+        clock, pace, ahead = self.tracer.clock, self.pace, self.tracer.clock.ahead
+        clock.allow(2 * len(runs) * pace.skipped + (LONGEST_WAIT if patient else 5))
+
+        def only_polls() -> bool:
+            """Each skip costs a little real time, so a loop of short sleeps is not followed for a whole hour."""
+            is_many = bool(pace.seconds) and clock.skips > _MOST_SKIPS + 2 * len(runs) * pace.skips
+            return is_many and clock.ahead - ahead > self.options.timeout
 
         def is_over(run: Run) -> bool:
             if run.status is None:
-                return not patient and run.idle - slept[run] > 2 * self.pace.idle + 1
+                return clock.is_exhausted or only_polls() or (not patient and run.idle - slept[run] > 2 * pace.idle + 1)
             if not run.tasks:
                 return True
             idle = run.idle - ended.setdefault(run, run.idle)
@@ -66,9 +112,22 @@ class Runner:
                     f"leaves {left[0]} running, and what that would go on to do cannot be tried. "
                     "Have the command wait for it, or stop it."
                 )
+        if self.tracer.front:
+            self.tracer.front.serve()  # A command may end without waiting for its last reply.
+            self._doubt_the_unreadable(self.tracer.front.backend.unreadable)
         self.tracer.kill_all()
         self.tracer.guard.remove_semaphores(has_finished=all(run.status == 0 for run in runs))
-        return [run.close() for run in runs]
+        exits = [run.close() for run in runs]
+        if self._services:
+            self._services.require_alive()
+        return exits
+
+    def _doubt_the_unreadable(self, ports: set[int]) -> None:
+        for port in sorted(ports) if not self.options.check else ():
+            self.tracer.guard.doubt(
+                f"sends something other than plain HTTP to port {port}, such as TLS or a database's protocol. "
+                "Give a --check that asks the service whether all is well."
+            )
 
     def run(
         self, watcher: Watcher | None = None, command: Sequence[str] = (), *, later: bool = False, patient: bool = True

@@ -10,12 +10,13 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from retrylab.crashtest.changes import Action, Change
+from retrylab.crashtest.changes import Action, Change, Trouble
 from retrylab.crashtest.outcomes import Exit
 from retrylab.crashtest.trace import kernel
 from retrylab.crashtest.trace.lines import Position, Tracker
 
 _KEPT_OUTPUT = 2**16
+_PROGRESS = re.compile(rb"(?m)(?:^State|ctxt_switches):\s+(\w+)")
 _LOCKING = {str(kernel.NUMBERS[name]) for name in ("flock", "fcntl")}
 
 
@@ -27,6 +28,10 @@ class Watcher:
     wants_looks = False
     wants_writes = False
     """Without them, a file is taken to change when it is opened for writing."""
+    wants_starts = False
+    """Whether `after` also hears of each program that a child process starts."""
+    only_looks = False
+    """Whether the run is a check. Its requests are no changes, and meet no faults."""
     is_full = False
     """While this is set, writes fail with ENOSPC."""
 
@@ -43,22 +48,30 @@ class Watcher:
     def after(self, task: "Task", change: Change) -> None:
         """The change has been made, and its thread is still stopped."""
 
+    def trouble_for(self, request: Change) -> Trouble | None:
+        """Return what this request meets, in place of its proper reply."""
+        return None
+
 
 @dataclass(slots=True)
 class Task:
     """A thread."""
 
     tid: int
+    pid: int
     run: "Run"
     tracker: Tracker
     arguments: list[str] = field(default_factory=list)
     making: Change | None = None
     shortened: bool = False
 
-    @property
-    def program(self) -> str:
+    def learn_program(self) -> None:
         if not self.arguments:
             self.arguments = os.fsdecode(_proc(self.tid, "cmdline")).rstrip("\0").split("\0")
+
+    @property
+    def program(self) -> str:
+        self.learn_program()
         return os.path.basename(self.arguments[0])
 
     def shorten(self, length: int) -> None:
@@ -130,6 +143,13 @@ class Run:
             for descriptor in output, wait, go:
                 os.close(descriptor)
 
+    def numbered(self, task: Task, change: Change) -> Change:
+        """Fill in who makes a change, and how many of its kind came before it."""
+        change.program, change.by_a_child = task.program, task.pid != self.pid
+        self.counts[change.program, change.action] += 1
+        change.nth = self.counts[change.program, change.action]
+        return change
+
     def drain(self) -> None:
         with suppress(BlockingIOError):
             self._output = (self._output + os.read(self._pipe, 2**18))[-_KEPT_OUTPUT:]
@@ -142,6 +162,25 @@ class Run:
     @property
     def is_asleep(self) -> bool:
         return all(_proc(tid, "stat").rpartition(b") ")[2][:1] in b"STZ" for tid in self.tasks)
+
+    @property
+    def is_still(self) -> bool:
+        """Whether there has just been an instant at which every thread was waiting.
+
+        One look is not enough, because a thread that has been looked at can be woken by one that has not.
+        A process that has just ended is not waiting, because its parent wakes as soon as the tracer has noticed.
+        """
+        waiting, looks = b"St" if self.paused else b"S", []
+        outlived = {task.pid for task in self.tasks.values() if task.tid != task.pid}
+        for tid in [*self.tasks] * 2:
+            look = _PROGRESS.findall(_proc(tid, "status"))
+            if not look or look[0] not in waiting + b"Z" * (tid in outlived):
+                return False
+            # A thread calls itself asleep just before it sleeps. This file waits until it has really left the CPU.
+            if len(looks) < len(self.tasks) and _proc(tid, "syscall").startswith(b"running"):
+                return False
+            looks.append(look)
+        return looks[: len(self.tasks)] == looks[len(self.tasks) :]
 
     @property
     def holds_a_lock(self) -> bool:

@@ -8,14 +8,21 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain, compress
+from typing import TYPE_CHECKING
 
 from retrylab.crashtest.changes import Action, Change
 from retrylab.crashtest.contain.layout import Layout
-from retrylab.crashtest.trace import calls, kernel, lines
+from retrylab.crashtest.options import Options
+from retrylab.crashtest.trace import calls, clock, kernel, lines
 from retrylab.crashtest.trace.guard import Guard
 from retrylab.crashtest.trace.runs import Run, Task, Watcher
 
-_TICK = 0.02
+if TYPE_CHECKING:
+    from retrylab.crashtest.trace.front import Front
+
+_TICK, _FIRST_TICK = 0.02, 0.0002
+_LONG_HANG, _MANY_SKIPS = 60, 500
+"""After so many seconds or skips in a hang, the clock skips in longer steps, and may pass a deadline by a tenth."""
 _NEWS = {signal.SIGCHLD, signal.SIGIO}
 _NO_REPLACE = 1
 _OPENING = {Action.OPEN, Action.READ, Action.LOOK, Action.MAP, Action.CREATE, Action.EMPTY}
@@ -25,15 +32,20 @@ _HARMLESS = {Action.OPEN, Action.READ, Action.LOOK, Action.MAP}
 class Tracer:
     """Its process must have no other threads and no other children."""
 
-    def __init__(self, layout: Layout, touch: Callable[[Change], None]) -> None:
+    def __init__(self, layout: Layout, options: Options, touch: Callable[[Change], None]) -> None:
         self._layout, self._touch = layout, touch
-        self.guard = Guard(layout)
+        self.guard, self.clock = Guard(layout, options), clock.Clock(touch)
+        self.front: Front | None = None
         self._tasks: dict[int, Task] = {}
         self._early: set[int] = set()
         """New threads that stopped before their parent's report of them came."""
         self._filters: dict[tuple[bool, ...], kernel.Filter] = {}
         signal.pthread_sigmask(signal.SIG_BLOCK, _NEWS)
         kernel.prctl(kernel.CHILD_SUBREAPER, 1)
+        if options.has_servers:
+            from retrylab.crashtest.trace import front  # Its imports would slow down a test that has no server.
+
+            self.front = front.Front(self.clock, has_api=options.api)
 
     def start(self, command: Sequence[str], environment: Mapping[str, str], watcher: Watcher) -> Run:
         # Python's hook says where it is by writing.
@@ -42,21 +54,24 @@ class Tracer:
             watcher.wants_reads,
             watcher.wants_looks,
             watcher.wants_writes or watcher.wants_lines,
+            self.clock.is_on,
         )
         if wants not in self._filters:
-            extra = chain.from_iterable(compress([lines.RULES, calls.READS, calls.LOOKS, calls.WRITES], wants))
+            extra = chain.from_iterable(
+                compress([lines.RULES, calls.READS, calls.LOOKS, calls.WRITES, clock.RULES], wants)
+            )
             self._filters[wants] = kernel.Filter([*calls.RULES, *self.guard.rules, *extra], calls.ABSENT)
         run = Run(watcher)
         environment = lines.with_hooks(environment) if watcher.wants_lines else environment
         run.start(command, environment, self._layout.folder, self._filters[wants])
-        self._tasks[run.pid] = run.tasks[run.pid] = Task(run.pid, run, lines.Tracker())
+        self._tasks[run.pid] = run.tasks[run.pid] = Task(run.pid, run.pid, run, lines.Tracker())
         watcher.born(run.pid)
         return run
 
     def advance(self, runs: Sequence[Run], until: Callable[[], object], seconds: float) -> bool:
         """False if time ran out first. The tracer's own work is not counted."""
         deadline = time.monotonic() - time.process_time() + seconds
-        looked = time.monotonic()
+        looked, tick = time.monotonic(), _FIRST_TICK
         while not until():
             try:
                 tid, status = os.waitpid(-1, os.WNOHANG | kernel.ALL_CHILDREN)
@@ -65,9 +80,12 @@ class Tracer:
             if tid:
                 with suppress(ProcessLookupError):  # It was killed while it was stopped.
                     self._on_status(tid, status)
-            elif (news := signal.sigtimedwait(_NEWS, _TICK)) and news.si_signo == signal.SIGIO:
-                for run in runs:
-                    run.drain()
+                tick = _FIRST_TICK
+            elif not (self.front and self.front.serve()) and not (self.clock.is_on and self._pass_time(runs)):
+                tick = min(2 * tick, _TICK) if self.clock.can_skip else _TICK
+                if (news := signal.sigtimedwait(_NEWS, tick)) and news.si_signo == signal.SIGIO:
+                    for run in runs:
+                        run.drain()
             if (now := time.monotonic()) - looked >= _TICK:
                 for run in runs:
                     run.drain()
@@ -76,6 +94,23 @@ class Tracer:
                 if now - time.process_time() > deadline:
                     return False
         return True
+
+    def _pass_time(self, runs: Sequence[Run]) -> bool:
+        """End the waits that are due, and skip ahead if only time can change anything. Return whether it did either."""
+        if self.clock.wake():
+            return True
+        has_ended = all(run.status is not None for run in runs)
+        if has_ended or not self.clock.can_skip or (self.front and self.front.is_busy):
+            return False
+        if not all(run.is_still for run in runs) or (self.front and self.front.serve()):
+            return False
+        hung_for = self.front and self.front.hung_for
+        is_long = hung_for and (hung_for > _LONG_HANG or self.clock.skips > _MANY_SKIPS)
+        if self.clock.skip(hung_for / 10 if hung_for and is_long else 0):
+            return True
+        # With a request hung, it waits for a reply that will never come, and for nothing else.
+        self.clock.is_exhausted = hung_for is not None
+        return self.clock.is_exhausted
 
     def unpause(self, run: Run) -> None:
         run.paused = False
@@ -92,6 +127,9 @@ class Tracer:
                 doomed = [tid] if os.WIFSTOPPED(status) else []
         self._tasks.clear()
         self._early.clear()
+        self.clock.forget_all()
+        if self.front:
+            self.front.close_all()
 
     def _on_status(self, tid: int, status: int) -> None:
         task = self._tasks.get(tid)
@@ -108,11 +146,14 @@ class Tracer:
         elif event == kernel.SECCOMP:
             self._on_call(task)
         elif stop == kernel.RETURNING:
-            self._on_return(task)
+            if not self.clock.on_return(tid):
+                self._on_return(task)
         elif event in (kernel.FORK, kernel.VFORK, kernel.CLONE):
             new = kernel.event_message(tid)
             tracker = task.tracker.fork(tid, thread=event == kernel.CLONE)
-            self._tasks[new] = task.run.tasks[new] = Task(new, task.run, tracker, task.arguments)
+            self._tasks[new] = task.run.tasks[new] = Task(
+                new, task.pid if event == kernel.CLONE else new, task.run, tracker, task.arguments
+            )
             task.run.watcher.born(new)
             if new in self._early:
                 self._early.remove(new)
@@ -122,13 +163,23 @@ class Tracer:
             if (former := kernel.event_message(tid)) != tid:
                 self._forget(self._tasks[former])
             task.arguments, task.tracker = [], task.tracker.execute()
+            self._on_exec(task)
             kernel.resume(tid)
         elif event == kernel.STOP and stop != signal.SIGTRAP:
             kernel.leave_stopped(tid)
         else:
             kernel.resume(tid, 0 if event else stop)
 
+    def _on_exec(self, task: Task) -> None:
+        run = task.run
+        if self.clock.is_on:
+            with suppress(PermissionError):  # Its first call raises a doubt.
+                self.clock.on_exec(task.tid)
+        if run.watcher.wants_starts and task.pid != run.pid:
+            run.watcher.after(task, run.numbered(task, Change(Action.START, "")))
+
     def _forget(self, task: Task) -> None:
+        self.clock.forget(task.tid)
         del self._tasks[task.tid], task.run.tasks[task.tid]
         if task.run.changing is task:
             task.run.changing = None
@@ -146,8 +197,12 @@ class Tracer:
                 answer = arguments[2]
             elif name in lines.QUESTIONS and task.tracker.hear_bash(tid, arguments[lines.QUESTIONS[name]]):
                 task.run.last_position = task.tracker.position
+            elif name in clock.NAMES:
+                return self.clock.on_call(task, name, arguments)
+            elif name == "connect" and self.front and self.front.takes(task, arguments):
+                pass
             elif name in self.guard.names:
-                answer = self.guard.answer_call(tid, name, arguments, self._tasks)
+                answer = self.guard.answer_call(tid, name, arguments, self._tasks, task.run.watcher.only_looks)
             elif (path := calls.only_looks_at(tid, name, arguments))[:1] == "/" and not self._layout.is_private(path):
                 pass  # A program looks at hundreds of system files as it starts, and to resolve each would be slow.
             elif change := calls.decode(tid, name, arguments):
@@ -170,6 +225,8 @@ class Tracer:
         run = task.run
         if change.action in _OPENING:
             run.watcher.opened(task, change)
+        if self.clock.is_on and change.action not in (Action.READ, Action.LOOK):
+            self.clock.note(change)
         if change.action is Action.MAP or (change.action is Action.OPEN and not run.watcher.wants_writes):
             self._touch(change)
         attribute = kernel.read(task.tid, arguments[1], 5) if change.action is Action.ATTRIBUTE else b""
@@ -178,10 +235,7 @@ class Tracer:
             return kernel.resume(task.tid)
         if change.action in _HARMLESS or (change.action is Action.WRITE and _is_fifo(task, change)):
             return kernel.resume(task.tid)
-        change.program = task.program
-        run.counts[change.program, change.action] += 1
-        change.nth = run.counts[change.program, change.action]
-        self._make(task, change)
+        self._make(task, run.numbered(task, change))
 
     def _make(self, task: Task, change: Change) -> None:
         run = task.run
@@ -191,7 +245,7 @@ class Tracer:
         self._touch(change)
         if change.action is Action.WRITE and run.watcher.is_full and not task.shortened:
             kernel.answer(task.tid, -errno.ENOSPC)
-        elif change.action is Action.RENAME and self._layout.one_disk:
+        elif change.action is Action.RENAME:
             self._rename_across_mounts(task, change)
         if follow := follow or task.shortened:
             task.making = change
@@ -199,10 +253,11 @@ class Tracer:
         kernel.resume(task.tid, until_return=follow)
 
     def _rename_across_mounts(self, task: Task, change: Change) -> None:
-        """The sandbox makes /tmp a mount of its own. A rename out of it must work as it does on the real machine."""
-        old, new = (self._layout.behind_the_mounts(path) for path in (change.source, change.path))
-        if not (old and new) or len({path.startswith(f"{self._layout.own}/tmp") for path in (old, new)}) == 1:
+        """The sandbox makes each private folder a mount. A rename between two must work as on the real machine."""
+        source, target = self._layout.mount_of(change.source), self._layout.mount_of(change.path)
+        if not (source and target) or source == target or source.device != target.device:
             return
+        old, new = source.behind + change.source[len(source.path) :], target.behind + change.path[len(target.path) :]
         try:
             if change.flags == _NO_REPLACE and os.path.lexists(new):
                 raise FileExistsError(errno.EEXIST, new)

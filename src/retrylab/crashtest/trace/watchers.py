@@ -1,13 +1,15 @@
 """What the tracer is to do at each change, for each kind of run."""
 
 import os
-from collections.abc import Collection, Hashable
+import signal
+from collections.abc import Callable, Collection, Hashable
 from dataclasses import dataclass
 
-from retrylab.crashtest.changes import Action, Change, Moment, Usage
+from retrylab.crashtest.changes import NOT_A_FILE, Action, Change, Moment, Sent, Trouble, Usage
 from retrylab.crashtest.contain.copy import Copy
 from retrylab.crashtest.contain.layout import Layout, within
 from retrylab.crashtest.contain.states import State
+from retrylab.crashtest.trace import kernel
 from retrylab.crashtest.trace.calls import descriptor_state
 from retrylab.crashtest.trace.lines import Position
 from retrylab.crashtest.trace.power import Disk
@@ -17,13 +19,17 @@ MOST_CHANGES = 1_000_000
 _DISK_BLOCK = 4096
 
 
+class Checker(Watcher):
+    only_looks = True
+
+
 class Survey(Watcher):
     """Lists a clean run's changes, and how it uses each file."""
 
     wants_writes = True
 
-    def __init__(self, layout: Layout, *, reads: bool = False) -> None:
-        self._layout, self.wants_reads = layout, reads
+    def __init__(self, layout: Layout, *, reads: bool = False, starts: bool = False) -> None:
+        self._layout, self.wants_reads, self.wants_starts = layout, reads, starts
         self.changes: list[Change] = []
         self.usage = Usage()
         self.mapped: set[str] = set()
@@ -48,6 +54,8 @@ class Survey(Watcher):
     def after(self, task: Task, change: Change) -> None:
         if len(self.changes) < MOST_CHANGES:
             self.changes.append(change)
+        if change.action in NOT_A_FILE:
+            return
         paths = [self._layout.relative(path) for path in (change.path, change.source) if path]
         if change.action is not Action.SYNC:
             self.usage.changed.update(paths)
@@ -69,13 +77,25 @@ class Snapshot:
     killed: State
     cut: State | None
     """After a power cut."""
+    sent: tuple[Sent, ...]
 
 
 class Recorder(Survey):
     """Also keeps the state that a kill would leave, after each of the chosen changes."""
 
-    def __init__(self, layout: Layout, copy: Copy, chosen: set[Moment], *, power: bool, lines: bool) -> None:
-        super().__init__(layout)
+    def __init__(
+        self,
+        layout: Layout,
+        copy: Copy,
+        sent: Callable[[], tuple[Sent, ...]],
+        chosen: set[Moment],
+        *,
+        power: bool,
+        lines: bool,
+        starts: bool,
+    ) -> None:
+        super().__init__(layout, starts=starts)
+        self._sent = sent
         self._copy, self._chosen, self.wants_lines = copy, chosen, lines
         self._disk = Disk(copy) if power else None
         self._part = 0
@@ -115,7 +135,9 @@ class Recorder(Survey):
         if change.moment in self._chosen:
             state = self._copy.state()
             cut = self._disk.after_a_cut(state) if self._disk else None
-            self.snapshots.append(Snapshot(change, self._positions[-1][1], task.arguments, self._part, state, cut))
+            self.snapshots.append(
+                Snapshot(change, self._positions[-1][1], task.arguments, self._part, state, cut, self._sent())
+            )
 
 
 def _part_that_fits(task: Task, change: Change) -> int:
@@ -176,6 +198,45 @@ class DiskFiller(Watcher):
             if 0 < self._part < change.length:
                 task.shorten(self._part)
         return False
+
+
+class ChildKiller(Watcher):
+    """Kills one child process, just after it has started a program or made one change."""
+
+    wants_writes = wants_starts = True
+
+    def __init__(self, moment: Moment) -> None:
+        self._moment = moment
+        self.reached = False
+        self.changed: list[str] = []
+        """The paths that the run has changed, in order."""
+
+    def before(self, task: Task, change: Change) -> bool:
+        self.changed += change.source, change.path
+        return change.moment == self._moment
+
+    def after(self, task: Task, change: Change) -> None:
+        if change.moment == self._moment and change.by_a_child:
+            self.reached = True
+            kernel.signal_thread(task.tid, signal.SIGKILL)
+
+
+class Troublemaker(Watcher):
+    """Spoils one request. If the trouble `lasts`, it spoils every later one too."""
+
+    def __init__(self, moment: Moment, trouble: Trouble, *, lasts: bool) -> None:
+        self._moment, self._trouble, self._lasts = moment, trouble, lasts
+        self._has_begun = False
+        self.changed: list[str] = []
+        """The paths that the run has changed, in order."""
+
+    def before(self, task: Task, change: Change) -> bool:
+        self.changed += change.source, change.path
+        return False
+
+    def trouble_for(self, request: Change) -> Trouble | None:
+        self._has_begun = request.moment == self._moment or (self._has_begun and self._lasts)
+        return self._trouble if self._has_begun else None
 
 
 class Looker(Watcher):

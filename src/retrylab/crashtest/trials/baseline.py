@@ -1,5 +1,6 @@
 """The clean runs that come first: they give the states to expect, the noise, and a snapshot at each point."""
 
+import math
 import os
 import stat
 import time
@@ -7,7 +8,8 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from retrylab.crashtest.changes import NAMING, Action, Point
+from retrylab.crashtest.changes import NAMING, Action, Point, Sent
+from retrylab.crashtest.compare.effects import EffectJudge
 from retrylab.crashtest.compare.items import TIME, Item
 from retrylab.crashtest.compare.judge import CleanRun, Judge, Knowledge
 from retrylab.crashtest.compare.mask import Noise
@@ -18,10 +20,14 @@ from retrylab.crashtest.contain.states import Entry, State, digest
 from retrylab.crashtest.declarations import Declared, Flag, lineage
 from retrylab.crashtest.options import Fault, Options
 from retrylab.crashtest.outcomes import Exit
-from retrylab.crashtest.trace.runner import Pace, Runner, last_pid, next_second
+from retrylab.crashtest.secrets import route_of
+from retrylab.crashtest.trace.runner import LONGEST_WAIT, Pace, Runner, last_pid, next_second
 from retrylab.crashtest.trace.watchers import MOST_CHANGES, Recorder, Survey
 from retrylab.crashtest.trials import sampling
 from retrylab.crashtest.trials.points import Speller
+
+_WORTH_SKIPPING = 0.5
+"""Seconds of waiting in a clean run. The clock that skips makes every reading of the time slower."""
 
 
 class NoBaseline(Exception):
@@ -39,6 +45,7 @@ class Baseline:
     points: list[Point]
     killed: list[State]
     cut: list[State | None]
+    sent: list[tuple[Sent, ...]]
     """One of each for each point."""
     changes: Counter[Action]
     """All that a clean run makes, of which the points may be a sample."""
@@ -54,13 +61,10 @@ def measure(runner: Runner) -> Baseline:
     layout, copy, options = runner.layout, runner.copy, runner.options
     known = Knowledge(Noise(time.time(), map(layout.relative, copy.base)))
 
-    began = time.monotonic()
-    survey = Survey(layout, reads=True)
-    _require_clean(runner, runner.run(survey))
-    runner.pace, ended = Pace(time.monotonic() - began, runner.last_idle), time.time()
+    survey, ended = _first_run(runner), time.time()
     _doubt_the_unseen(runner, survey)
     known.ones.append(clean_run(runner, survey))
-    if not any(within(change.path, layout.folder) for change in survey.changes):
+    if not any(change.action is not Action.START for change in survey.changes):
         raise NoBaseline
 
     next_second(ended)  # So that whatever holds the time differs.
@@ -71,13 +75,16 @@ def measure(runner: Runner) -> Baseline:
 
     second_runs: list[Exit] = []
     for one in reversed(known.ones):
-        copy.restore(one.state)
+        return_to(runner, one, runs=1)
         second = Survey(layout, reads=not second_runs)
         second_runs.insert(0, runner.run(second, later=True))
         known.twos.insert(0, clean_run(runner, second))
     runner.pace = runner.pace._replace(second_status=second_runs[0].status)
     judge = Judge(layout, copy.base, known, options.declared)
     judge.learn(contents=not options.check)
+    effects = effect_judge(known, options)
+    for doubt in effects.doubts() if not options.check else ():
+        runner.tracer.guard.doubt(doubt)
 
     snapshots, speller = recorder.snapshots, Speller(layout, known.noise, options.command)
     rewritten = {path for path in survey.usage.emptied if judge.before.entry(path) and judge.ones[0].entry(path)}
@@ -88,13 +95,54 @@ def measure(runner: Runner) -> Baseline:
         [speller.point(each, rewritten) for each in snapshots],
         [each.killed for each in snapshots],
         [each.cut for each in snapshots],
+        [each.sent for each in snapshots],
         Counter(change.action for change in recorder.changes),
         second_runs,
         last_pid(),
-        _changes_something(judge.before, judge.ones[0], options),
+        effects.has_any
+        or any(each.action is Action.TALK for each in survey.changes)
+        or _changes_something(judge, options),
         [item._replace(lines=()) for item in left if item.randoms],
         list(dict.fromkeys([*_notes(judge.before, judge.ones[0], survey, layout.folder), *_unjudged(judge, options)])),
     )
+
+
+def _first_run(runner: Runner) -> Survey:
+    """Make the first clean run, and learn its pace. If it turns out to wait, start it again on a clock that skips."""
+
+    def attempt(*, skips: bool = False, most_idle: float = math.inf) -> tuple[Survey, Exit]:
+        runner.reset(skips=skips)
+        began, survey = time.monotonic(), Survey(runner.layout, reads=True, starts=Fault.CHILD in runner.options.faults)
+        run = runner.start(survey)
+        runner.wait(run, until=lambda: run.status is None and run.idle > most_idle)
+        pace = Pace(time.monotonic() - began, run.idle, skipped=clock.ahead, skips=clock.skips)
+        paces.append(pace)
+        return survey, runner.finish(run)[0]
+
+    clock, paces = runner.tracer.clock, list[Pace]()
+    survey, exit = attempt(most_idle=_WORTH_SKIPPING)
+    if exit.status is None and paces[-1].idle > _WORTH_SKIPPING:
+        survey, exit = attempt(skips=True)
+        if not exit.ok and runner.options.services:  # It may be waiting for a service, whose clock does not skip.
+            survey, exit = attempt()
+            paces[-1] = paces[-1]._replace(needs_real_time=True)
+    _require_clean(runner, exit)
+    runner.pace = paces[-1]
+    return survey
+
+
+def return_to(runner: Runner, clean: CleanRun, *, runs: int) -> None:
+    """Put everything as it was after so many clean runs. No snapshot holds a service, so then they are made again."""
+    if not runner.options.services:
+        runner.reset(clean.state, clean.sent)
+        return
+    runner.reset()
+    for number in range(runs):
+        runner.run(later=number > 0)
+
+
+def effect_judge(known: Knowledge, options: Options) -> EffectJudge:
+    return EffectJudge([run.sent for run in known.ones], known.noise.scrub, options.declared)
 
 
 def clean_run(runner: Runner, survey: Survey) -> CleanRun:
@@ -102,7 +150,7 @@ def clean_run(runner: Runner, survey: Survey) -> CleanRun:
     state, usage = runner.copy.state(), survey.usage
     paths = {path: os.path.join(runner.layout.folder, path) for path in usage.changed - {"."}}
     usage.gone = {name for name, path in paths.items() if not state.get(path) and path not in runner.copy.base}
-    return CleanRun(state, usage, Folder(runner.layout, runner.copy.base, state).repositories)
+    return CleanRun(state, usage, Folder(runner.layout, runner.copy.base, state).repositories, runner.sent)
 
 
 def _names_differ(known: Knowledge) -> bool:
@@ -112,6 +160,10 @@ def _names_differ(known: Knowledge) -> bool:
 
 
 def _require_clean(runner: Runner, exit: Exit) -> None:
+    if exit.status is None and runner.tracer.clock.is_exhausted:
+        raise NoBaseline(
+            f"A clean run does not finish: it waits for more than {LONGEST_WAIT // 60} minutes.", exit.output
+        )
     if exit.status is None:
         limit = f"{runner.options.timeout:g} s"
         raise NoBaseline(
@@ -128,7 +180,7 @@ def _doubt_the_unseen(runner: Runner, survey: Survey) -> None:
     for path in sorted(survey.mapped):
         if not path.endswith(("-shm", " (deleted)")):  # SQLite's index, which it rebuilds after a crash.
             doubt(f"writes to {path} through mmap, which makes no call at which to try a fault.")
-    for path in runner.copy.unseen()[:1]:
+    for path in [] if runner.options.services else runner.copy.unseen()[:1]:
         doubt(f"changed {runner.layout.relative(path)} in a way that cannot be seen.")
     if len(survey.changes) >= MOST_CHANGES:
         doubt(f"makes more than {MOST_CHANGES:,} changes, and only those were sampled. Give it less to do.")
@@ -139,12 +191,20 @@ def _record(runner: Runner, survey: Survey, end: State) -> Recorder:
     power = Fault.POWER in runner.options.faults
     changes = [change for change in survey.changes if power or change.action is not Action.SYNC]
     size = sum(entry.size for entry in end.values() if entry)
-    has_points = runner.options.faults != (Fault.AGAIN,)
+    has_points = runner.options.faults != (Fault.AGAIN,) or runner.options.has_servers
     chosen = sampling.choose(changes, size) if has_points else set()
 
     def attempt(*, lines: bool) -> tuple[Recorder, Exit]:
-        runner.copy.restore({})
-        recorder = Recorder(runner.layout, runner.copy, chosen, power=power, lines=lines)
+        runner.reset()
+        recorder = Recorder(
+            runner.layout,
+            runner.copy,
+            lambda: runner.sent,
+            chosen,
+            power=power,
+            lines=lines,
+            starts=survey.wants_starts,
+        )
         return recorder, runner.run(recorder)
 
     def steps(run: Survey) -> Counter[tuple[str, Action]]:
@@ -164,10 +224,11 @@ def _record(runner: Runner, survey: Survey, end: State) -> Recorder:
     return recorder
 
 
-def _changes_something(before: Folder, one: Folder, options: Options) -> bool:
+def _changes_something(judge: Judge, options: Options) -> bool:
     """Return whether a clean run does any work. To make a lock, a log, a cache or a folder for those is none."""
+    before, one = judge.before, judge.ones[0]
     parents = set(map(os.path.dirname, one.changed))
-    for path in filter(one.stands_for, one.changed):
+    for path in (each for each in one.changed if one.stands_for(each) and not judge.is_scratch(each)):
         old, new = before.entry(path), one.entry(path)
         if not options.check and any(options.declared.find(flag, path) for flag in (Flag.IGNORE, Flag.LOG)):
             continue
@@ -190,6 +251,7 @@ def _unjudged(judge: Judge, options: Options) -> Iterator[str]:
         return
     one, runs = judge.ones[0], judge.known.ones + judge.known.twos
     paths = {path for run in runs for path in run.usage.changed | run.usage.read}
+    paths |= {route_of(each.method, each.path) for run in runs for each in run.sent}
     for each in options.declared.each:
         is_inside_a_file = any(entry and entry.is_file for entry in map(one.entry, lineage(each.value)[:-1]))
         if each.flag is not Flag.REFUSAL and not (

@@ -5,15 +5,16 @@ import os
 from collections.abc import Callable, Sequence
 from typing import Concatenate, ParamSpec
 
-from retrylab.crashtest.changes import Moment
+from retrylab.crashtest.changes import Moment, Sent, Trouble
 from retrylab.crashtest.compare.judge import Judge, Knowledge
 from retrylab.crashtest.compare.unpack import Folder
+from retrylab.crashtest.contain.layout import within
 from retrylab.crashtest.contain.states import State
 from retrylab.crashtest.outcomes import Damage, Exit, Harm, Judgement, Trial, last_lines
 from retrylab.crashtest.trace.power import Disk
 from retrylab.crashtest.trace.runner import Pace, Runner
-from retrylab.crashtest.trace.watchers import DiskFiller, Looker, Pauser, Survey
-from retrylab.crashtest.trials import baseline
+from retrylab.crashtest.trace.watchers import Checker, ChildKiller, DiskFiller, Looker, Pauser, Survey
+from retrylab.crashtest.trials import baseline, network
 from retrylab.crashtest.trials.leftovers import Leftovers
 from retrylab.crashtest.trials.points import Speller
 from retrylab.crashtest.trials.races import run_race
@@ -28,7 +29,7 @@ def _trial(method: Callable[Concatenate["Trials", _P], Trial]) -> Callable[Conca
         with self._copy.contents.briefly():
             trial = method(self, *arguments, **named)
         said = trial.exit._replace(output="" if trial.exit.ok else self._speller.scrub(trial.exit.output))
-        return trial._replace(exit=said, doubts=tuple(self.doubts()))
+        return trial._replace(exit=said, doubts=tuple(self.doubts()), secrets=self.secrets())
 
     return tidy
 
@@ -41,6 +42,7 @@ class Trials:
 
     def __init__(self, runner: Runner) -> None:
         self._runner, self._copy = runner, runner.copy
+        self._removed: tuple[str, ...] = ()
 
     def baseline(self) -> baseline.Baseline | baseline.NoBaseline:
         try:
@@ -51,39 +53,72 @@ class Trials:
     def doubts(self) -> list[str]:
         return list(self._runner.tracer.guard.doubts)
 
+    def secrets(self) -> frozenset[str]:
+        return self._runner.secrets
+
+    def system_paths(self) -> set[str]:
+        return self._runner.tracer.guard.system_paths
+
+    def with_time_to_wait(self, name: str, *arguments: object) -> Trial:
+        """Make a trial on a clock that skips, so that a long wait has its chance to end. A service needs real time."""
+        self._runner.always_skips = not self._runner.options.services
+        try:
+            trial: Trial = getattr(self, name)(*arguments)
+        finally:
+            self._runner.always_skips = False
+        return trial
+
+    def without(self, leftovers: tuple[str, ...], name: str, *arguments: object) -> Trial:
+        """Make a trial in which these leftovers are removed before the rerun, as their owner would remove them."""
+        self._removed = tuple(os.path.join(self._runner.layout.folder, each) for each in leftovers)
+        try:
+            trial: Trial = getattr(self, name)(*arguments)
+        finally:
+            self._removed = ()
+        return trial._replace(judgement=Judgement(trial.judgement.damage))
+
     def prepare(self, known: Knowledge, pace: Pace, last_pid: int) -> None:
         runner = self._runner
         runner.pace = pace
         runner.use_up_pids(last_pid)
         self._judge = Judge(runner.layout, self._copy.base, known, runner.options.declared)
+        self._effects = baseline.effect_judge(known, runner.options)
         self._speller = Speller(runner.layout, known.noise, runner.options.command)
         self._leftovers = Leftovers(runner, known, self._judgement)
 
     @_trial
-    def inspect(self, state: State) -> Trial:
-        self._copy.restore(state)
-        return Trial(judgement=self._judgement())
+    def inspect(self, is_finished: bool) -> Trial:
+        """Try the user's own tests with no fault at all: the invariant before the job, or both after a clean run."""
+        if not is_finished:
+            self._runner.reset()
+            return Trial(judgement=Judgement(self._breach()))
+        baseline.return_to(self._runner, self._judge.known.ones[0], runs=1)
+        return Trial(judgement=Judgement(self._breach() + self._failed_check()))
 
     @_trial
     def again(self, exits: list[Exit], thorough: bool) -> Trial:
         judge, trials = self._judge, []
         for exit, one, two, run in zip(exits, judge.ones, judge.twos, judge.known.twos, strict=False):
-            if self._runner.options.check:
-                self._copy.restore(run.state)
-                trials.append(Trial(exit, self._judgement()))
+            options, breach = self._runner.options, tuple[Damage, ...]()
+            if options.check or options.invariant:
+                baseline.return_to(self._runner, run, runs=2)
+                breach = self._breach(Harm.CHECK)
+            if options.check:
+                files = Judgement(self._failed_check())
             else:
-                trials.append(Trial(exit, judgement_of(judge.compare(two, one, is_second_run=True))))
+                files = judgement_of(judge.compare(two, one, is_second_run=True))
+            trials.append(Trial(exit, _joined(self._effects.judge(run.sent), files, Judgement(breach))))
         return max(trials, key=lambda trial: (trial.is_bad, len(trial.judgement.asks)))
 
     @_trial
-    def rerun(self, state: State, thorough: bool) -> Trial:
-        self._copy.restore(state)
+    def rerun(self, state: State, sent: Sequence[Sent], thorough: bool) -> Trial:
+        self._runner.reset(state, sent)
         return self._rerun([], thorough, later=False)  # The snapshot is from an earlier second already.
 
     @_trial
     def kill(self, moment: Moment, power: bool, thorough: bool) -> Trial:
         """Kill it for real, where `rerun` starts from a snapshot."""
-        self._copy.restore({})
+        self._runner.reset()
         disk = Disk(self._copy) if power else None
         run = self._runner.start(pauser := Pauser(moment, disk=disk))
         self._runner.wait(run, until=lambda: pauser.reached)
@@ -96,36 +131,57 @@ class Trials:
 
     @_trial
     def race(self, moment: Moment, early: bool, thorough: bool) -> Trial:
-        self._copy.restore({})
+        self._runner.reset()
         trial = run_race(
             self._runner, Pauser(moment, early=early), self._leftovers.locks, self._speller.scrub, thorough
         )
         if not (trial.reached and trial.exit.ok):
             return trial
-        ended, (crashes, asks) = self._ended(trial.exit), trial.judgement
-        return ended._replace(judgement=Judgement(ended.judgement.damage + crashes, ended.judgement.asks + asks))
+        ended = self._ended(trial.exit)
+        return ended._replace(judgement=_joined(ended.judgement, trial.judgement))
 
     @_trial
     def full_disk(self, moment: Moment, part: int, thorough: bool) -> Trial:
-        self._copy.restore({})
+        self._runner.reset()
         # One that waits for space is stopped, as its owner would stop it.
         exit = self._runner.run(filler := DiskFiller(moment, part), patient=False)
-        if not filler.is_full:
+        return self._after_a_fault(exit, filler.changed, thorough) if filler.is_full else Trial(reached=False)
+
+    @_trial
+    def child(self, moment: Moment, thorough: bool) -> Trial:
+        self._runner.reset()
+        exit = self._runner.run(killer := ChildKiller(moment), patient=False)
+        return self._after_a_fault(exit, killer.changed, thorough) if killer.reached else Trial(reached=False)
+
+    @_trial
+    def network(self, moment: Moment, trouble: Trouble, lasts: bool, thorough: bool) -> Trial:
+        runner, scrub = self._runner, self._judge.known.noise.scrub
+        if not (troubled := network.run_in_trouble(runner, moment, trouble, scrub, lasts=lasts)):
             return Trial(reached=False)
+        exit, changed, retries, damage = troubled
+        trial = Trial(judgement=Judgement((damage,))) if damage else self._after_a_fault(exit, changed, thorough)
+        if lasts and trouble is Trouble.UNAVAILABLE and retries.waits:
+            retries = retries._replace(has_jitter=network.has_jitter(runner, moment, scrub, retries))
+        return trial._replace(retries=retries)
+
+    def _after_a_fault(self, exit: Exit, changed: Sequence[str], thorough: bool) -> Trial:
+        """Judge a run that has lived through a fault. If it reports success, its result must be right already."""
         hidden = Judgement()
         if exit.ok:
             state = self._copy.state()
             if (hidden := self._judgement()).damage:
                 return Trial(exit, hidden, hidden=True)
+            if self._effects.judge(self._judge.known.twos[0].sent).damage:
+                return Trial(exit, hidden)  # Any second run repeats its requests, with or without this fault.
             self._copy.restore(state)  # The check may have changed it.
-        trial = self._rerun(filler.changed, thorough)
+        trial = self._rerun(changed, thorough)
         return trial._replace(judgement=trial.judgement._replace(asks=trial.judgement.asks + hidden.asks))
 
     def more_noise(self, runs: int) -> Knowledge | None:
         """Make fresh clean runs. If one differs from the others, learn from it, and return what is now known."""
         runner, known = self._runner, self._judge.known
         for _ in range(runs):
-            self._copy.restore({})
+            self._runner.reset()
             first, second = Survey(runner.layout), Survey(runner.layout)
             if runner.run(first).ok and self._judgement() != Judgement():
                 known.ones.append(baseline.clean_run(runner, first))
@@ -138,6 +194,12 @@ class Trials:
     def _rerun(self, changed: Sequence[str], thorough: bool, *, later: bool = True) -> Trial:
         """Run the command again, and judge the end. `changed` has the paths that the dead run changed, in order."""
         runner = self._runner
+        if breach := self._breach():
+            return Trial(judgement=Judgement(breach))
+        if self._removed:
+            state = self._copy.state()
+            kept = (path for path in state if not any(within(path, each) for each in self._removed))
+            self._copy.restore({path: state[path] for path in kept})
         looker = Looker(set(changed), lines=runner.pace.takes_hooks) if thorough else None
         runner.wait(run := runner.start(looker, later=later), patient=thorough)
         trial = self._ended(runner.finish(run)[0])
@@ -158,7 +220,8 @@ class Trials:
     def _ended(self, exit: Exit) -> Trial:
         """Judge the folder as a run has just left it, and whatever is left over in it."""
         state = self._copy.state()
-        judgement = Judgement() if exit.status is None else self._judgement()
+        breach = self._breach(Harm.CHECK)
+        judgement = Judgement() if exit.status is None else _joined(self._judgement(), Judgement(breach))
         blocks = self._leftovers.blocks(state, patient=exit.ok)
         if exit.ok and not judgement.damage:
             judgement = Judgement(blocks, judgement.asks + self._leftovers.signs(state))
@@ -166,9 +229,34 @@ class Trials:
         return Trial(exit, judgement, litter=self._leftovers.litter(state), blockers=blockers)
 
     def _judgement(self) -> Judgement:
-        if not (check := self._runner.options.check):
-            return judgement_of(self._judge.judge(Folder(self._runner.layout, self._copy.base, self._copy.state())))
-        if (exit := self._runner.run(command=check)).ok:
-            return Judgement()
+        effects = self._effects.judge(self._runner.sent)
+        if self._runner.options.check:
+            files = Judgement(self._failed_check())
+        else:
+            files = judgement_of(self._judge.judge(Folder(self._runner.layout, self._copy.base, self._copy.state())))
+        if any(each.harm is Harm.SENT_TWICE for each in effects.damage):  # It is the most telling damage.
+            return _joined(effects, files)
+        return _joined(files, effects)
+
+    def _failed_check(self) -> tuple[Damage, ...]:
+        return self._failure("check", self._runner.options.check, Harm.CHECK)
+
+    def _breach(self, harm: Harm = Harm.INVARIANT) -> tuple[Damage, ...]:
+        """Try the invariant, if there is one, and undo whatever it changes in the copy."""
+        if not (invariant := self._runner.options.invariant):
+            return ()
+        state = self._copy.state()
+        failure = self._failure("invariant", invariant, harm)
+        self._copy.restore(state)
+        return failure
+
+    def _failure(self, name: str, command: Sequence[str], harm: Harm) -> tuple[Damage, ...]:
+        if not command or (exit := self._runner.run(Checker(), command)).ok:
+            return ()
         said = self._speller.scrub(exit.output)
-        return Judgement((Damage(Harm.CHECK, "", f"the check {exit}", last_lines(said), output=said),))
+        return (Damage(harm, "", f"the {name} {exit}", last_lines(said), output=said),)
+
+
+def _joined(*judgements: Judgement) -> Judgement:
+    damage = tuple(each for judgement in judgements for each in judgement.damage)
+    return Judgement(damage, tuple(each for judgement in judgements for each in judgement.asks))

@@ -64,7 +64,7 @@ class Leftovers:
     def _is_stopped(self, start: State, patient: bool) -> bool:
         """Return whether a run from this start fails, or leaves some of its work untouched."""
         copy = self._runner.copy
-        copy.restore(start)
+        self._runner.reset(start)
         if not self._runner.run(patient=patient).ok:
             return True
         touched = set(map(self._name, copy.state()))

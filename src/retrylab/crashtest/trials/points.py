@@ -6,7 +6,7 @@ import re
 import shlex
 from collections.abc import Container, Sequence
 
-from retrylab.crashtest.changes import Action, Change, Line, Look, Point
+from retrylab.crashtest.changes import NOT_A_FILE, Action, Change, Line, Look, Point
 from retrylab.crashtest.compare.mask import Noise
 from retrylab.crashtest.contain.layout import Layout, within
 from retrylab.crashtest.trace.lines import Position
@@ -34,8 +34,9 @@ class Speller:
         is_inline = len(words) > 2 and words[1] == "-c" and change.program.endswith("sh")
         called = words[2] if is_inline else " ".join(shlex.quote(word) if " " in word else word for word in words)
         line = self._adjusted(self._line(snapshot.position), change, snapshot.position)
-        path, source = self.name(change.path) or "everything", self.name(change.source)
-        return Point(change.moment, path, source, line, called, snapshot.part, path in rewritten)
+        path = self.scrub(change.path) if change.action in NOT_A_FILE else self.name(change.path) or "everything"
+        source = self.name(change.source)
+        return Point(change.moment, path, source, line, called, snapshot.part, path in rewritten, change.by_a_child)
 
     def look(self, path: str, program: str, position: Position | None, end: Position | None) -> Look:
         """`end` is the last line of the run. If that comes just after the look, the lines between are the guard."""

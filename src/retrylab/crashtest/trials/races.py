@@ -32,6 +32,7 @@ def run_race(
         waits = second.idle > 1.5 * runner.pace.idle + 0.15 or (second.idle and second.waits_for_a_lock)
         return bool(waits or not second.tasks)
 
+    runner.tracer.clock.allow(1.5 * runner.pace.skipped)
     runner.tracer.advance([second], has_had_its_turn, min(5 * runner.pace.seconds + 2, runner.options.timeout))
     took_turns = second.status is not None
     runner.tracer.unpause(first)

@@ -4,16 +4,19 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 
-from retrylab.crashtest.changes import Action, Point
+from retrylab.crashtest.changes import Action, Point, Trouble
 from retrylab.crashtest.compare.items import shape
 from retrylab.crashtest.contain.pool import Job, Pool
 from retrylab.crashtest.contain.states import State
-from retrylab.crashtest.options import Fault
-from retrylab.crashtest.outcomes import Harm, Trial
+from retrylab.crashtest.options import Fault, Options
+from retrylab.crashtest.outcomes import BEFORE_A_RERUN, Harm, Trial
 from retrylab.crashtest.trials import sampling
 from retrylab.crashtest.trials.baseline import Baseline
 
-_MOST_RACES = 200
+_MOST_RACES, MOST_REQUESTS = 200, 40
+_ALWAYS_KILLED = Action.TIMES, Action.EMPTY, Action.REQUEST, Action.TALK
+_APART = (*BEFORE_A_RERUN, Harm.SENT_TWICE)
+"""Each of these needs a fix of its own, even where one line causes several."""
 
 
 @dataclass
@@ -26,6 +29,11 @@ class Attempt:
     early: bool = False
     """In a race, whether the pause is before the change."""
     part: int = 0
+    trouble: Trouble | None = None
+    lasts: bool = False
+    """Whether the trouble also meets every later request."""
+    removed: tuple[str, ...] = ()
+    """The leftovers that are removed before the rerun. Such a trial is made only after one that they have stopped."""
     trial: Trial = field(default_factory=Trial)
     is_made: bool = False
     unconfirmed: Trial | None = None
@@ -40,7 +48,7 @@ class Attempt:
         return (
             trial.hidden,
             shape(first.path),
-            first.harm if first.harm in (Harm.TORN, Harm.REPEATED) else None,
+            first.harm if first.harm in (Harm.TORN, Harm.REPEATED, *_APART) else None,
             shape("".join(first.detail)) if first.harm in (Harm.CHECK, Harm.CRASH) else "",
         )
 
@@ -51,13 +59,13 @@ class Attempt:
         return self.point.line or (shape(self.point.command), self.point.moment.action)
 
 
-def attempts_for(fault: Fault, baseline: Baseline) -> list[Attempt]:
-    points = [point for point in baseline.points if point.moment.action is not Action.SYNC]
+def attempts_for(fault: Fault, baseline: Baseline, options: Options) -> list[Attempt]:
+    points = [point for point in baseline.points if point.moment.action not in (Action.SYNC, Action.START)]
     match fault:
         case Fault.AGAIN:
             return [Attempt(fault, None, ("again", (baseline.second_runs,)))]
         case Fault.KILL | Fault.POWER:
-            return _crashes(fault, baseline)
+            return _crashes(fault, baseline, has_services=bool(options.services))
         case Fault.RACE:
             # A pause after one change is worth trying only if the command may look at something before its next.
             races = []
@@ -79,18 +87,54 @@ def attempts_for(fault: Fault, baseline: Baseline) -> list[Attempt]:
                 if point.moment.action is Action.WRITE
                 for part in sorted({0, point.part})
             ]
+        case Fault.NETWORK:
+            return _troubles([point for point in points if point.moment.action is Action.REQUEST])
+        case Fault.CHILD:
+            deaths = (point for point in baseline.points if point.by_a_child and point.moment.action is not Action.SYNC)
+            return [Attempt(fault, point, ("child", (point.moment,))) for point in deaths]
 
 
-def _crashes(fault: Fault, baseline: Baseline) -> list[Attempt]:
-    """One for each change that leaves something new."""
+def _troubles(requests: Sequence[Point]) -> list[Attempt]:
+    """Each request meets each trouble once. The first request to each route from each line also meets two outages."""
+
+    def site(point: Point) -> Hashable:
+        return point.line, shape(point.path)
+
+    attempts, sites = [], set()
+    for point in sampling.spread(requests, MOST_REQUESTS, site):
+        outages = () if site(point) in sites else (Trouble.UNAVAILABLE, Trouble.HANG)
+        sites.add(site(point))
+        for trouble, lasts in [*((each, False) for each in Trouble), *((each, True) for each in outages)]:
+            job = "network", (point.moment, trouble, lasts)
+            attempts.append(Attempt(Fault.NETWORK, point, job, trouble=trouble, lasts=lasts))
+    return attempts
+
+
+def _crashes(fault: Fault, baseline: Baseline, *, has_services: bool) -> list[Attempt]:
+    """One for each change that leaves something new. No snapshot holds a service, so then each kill is real."""
     power = fault is Fault.POWER
     attempts, last = [], None
-    for point, state in zip(baseline.points, baseline.cut if power else baseline.killed, strict=True):
+    for point, state, sent in zip(
+        baseline.points, baseline.cut if power else baseline.killed, baseline.sent, strict=True
+    ):
         assert state is not None
-        if (outline := _outline(state)) != last or point.moment.action in (Action.TIMES, Action.EMPTY):
-            attempts.append(Attempt(fault, point, ("rerun", (state,)), ("kill", (point.moment, power))))
+        if point.moment.action is Action.START:
+            continue
+        if (outline := _outline(state)) != last or point.moment.action in _ALWAYS_KILLED:
+            real = "kill", (point.moment, power)
+            attempts.append(Attempt(fault, point, real if has_services else ("rerun", (state, sent)), real))
         last = outline
     return attempts
+
+
+def behind_the_leftovers(attempts: Sequence[Attempt]) -> list[Attempt]:
+    """Plan each kill again whose rerun a leftover has stopped. A stale lock would otherwise hide every other fault."""
+    further = []
+    for each in attempts:
+        if each.fault is Fault.KILL and each.real and (names := each.trial.blockers) and not each.trial.exit.ok:
+            job, real = (("without", (names, name, *arguments)) for name, arguments in (each.job, each.real))
+            further.append(Attempt(each.fault, each.point, job, real, removed=names))
+    return further
 
 
 def _outline(state: State) -> dict[str, object]:
@@ -112,8 +156,7 @@ def _make_thoroughly(pool: Pool, attempts: Sequence[Attempt], tick: Tick) -> Non
     """Make bad trials again, with a real kill and the whole timeout. A wait that ends clears one. Any other that ends
     well this time is kept as unconfirmed, and so becomes a question.
     """
-    jobs = (attempt.real or attempt.job for attempt in attempts)
-    for place, trial in pool.share([(name, (*arguments, True)) for name, arguments in jobs]):
+    for place, trial in pool.share(list(map(_thorough_job, attempts))):
         attempt = attempts[place]
         was_cut_short = attempt.trial.exit.status is None
         if trial.reached and (trial.is_bad or was_cut_short):
@@ -121,6 +164,13 @@ def _make_thoroughly(pool: Pool, attempts: Sequence[Attempt], tick: Tick) -> Non
         elif trial.reached:
             attempt.trial, attempt.unconfirmed = trial, attempt.trial
         tick(attempt)
+
+
+def _thorough_job(attempt: Attempt) -> Job:
+    name, arguments = attempt.real or attempt.job
+    if attempt.trial.exit.status is None:
+        return "with_time_to_wait", (name, *arguments, True)
+    return name, (*arguments, True)
 
 
 def by_symptom(attempts: Sequence[Attempt]) -> list[list[Attempt]]:
@@ -135,7 +185,9 @@ def by_cause(attempts: Sequence[Attempt]) -> list[list[Attempt]]:
     """A symptom's first point is where the window opens. A loop opens one for each file, all on the same line."""
     causes: dict[Hashable, list[Attempt]] = defaultdict(list)
     for group in by_symptom(attempts):
-        causes[group[0].fault, group[0].site, group[0].trial.exit.ok] += group
+        first = group[0].trial
+        apart = [each.harm for each in first.judgement.damage[:1] if each.harm in _APART and first.exit.ok]
+        causes[group[0].fault, group[0].site, first.exit.ok, *apart] += group
     return list(causes.values())
 
 

@@ -21,7 +21,13 @@ def main(descriptor: int) -> None:
     gc.set_threshold(50_000)
     caller = Channel(descriptor)
     with suppress(EOFError):
-        trials = Trials(Runner(*caller.receive()))
+        layout, options, environment = caller.receive()
+        services = None
+        if options.services:
+            from retrylab.crashtest.contain.services import Services  # Its imports would slow down every other test.
+
+            services = Services(layout, options, environment, caller)
+        trials = Trials(Runner(layout, options, environment, services))
         while True:
             name, arguments = caller.receive()
             try:

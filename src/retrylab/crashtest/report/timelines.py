@@ -1,0 +1,82 @@
+"""How the command retries each request, as the outages of the `network` fault have shown."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from retrylab.crashtest.changes import Trouble
+from retrylab.crashtest.outcomes import Retries, counted, duration
+from retrylab.crashtest.trials.sweeps import Attempt
+
+_LISTED, _DRAWN = 8, 40
+_NO_WAIT = 0.005
+
+
+class Timeline(NamedTuple):
+    request: str
+    """Its route, and the line that sends it."""
+    refused: Retries
+    """When every attempt gets a 503."""
+    hung: Retries
+    """When no attempt is answered."""
+
+    @property
+    def worst_case(self) -> float | None:
+        """The seconds until the command ends, in the longer of the two outages. It is None if no end was seen."""
+        return max(self.refused.seconds, self.hung.seconds) if self.refused.ends and self.hung.ends else None
+
+    def lines(self) -> list[str]:
+        refused, hung = self.refused, self.hung
+        jitter = "" if not _waits(refused) else ", with jitter" if refused.has_jitter else ", with no jitter"
+        limit = f"with a time limit of {duration(max(hung.calls))}" if hung.ends or hung.waits else "with no time limit"
+        worst = "no end was seen" if self.worst_case is None else f"the job ends after {duration(self.worst_case)}"
+        return [
+            self.request,
+            f"  on a 503:    {_attempts(refused)}{_waits(refused)}{jitter}",
+            f"  on a hang:   {_attempts(hung)}, {limit}",
+            f"  worst case:  {worst}{', and jitter can make that longer' * (refused.has_jitter and hung.ends)}",
+        ]
+
+    def rows(self) -> dict[str, list[tuple[str, float]]]:
+        """Return its two outages in the form that `plots.calls_and_waits` draws."""
+        name = self.request.replace(", at ", "\n")
+        outages = {"503": self.refused, "hang": self.hung}
+        return {
+            f"{name}, {label}{'' if each.ends else ' (no end)'}": list(_spans(each)) for label, each in outages.items()
+        }
+
+    def plain(self) -> dict[str, object]:
+        return {
+            "request": self.request,
+            "attempts": len(self.refused.calls) if self.refused.ends and not self.refused.has_more else None,
+            "waits": [round(wait, 3) for wait in self.refused.waits],
+            "jitter": self.refused.has_jitter,
+            "worst_case": self.worst_case and round(self.worst_case, 1),
+        }
+
+
+def timelines_of(attempts: Sequence[Attempt]) -> Iterator[Timeline]:
+    outages = {(each.point, each.trouble): each.trial.retries for each in attempts if each.lasts}
+    for (point, trouble), refused in outages.items():
+        if point and trouble is Trouble.UNAVAILABLE and refused and (hung := outages.get((point, Trouble.HANG))):
+            place = f"{point.line.file}:{point.line.number}" if point.line else point.moment.program
+            yield Timeline(f"{point.path}, at {place}", refused, hung)
+
+
+def _attempts(retries: Retries) -> str:
+    if retries.waits and not retries.ends:
+        return "attempts without end"
+    return "over " * retries.has_more + counted(len(retries.calls), "attempt")
+
+
+def _waits(retries: Retries) -> str:
+    if not any(wait > _NO_WAIT for wait in retries.waits):
+        return ""
+    listed = ", ".join(duration(wait).removesuffix(" s") for wait in retries.waits[:_LISTED])
+    return f", after waits of {listed}{', …' if retries.waits[_LISTED:] else ''} s"
+
+
+def _spans(retries: Retries) -> Iterator[tuple[str, float]]:
+    for number, call in enumerate(retries.calls[:_DRAWN]):
+        if number:
+            yield "sleep", retries.waits[number - 1]
+        yield "call", call

@@ -1,0 +1,230 @@
+"""A clock that skips ahead while every process of the command is waiting, so that sleeps and timeouts cost nothing.
+
+A wait starts for real. When nothing else can happen, the clock jumps to the nearest deadline, and the tracer ends that
+wait as if its time had run out. The command reads the time through the tracer, so it sees the jump.
+"""
+
+import errno
+import math
+import os
+import signal
+import struct
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from retrylab.crashtest.changes import Action, Change
+from retrylab.crashtest.trace import kernel, waits
+from retrylab.crashtest.trace.kernel import Rule
+from retrylab.crashtest.trace.runs import Task
+
+_READING = {"clock_gettime", "gettimeofday", "time"}
+_ALARMS = {"alarm", "setitimer", "timer_create", "timer_settime"}
+_RECEIVE_TIMEOUT = 20
+_OUT_OF_REACH = [Rule("timerfd_settime"), Rule("setsockopt", 2, equals=_RECEIVE_TIMEOUT)]
+"""These set timers that stay in the kernel, and so cannot be skipped."""
+RULES = [*map(Rule, sorted({*_READING, *_ALARMS, "restart_syscall"})), *waits.RULES, *_OUT_OF_REACH]
+NAMES = {rule.name for rule in RULES}
+_INTERRUPTED = {-errno.EINTR, -512, -513, -514, -516}
+"""The last four ask the kernel to start the call again."""
+_PAIR = struct.Struct("qq")
+_SHORTCUT, _IGNORED = 33, 1
+"""Entries of the auxiliary vector: AT_SYSINFO_EHDR and AT_IGNORE."""
+
+
+@dataclass
+class _Timer:
+    began: float
+    deadline: float
+    call: tuple[str, Sequence[int]] = ("", ())
+    """The call that waits, unless this is an alarm."""
+    interval: float = 0
+    is_ending: bool = False
+
+
+class Clock:
+    def __init__(self, touch: Callable[[Change], None]) -> None:
+        self._touch = touch
+        self._waits: dict[int, _Timer] = {}
+        self._interrupted: dict[int, _Timer] = {}
+        self._alarms: dict[int, _Timer] = {}
+        self._last_reading: dict[int, float] = {}
+        self._real_timers: set[int] = set()
+        """The processes that have a timer which cannot be skipped."""
+        self.reset(is_on=False)
+
+    def reset(self, *, is_on: bool, ahead: float = 0) -> None:
+        self.is_on, self.ahead = is_on, ahead
+        self.waited = 0.0
+        """The length of all the waits that have run out. Unlike the time itself, it does not depend on the machine."""
+        self._waited_until = 0.0
+        self._stamps: dict[str, int] = {}
+        self._stamped_at = time.time_ns()
+        self.allow(0)
+
+    def allow(self, seconds: float) -> None:
+        """Let the clock skip so much from now on. A command that needs more makes `is_exhausted` true."""
+        self._limit, self.skips, self.is_exhausted = self.ahead + seconds, 0, False
+
+    def now(self) -> float:
+        return time.monotonic() + self.ahead
+
+    @property
+    def can_skip(self) -> bool:
+        return self.is_on and not (self.is_exhausted or self._real_timers)
+
+    def forget(self, tid: int) -> None:
+        for table in self._waits, self._interrupted, self._alarms, self._last_reading:
+            table.pop(tid, None)
+        self._real_timers.discard(tid)
+
+    def forget_all(self) -> None:
+        for tid in {*self._waits, *self._interrupted, *self._alarms, *self._last_reading, *self._real_timers}:
+            self.forget(tid)
+
+    def on_exec(self, tid: int) -> None:
+        """Hide the kernel's shortcut for reading the time, so that the new program makes real calls for it."""
+        start = kernel.stack_pointer(tid)
+        stack = kernel.read(tid, start, 2**18)
+        words = memoryview(stack[: len(stack) // 8 * 8]).cast("Q").tolist()
+        with suppress(ValueError, IndexError):  # The stack of a 32-bit program. Its first call raises a doubt.
+            place = words.index(0, words[0] + 2) + 1  # After the arguments and the environment.
+            while words[place]:
+                if words[place] == _SHORTCUT:
+                    kernel.write(tid, start + 8 * place, struct.pack("Q", _IGNORED))
+                place += 2
+        self._restamp()
+
+    def on_call(self, task: Task, name: str, arguments: list[int]) -> None:
+        """Answer or note one of the calls in `NAMES`, and let its thread go on."""
+        tid, answer = task.tid, None
+        if name in _READING:
+            answer = self._read(tid, name, arguments)
+        elif name in _ALARMS:
+            answer = self._set_alarm(task, name, arguments)
+        elif name == "setsockopt":
+            has_limit = any(kernel.read(tid, arguments[3], _PAIR.size))
+            self._real_timers.update([task.pid] if has_limit else [])
+        elif name == "timerfd_settime":
+            self._real_timers.add(task.pid)
+        else:
+            self._begin_wait(tid, name, arguments)
+        if answer is not None:
+            kernel.answer(tid, answer)
+        kernel.resume(tid, until_return=tid in self._waits)
+
+    def on_return(self, tid: int) -> bool:
+        """If this thread is returning from a wait, finish that and return True."""
+        if not (wait := self._waits.pop(tid, None)):
+            return False
+        was_interrupted = kernel.result(tid) in _INTERRUPTED
+        if wait.deadline <= self.now():
+            self._count(wait)
+            if was_interrupted:
+                waits.time_out(tid, *wait.call)
+        elif was_interrupted:
+            self._interrupted[tid] = wait
+        kernel.resume(tid)
+        return True
+
+    def wake(self) -> bool:
+        """End each wait and ring each alarm whose time has come. Return whether there was any."""
+        now = self.now()
+        due = [(tid, wait) for tid, wait in self._waits.items() if wait.deadline <= now and not wait.is_ending]
+        for tid, wait in due:
+            wait.is_ending = True
+            kernel.interrupt(tid)
+        ringing = [(pid, alarm) for pid, alarm in self._alarms.items() if alarm.deadline <= now]
+        for pid, alarm in ringing:
+            self._count(self._alarms.pop(pid))
+            if alarm.interval:
+                self._alarms[pid] = _Timer(now, now + alarm.interval, interval=alarm.interval)
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGALRM)
+        return bool(due or ringing)
+
+    def skip(self, at_least: float = 0) -> bool:
+        """Jump to the nearest deadline, or further. Call it only while all is still. Return False if there is none."""
+        timers = [*self._waits.values(), *self._alarms.values()]
+        if not timers:
+            return False
+        self.jump(max(min(timer.deadline for timer in timers) - self.now(), at_least))
+        return True
+
+    def jump(self, seconds: float) -> None:
+        if self.ahead + seconds > self._limit:
+            self.is_exhausted = True
+        else:
+            self._restamp()
+            self.ahead, self.skips = self.ahead + seconds, self.skips + 1
+            self.wake()
+
+    def note(self, change: Change) -> None:
+        """Remember a file that is being changed, so that it can be given this clock's time."""
+        self._stamps.setdefault(change.path, 0)
+
+    def _restamp(self) -> None:
+        """Move the time of each newly changed file ahead. Otherwise a fresh lock would look as old as the skip."""
+        since, self._stamped_at = self._stamped_at - 20_000_000, time.time_ns()  # File times are a little coarse.
+        for path, stamp in list(self._stamps.items()) if self.ahead else ():
+            with suppress(OSError):
+                found = os.lstat(path)
+                if found.st_mtime_ns != stamp and since <= found.st_mtime_ns <= time.time_ns():
+                    later = found.st_mtime_ns + int(self.ahead * 1e9)
+                    os.utime(path, ns=(found.st_atime_ns, later), follow_symlinks=False)
+                    self._stamps[path] = later
+                    self._touch(Change(Action.TIMES, path))
+
+    def _count(self, timer: _Timer) -> None:
+        self.waited += max(0, timer.deadline - max(timer.began, self._waited_until))
+        self._waited_until = max(self._waited_until, timer.deadline)
+
+    def _read(self, tid: int, name: str, arguments: list[int]) -> int | None:
+        kind = arguments[0] if name == "clock_gettime" else time.CLOCK_REALTIME
+        if kind not in waits.WALL_CLOCKS:
+            return None
+        self._last_reading[tid] = self.now()
+        seconds, nanoseconds = divmod(time.clock_gettime_ns(kind) + math.ceil(self.ahead * 1e9), 10**9)
+        if name == "clock_gettime":
+            kernel.write(tid, arguments[1], _PAIR.pack(seconds, nanoseconds))
+        elif name == "gettimeofday":
+            kernel.write(tid, arguments[0], _PAIR.pack(seconds, nanoseconds // 1000))
+        else:
+            kernel.write(tid, arguments[0], struct.pack("q", seconds))
+        return seconds if name == "time" else 0
+
+    def _begin_wait(self, tid: int, name: str, arguments: list[int]) -> None:
+        earlier = self._interrupted.pop(tid, None)
+        if earlier and name == "restart_syscall":
+            self._waits[tid] = earlier
+        elif name != "restart_syscall" and (limit := waits.limit_of(tid, name, arguments)):
+            began = now = self.now()
+            deadline = now + limit.seconds
+            if limit.clock is not None:
+                deadline -= time.clock_gettime(limit.clock) + self.ahead
+                began = self._last_reading.get(tid, now)
+            self._waits[tid] = _Timer(began, deadline, (name, arguments))
+
+    def _set_alarm(self, task: Task, name: str, arguments: list[int]) -> int | None:
+        """Keep a timer that sends SIGALRM here, in place of the kernel. Any other kind of timer stays real."""
+        tid, interval, seconds = task.tid, 0.0, float(arguments[0] & 0xFFFFFFFF)
+        if name == "timer_create":
+            plain = struct.pack("ii", signal.SIGALRM, 0)
+            is_plain = not arguments[1] or kernel.read(tid, arguments[1] + 8, 8) == plain
+            self._real_timers.update([] if is_plain else [task.pid])
+            return None
+        if name == "timer_settime" and (arguments[1] or task.pid in self._real_timers):
+            self._real_timers.add(task.pid)
+            return None
+        if name == "setitimer" and arguments[0] != signal.ITIMER_REAL:
+            return None
+        if name != "alarm":
+            new, old = arguments[1:3] if name == "setitimer" else arguments[2:4]
+            unit = 1e-6 if name == "setitimer" else 1e-9
+            interval, seconds = (waits.seconds_at(tid, new and new + each, unit) or 0 for each in (0, _PAIR.size))
+            kernel.write(tid, old, bytes(2 * _PAIR.size))
+        earlier, now = self._alarms.pop(task.pid, None), self.now()
+        if seconds:
+            self._alarms[task.pid] = _Timer(now, now + seconds, interval=interval)
+        return math.ceil(earlier.deadline - now) if earlier and name == "alarm" else 0
