@@ -25,7 +25,7 @@ jobs:
         if: runner.os == 'Linux'
         run: |
           sudo apt-get update
-          sudo apt-get install -y bubblewrap busybox-static jq
+          sudo apt-get install -y bubblewrap busybox-static jq redis-server
           sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - name: Install the programs, on macOS
         if: runner.os == 'macOS'

@@ -6,12 +6,11 @@ import signal
 import socket
 import subprocess
 import sys
-import time
 
 import pytest
 
 from retrylab.sandbox.families import marked, new_mark
-from tests.crashtest.scripts import ASIDE, TORN
+from tests.crashtest.scripts import ASIDE, TORN, until
 
 pytestmark = pytest.mark.slow
 either_way = pytest.mark.parametrize("uncontained", [False, True], ids=["contained", "uncontained"])
@@ -25,13 +24,6 @@ def everything_in(folder):
 def mark():
     """For the command's environment. Its daemons inherit it."""
     return new_mark()
-
-
-def until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 @either_way
@@ -103,7 +95,7 @@ def test_another_process_is_not_signalled(trial, uncontained):
 
 @either_way
 def test_a_timeout_leaves_no_process(trial, mark, uncontained):
-    result = trial("touch out; setsid sh -c 'sleep 600; :' & wait", timeout=1, env=mark, uncontained=uncontained)
+    result = trial("touch out; setsid sh -c 'while :; do :; done' & wait", timeout=1, env=mark, uncontained=uncontained)
     assert "does not finish in 1 s. Raise --timeout" in result.reasons[0]
     assert marked(mark) == []
 
@@ -120,7 +112,9 @@ def test_a_daemon_is_stopped_and_named(trial, mark, uncontained):
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda stop: stop.name)
 def test_an_interruption_leaves_no_process_and_no_file(folder, tmp_path, mark, stop, uncontained):
     (temp := tmp_path / "temp").mkdir()
-    (folder / "job").write_text(f"touch out; {'='.join(*mark.items())} setsid sh -c 'sleep 600; :' & wait")
+    (folder / "job").write_text(
+        f"touch out; {'='.join(*mark.items())} setsid sh -c 'sleep 600; :' & while :; do :; done"
+    )
     command = [sys.executable, "-m", "retrylab", "crashtest", *(["--uncontained"] if uncontained else []), "sh", "job"]
     with subprocess.Popen(
         command,

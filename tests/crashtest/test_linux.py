@@ -91,9 +91,8 @@ def test_everyday_libraries_work_uncontained(trial, work):
 @pytest.mark.parametrize("call", ["listen()", "bind(('127.0.0.1', 1))"])
 def test_uncontained_still_opens_no_port(trial, call):
     script = f"import socket\ntry: socket.socket().{call}\nexcept PermissionError: open('out', 'w')"
-    assert trial(script, "again", PYTHON, uncontained=True).reasons == (
-        "The command tries to use the network, and there is none. Stand a local file in for the service.",
-    )
+    [reason] = trial(script, "again", PYTHON, uncontained=True).reasons
+    assert reason.startswith("The command tries to use the network, and there is none.")
 
 
 def under_seccomp(folder, *arguments, path=os.environ["PATH"]):

@@ -12,12 +12,12 @@ import struct
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from retrylab.crashtest.changes import Action, Change
 from retrylab.crashtest.trace import kernel, waits
 from retrylab.crashtest.trace.kernel import Rule
-from retrylab.crashtest.trace.runs import Task
+from retrylab.crashtest.trace.runs import Run, Task
 
 _READING = {"clock_gettime", "gettimeofday", "time"}
 _ALARMS = {"alarm", "setitimer", "timer_create", "timer_settime"}
@@ -40,6 +40,8 @@ class _Timer:
     call: tuple[str, Sequence[int]] = ("", ())
     """The call that waits, unless this is an alarm."""
     interval: float = 0
+    run: Run | None = None
+    """Whose alarm it is."""
     is_ending: bool = False
 
 
@@ -139,7 +141,9 @@ class Clock:
         for pid, alarm in ringing:
             self._count(self._alarms.pop(pid))
             if alarm.interval:
-                self._alarms[pid] = _Timer(now, now + alarm.interval, interval=alarm.interval)
+                self._alarms[pid] = replace(alarm, began=now, deadline=now + alarm.interval)
+            elif alarm.run and alarm.run.paused:
+                alarm.run.was_held_too_long = True
             with suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGALRM)
         return bool(due or ringing)
@@ -226,5 +230,5 @@ class Clock:
             kernel.write(tid, old, bytes(2 * _PAIR.size))
         earlier, now = self._alarms.pop(task.pid, None), self.now()
         if seconds:
-            self._alarms[task.pid] = _Timer(now, now + seconds, interval=interval)
+            self._alarms[task.pid] = _Timer(now, now + seconds, interval=interval, run=task.run)
         return math.ceil(earlier.deadline - now) if earlier and name == "alarm" else 0

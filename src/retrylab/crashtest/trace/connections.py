@@ -120,8 +120,10 @@ class Connection:
         return self._task.run.numbered(self._task, Change(action, what))
 
     def _held(self) -> Steps:
-        while self._task.run.paused:
+        while (run := self._task.run).paused:
             yield
+            with suppress(BlockingIOError):
+                run.was_held_too_long |= not self._client.recv(1, socket.MSG_PEEK)  # The client has hung up.
 
     def _before(self, change: Change) -> Steps:
         yield from self._held()

@@ -10,7 +10,6 @@ from collections.abc import Container
 from retrylab.crashtest.changes import Action, Change
 from retrylab.crashtest.contain import layers
 from retrylab.crashtest.contain.layout import Layout
-from retrylab.crashtest.options import Options
 from retrylab.crashtest.trace import calls, kernel
 from retrylab.crashtest.trace.kernel import Rule
 
@@ -37,8 +36,8 @@ _OWN_SERVER = (
 
 
 class Guard:
-    def __init__(self, layout: Layout, options: Options) -> None:
-        self._layout, self._has_check, self._has_services = layout, bool(options.check), bool(options.services)
+    def __init__(self, layout: Layout, *, has_check: bool = False, has_services: bool = False) -> None:
+        self._layout, self._has_check, self._has_services = layout, has_check, has_services
         self.system_paths: set[str] = set()
         """What would have to be private for the changes that were refused."""
         self._sockets: set[str] = set()

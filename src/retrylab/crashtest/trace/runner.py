@@ -22,7 +22,7 @@ _GRACE = 2.0
 _COARSE_CLOCK = 0.02
 LONGEST_WAIT = 3600
 """The clock skips at most so many seconds in one run, beyond what a clean run waits."""
-_MOST_SKIPS = 2000
+_MOST_SKIPS, _A_MINUTE = 2000, 61
 
 
 class Pace(NamedTuple):
@@ -40,6 +40,8 @@ class Pace(NamedTuple):
     skips: int = 0
     needs_real_time: bool = False
     """Whether the command waits for a service that really takes time."""
+    keys_may_hold_times: bool = False
+    """Whether an Idempotency-Key may be made from the time. If so, each later run starts in a later minute."""
 
 
 class Runner:
@@ -62,8 +64,9 @@ class Runner:
             self._services.stop()
             self.copy.unseen()  # The services are not traced, so their files must be looked for.
         self.copy.restore(state or {})
-        skips = (skips or self.always_skips or bool(self.pace.skipped)) and not self.pace.needs_real_time
-        self.tracer.clock.reset(is_on=skips, ahead=0 if state is None else self.pace.skipped)
+        usual = self.pace.skipped + _A_MINUTE * self.pace.keys_may_hold_times
+        skips = (skips or self.always_skips or bool(usual)) and not self.pace.needs_real_time
+        self.tracer.clock.reset(is_on=skips, ahead=usual if skips and state is not None else 0)
         if self.tracer.front:
             self.tracer.front.reset(sent, self._services.start() if self._services else {})
 
@@ -78,8 +81,11 @@ class Runner:
 
     def start(self, watcher: Watcher | None = None, command: Sequence[str] = (), *, later: bool = False) -> Run:
         """`later` is for a run that follows another in the same copy."""
-        if self.pace.names_hold_times and later:  # Or two runs would share a name, as they would not a day apart.
-            next_second(time.time())
+        if later and self.pace.keys_may_hold_times and (clock := self.tracer.clock).is_on:
+            clock.allow(_A_MINUTE)
+            clock.jump(_A_MINUTE)
+        elif later and (self.pace.names_hold_times or self.pace.keys_may_hold_times):
+            next_second(time.time())  # Or two runs would share a name, as they would not a day apart.
         return self.tracer.start(command or self.options.command, self._environment, watcher or Watcher())
 
     def wait(self, *runs: Run, until: Callable[[], object] = bool, patient: bool = True) -> None:

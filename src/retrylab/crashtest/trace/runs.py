@@ -102,6 +102,8 @@ class Run:
         self.counts: Counter[tuple[str, Action]] = Counter()
         self.status: int | None = None
         self.paused = False
+        self.was_held_too_long = False
+        """Whether one of its own time limits ran out while it was paused."""
         self.changing: Task | None = None
         self.held: list[tuple[Task, Change | None]] = []
         """Threads that wait to make a change, or with None, to return from one."""
@@ -170,7 +172,8 @@ class Run:
         One look is not enough, because a thread that has been looked at can be woken by one that has not.
         A process that has just ended is not waiting, because its parent wakes as soon as the tracer has noticed.
         """
-        waiting, looks = b"St" if self.paused else b"S", []
+        waiting = b"St" if self.paused else b"S"
+        looks: list[list[bytes]] = []
         outlived = {task.pid for task in self.tasks.values() if task.tid != task.pid}
         for tid in [*self.tasks] * 2:
             look = _PROGRESS.findall(_proc(tid, "status"))

@@ -34,7 +34,8 @@ class Tracer:
 
     def __init__(self, layout: Layout, options: Options, touch: Callable[[Change], None]) -> None:
         self._layout, self._touch = layout, touch
-        self.guard, self.clock = Guard(layout, options), clock.Clock(touch)
+        self.guard = Guard(layout, has_check=bool(options.check), has_services=bool(options.services))
+        self.clock = clock.Clock(touch)
         self.front: Front | None = None
         self._tasks: dict[int, Task] = {}
         self._early: set[int] = set()

@@ -72,6 +72,7 @@ def measure(runner: Runner) -> Baseline:
     known.ones.append(clean_run(runner, recorder))
     timed = any(TIME in known.noise.spell(path) for path in survey.usage.changed - survey.usage.gone)
     runner.pace = runner.pace._replace(names_hold_times=timed or _names_differ(known), takes_hooks=recorder.wants_lines)
+    runner.pace = runner.pace._replace(keys_may_hold_times=_keys_may_hold_times(known))
 
     second_runs: list[Exit] = []
     for one in reversed(known.ones):
@@ -157,6 +158,11 @@ def _names_differ(known: Knowledge) -> bool:
     """Return whether two clean runs leave names that may hold a time of day, such as backup-093012."""
     first, second = (run.usage.changed - run.usage.gone for run in known.ones)
     return any(sum(map(str.isdigit, os.path.basename(path))) >= 6 for path in first - second)
+
+
+def _keys_may_hold_times(known: Knowledge) -> bool:
+    first, second = ({each.key for each in run.sent} for run in known.ones)
+    return first != second or any(TIME in known.noise.scrub(key) for key in first)
 
 
 def _require_clean(runner: Runner, exit: Exit) -> None:

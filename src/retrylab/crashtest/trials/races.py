@@ -41,6 +41,9 @@ def run_race(
     if stuck := [exit for exit in (paused, other) if exit.status is None]:
         return Trial(stuck[0])
 
+    if first.was_held_too_long and not paused.ok:  # The pause made it fail, so it gets the rerun that it would get.
+        paused = runner.run(later=True, patient=patient)
+
     accepted = {0, os.EX_TEMPFAIL, runner.pace.second_status, *map(int, runner.options.declared.values[Flag.REFUSAL])}
     damage, asks = [], []
     for who, exit in ("the paused copy", paused), ("the other copy", other):

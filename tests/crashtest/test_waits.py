@@ -1,0 +1,68 @@
+"""The clock skips ahead over waits. Each job here would take minutes on a real clock, and has a limit of 20 s."""
+
+import sys
+
+import pytest
+
+from tests.crashtest.scripts import API, ASIDE, TORN
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.mark.parametrize(("script", "verdict"), [(ASIDE, "safe"), (TORN, "unsafe")], ids=["safe", "unsafe"])
+def test_a_job_that_sleeps_is_judged(trial, script, verdict):
+    result = trial(f"sleep 45; sleep 30; sleep 60\n{script}", None, timeout=20)
+    assert result.verdict == verdict
+    assert "The clock skipped ahead over those waits" in str(result)
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "while ((SECONDS < 90)); do sleep 30; done",
+        "began=$(date +%s); sleep 90; (($(date +%s) - began >= 90))",
+        "mkfifo /tmp/$$; ! read -t 90 <> /tmp/$$; rm /tmp/$$",
+        "timeout 60 sleep 500 || [ $? = 124 ]",
+        "for n in 1 2 3 4 5; do timeout 100 sh -c 'sleep 60; seq 20000 | sort | cksum'; done",
+        "sleep 900; touch /tmp/$$; sleep 1; (($(date +%s) - $(stat -c %Y /tmp/$$) < 60)); rm /tmp/$$",
+    ],
+    ids=["SECONDS", "date", "read", "a watchdog fires", "no watchdog fires early", "a new file is young"],
+)
+def test_bash_sees_the_time_pass(trial, script):
+    assert trial(f"set -e\n{script}\ntouch out", "again,kill", timeout=20).verdict == "safe"
+
+
+@pytest.mark.parametrize(
+    "wait",
+    [
+        "time.sleep(90)",
+        "threading.Event().wait(90)",
+        "select.select([], [], [], 90)",
+        "asyncio.run(asyncio.sleep(90))",
+        "signal.signal(signal.SIGALRM, lambda *_: None); signal.alarm(90); signal.pause()",
+    ],
+)
+def test_python_sees_the_time_pass(trial, wait):
+    script = f"""
+        import asyncio, select, signal, threading, time
+        began = time.time(), time.monotonic()
+        {wait}
+        assert 90 <= time.time() - began[0] < 120 and 90 <= time.monotonic() - began[1] < 120
+        open("out", "w").close()
+    """
+    assert trial(script, program=sys.executable, timeout=20).verdict == "safe"
+
+
+def test_a_wait_without_end_is_named(trial):
+    assert "waits for more than 60 minutes" in trial("touch out; sleep 1d", timeout=20).reasons[0]
+
+
+@pytest.mark.parametrize(
+    "work",
+    [f"""curl -fsS -m 5 -H Idempotency-Key:a -d '{{"amount": 5}}' {API}/charges""", "timeout 10 touch out"],
+    ids=["request", "watchdog"],
+)
+def test_a_time_limit_that_runs_out_in_our_own_pause_is_no_crash(trial, needs, work):
+    needs("curl")
+    result = trial(f"set -e\nsleep 45\nexec 9>>lock\nflock -n 9 || exit 75\n{work}", "race", api=True, timeout=20)
+    assert result.verdict == "safe"
