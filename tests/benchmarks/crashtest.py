@@ -11,6 +11,7 @@ import time
 from pathlib import Path
 
 from retrylab.crashtest import crashtest
+from retrylab.faults.api import FakeAPI
 from retrylab.sandbox.families import family, usage
 from tests.benchmarks.release import LAST_RELEASE, ROOT, checkout_of
 from tests.crashtest import corpus
@@ -18,6 +19,14 @@ from tests.crashtest import corpus
 EXAMPLES = {"backup": "bash backup.sh", "etl": f"{sys.executable} etl.py", "make": "make"}
 REPEATS, UNTOUCHED, FILES = 3, 200, 300
 LOOP = 'for n in $(seq $1); do echo "row $n" > $n.txt; done'
+BILLING = """set -e
+curl -fsS -m 5 -o app.part "$1/artifact"
+mv app.part app.tar
+for n in $(seq 8); do
+    curl -fsS -m 5 -o receipt.part -H "Idempotency-Key: bill-$n" -d "{\\"amount\\": $n}" "$1/charges"
+    mv receipt.part "receipt-$n"
+done
+"""
 GIGABYTE = "set -e; head -c 1G /dev/zero > big.tmp; mv big.tmp big"
 
 
@@ -34,12 +43,12 @@ def plain_run(command, start):
         return cpu() - began
 
 
-def cost(command, folder, faults, repeats=REPEATS):
+def cost(command, folder, faults, repeats=REPEATS, **options):
     """The median CPU seconds and cores kept busy, and the number of trials."""
     samples = []
     for _ in range(repeats):
         began, clock = cpu(), time.monotonic()
-        [sweep] = crashtest(command, dir=folder, faults=faults).sweeps
+        [sweep] = crashtest(command, dir=folder, faults=faults, **options).sweeps
         samples.append((cpu() - began, (cpu() - began) / (time.monotonic() - clock)))
     return *map(statistics.median, zip(*samples, strict=True)), len(sweep.marks)
 
@@ -61,6 +70,20 @@ def sweeps(scratch):
             f"; {(whole - before) / (states * once):.2f}× without the {before:.2f} s of setting up and clean runs"
         )
         yield f"kill sweep of {job}", measured, "1.5×", ratio <= 1.5
+
+
+def with_the_api(folder):
+    """The peer is the same job with no tool, against a fake API in this process."""
+    folder.mkdir()
+    (folder / "job").write_text(BILLING)
+    with FakeAPI() as api:
+        once = statistics.median(plain_run(f"bash job {api.url}", folder) for _ in range(5 * REPEATS))
+    for fault in "kill", "network":
+        whole, _, trials = cost("bash job http://127.0.0.1:18090", folder, fault, api=True)
+        runs = trials * (2 if fault == "network" else 1)  # Such a trial is a run that meets trouble, and a rerun.
+        ratio = whole / (runs * once)
+        measured = f"{ratio:.2f}× the CPU of {runs} plain runs of {1000 * once:.0f} ms"
+        yield f"{fault} sweep of a billing job, with --api", measured, "2×", ratio <= 2
 
 
 def against_the_release(scratch, release):
@@ -136,6 +159,7 @@ def memory(folder):
 def speed():
     with tempfile.TemporaryDirectory() as name:
         yield from sweeps(scratch := Path(name))
+        yield from with_the_api(scratch / "billing")
         with checkout_of(LAST_RELEASE) as release:
             yield from against_the_release(scratch, release)
         yield from cores(scratch / "etl")

@@ -6,15 +6,17 @@ import subprocess
 import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from retrylab.crashtest import crashtest
 from tests.crashtest import corpus
-from tests.crashtest.scripts import answers
+from tests.crashtest.corpus import talking
+from tests.crashtest.scripts import API, answers
 
-TOOLS = "busybox cc flock git jq make node openssl perl rsync ruby savelog sqlite3 unzip xz zip"
+TOOLS = "busybox cc curl flock git jq make node openssl perl rsync ruby savelog sqlite3 unzip xz zip"
 TUNED = "first", "second", "third"
 
 
@@ -45,6 +47,15 @@ def _others(case):
     with tempfile.TemporaryDirectory() as name:
         run = _runner(case, case.make(Path(name, "start")), "race,full-disk")
         return _score(case, _score(case, "", partial(run, check=case.check)).after_yes, run)
+
+
+def _talking(killer, case):
+    with tempfile.TemporaryDirectory() as name:
+        with closing(talking.outcomes(case, killer, Path(name))) as outcomes:
+            truth = "safe" if all(outcomes) else "unsafe"
+        settings = {"PATH": f"{Path(sys.executable).parent}:{corpus.PATH}", "API": API}
+        run = _runner(case, case.make(Path(name, "start")), "again,kill,network")
+        return _score(case, truth, partial(run, api=True, env=settings))
 
 
 def _runner(case, folder, faults):
@@ -78,16 +89,19 @@ def _lacking():
     return [*(tool for tool in TOOLS.split() if not shutil.which(tool, path=corpus.PATH)), *absent]
 
 
-def accuracy(parts=("tuned", "real", "blind", "others")):
+def accuracy(parts=("tuned", "real", "blind", "others", "talking")):
     if lacking := _lacking():
         sys.exit(f"The corpus needs {', '.join(lacking)}, which this machine lacks.")
     corpora = {"tuned": TUNED, "real": ("debian", "real"), "blind": ("fourth",)}
     with tempfile.TemporaryDirectory() as name, ProcessPoolExecutor(2 * os.cpu_count()) as pool:
-        judge = partial(_kills, corpus.build_killer(Path(name)))
+        judge = partial(_kills, killer := corpus.build_killer(Path(name)))
         for part in parts:
             cases = [case for batch in corpora.get(part, TUNED) for case in corpus.batch(batch)]
             if part in corpora:
                 yield from _figures(f"{part}, again and kill", list(pool.map(judge, cases)))
+            elif part == "talking":
+                scores = pool.map(partial(_talking, killer), corpus.batch(part))
+                yield from _figures("talking, again, kill and network", list(scores))
             else:
                 safe = [case for case in cases if case.is_safe]
                 yield from _figures("tuned safe scripts, race and full-disk", list(pool.map(_others, safe)))

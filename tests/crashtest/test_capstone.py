@@ -43,3 +43,27 @@ def test_the_worked_deploy_is_safe(deploy):
     result, _ = deploy("solutions")
     result.assert_safe()
     assert [each.refused.has_jitter for each in result.timelines] == [True, True]
+
+
+@pytest.fixture
+def lesson(needs):
+    needs("curl", "flock")
+    return {cell.id: cell.source for cell in read(ROOT / "notebooks" / "10_capstone.ipynb").cells}
+
+
+def test_no_kill_of_the_lessons_deploy_ends_well(trial, lesson):
+    result = trial(lesson["tool-broken-deploy"].partition("\n")[2], api=True)
+    [kills] = result.sweeps
+    assert kills.bad == len(kills.marks) > 0
+    assert [(each.line, each.path) for each in result.findings] == [
+        (12, "42.tar"),
+        (15, "POST /charges"),
+        (5, "42.tar"),
+    ]
+
+
+def test_the_lessons_repair_is_safe(trial, lesson):
+    start = lesson["tool-broken-deploy"].partition("\n")[2].partition("if [ -e deploy.lock")[0]
+    result = trial(start + lesson["tool-answer"].split("```")[1].removeprefix("bash"), None, api=True)
+    result.assert_safe()
+    assert "with no jitter" in str(result)

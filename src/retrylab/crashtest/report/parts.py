@@ -26,8 +26,11 @@ _TRIALS = {
 
 
 def printable(text: str) -> str:
-    """Escape control characters, so that a file's name or a program's output cannot drive the terminal."""
-    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+    """Escape control characters, so that a file's name or a program's output cannot drive the terminal.
+
+    A byte that is not text is shown as that byte.
+    """
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1].replace("udc", "x"), text)
 
 
 @dataclass(frozen=True)

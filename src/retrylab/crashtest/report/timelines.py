@@ -40,9 +40,7 @@ class Timeline(NamedTuple):
         """Return its two outages in the form that `plots.calls_and_waits` draws."""
         name = self.request.replace(", at ", "\n")
         outages = {"503": self.refused, "hang": self.hung}
-        return {
-            f"{name}, {label}{'' if each.ends else ' (no end)'}": list(_spans(each)) for label, each in outages.items()
-        }
+        return {f"{name}, {label}{_caveat(each)}": list(_spans(each)) for label, each in outages.items()}
 
     def plain(self) -> dict[str, object]:
         return {
@@ -73,6 +71,12 @@ def _waits(retries: Retries) -> str:
         return ""
     listed = ", ".join(duration(wait).removesuffix(" s") for wait in retries.waits[:_LISTED])
     return f", after waits of {listed}{', …' if retries.waits[_LISTED:] else ''} s"
+
+
+def _caveat(retries: Retries) -> str:
+    if not retries.ends:
+        return " (no end)"
+    return f" (first {_DRAWN})" if retries.calls[_DRAWN:] else ""
 
 
 def _spans(retries: Retries) -> Iterator[tuple[str, float]]:
