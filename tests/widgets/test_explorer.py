@@ -83,7 +83,7 @@ def test_a_policy_that_never_returns_is_reported_and_stopped(monkeypatch):
         assert not thread.is_alive()
 
 
-def test_one_very_slow_side_does_not_flatten_the_other():
+def test_each_side_says_how_long_its_run_is():
     explorer = explore(lambda attempt, previous, rng: 2**attempt)
     explorer.change("strategy", "full", side=0)
     for side, shown in zip(explorer.sides, explorer.view()["sides"], strict=True):

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from retrylab.cli import author, crashtest, history, hub, instructor, laboratory, learner, submit
+from retrylab.cli import author, crashtest, history, hub, instructor, laboratory, learner, site, submit
 from retrylab.errors import Question, UsageError
 from retrylab.storage import explain
 
@@ -16,7 +16,7 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
-for commands in learner, history, submit, laboratory, crashtest, instructor, author, hub:
+for commands in learner, history, submit, laboratory, crashtest, instructor, site, author, hub:
     app.add_typer(commands.app)
 
 

@@ -10,13 +10,12 @@ from IPython.core.getipython import get_ipython
 from retrylab import plots
 from retrylab.errors import UsageError, unknown
 from retrylab.explorer.guard import try_policy
-from retrylab.explorer.run_data import horizon_of, run_data
+from retrylab.explorer.run_data import run_data
 from retrylab.explorer.settings import OF_A_SIDE, SHARED
 from retrylab.stampede import Policy, Run, Scenario, simulate, strategies
 from retrylab.text import printable
 from retrylab.widgets.screen import Data, Screen
 
-_SHARED_AXIS = 8  # If one side lasts longer than this many times the other, one axis would flatten the quick one.
 _by_cell: dict[str, "Explorer"] = {}
 
 
@@ -74,31 +73,27 @@ class Explorer:
             self._screen.refresh()
 
     def view(self) -> Data:
-        horizons = [horizon_of(run) for run in self.runs.values()] or [1.0]
-        are_apart = max(horizons) > _SHARED_AXIS * min(horizons)
-        scenario = self._scenario()
         return {
             "sliders": {name: asdict(each) | {"value": self.settings[name]} for name, each in SHARED.items()},
             "strategies": self._names,
-            "sides": [self._side_view(side, None if are_apart else max(horizons)) for side in self.sides],
-            "are_apart": are_apart,
-            "most": max([scenario.capacity, *(run.peak_in_flight for run in self.runs.values())]),
-            "tick": scenario.work,
+            "sides": list(map(self._side_view, self.sides)),
+            "tick": self._scenario().work,
         }
 
-    def _side_view(self, side: Side, horizon: float | None) -> Data:
-        why_not = ""
-        if side.strategy in self._own:
-            why_not = "Your own policy has no base or cap to set."
-        elif side.strategy == "fixed":
-            why_not = "A fixed wait is always 5 s, so it has no base or cap."
+    def why_no_sliders(self, strategy: str) -> str:
+        """Say why a base and a cap mean nothing to this strategy. Return "" if it uses them."""
+        if strategy in self._own:
+            return "Your own policy has no base or cap to set."
+        return "A fixed wait is always 5 s, so it has no base or cap." if strategy == "fixed" else ""
+
+    def _side_view(self, side: Side) -> Data:
         run = side.result
         return {
             "place": side.place,
             "strategy": side.strategy,
             "sliders": {name: asdict(each) | {"value": getattr(side, name)} for name, each in OF_A_SIDE.items()},
-            "why_not": why_not,
-            "run": run_data(run, horizon or horizon_of(run)) if isinstance(run, Run) else None,
+            "why_not": self.why_no_sliders(side.strategy),
+            "run": run_data(run) if isinstance(run, Run) else None,
             "trouble": "" if isinstance(run, Run) else run,
         }
 

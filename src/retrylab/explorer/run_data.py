@@ -10,7 +10,7 @@ from retrylab.plots.stampede import finishing_order
 from retrylab.stampede import Ending, Run, State
 
 COLUMNS = 282
-"""The load is sent as its highest value in each of so many slices of the time axis."""
+"""The load is sent as its highest value in each of so many slices of the run."""
 _UNITS = (1, "seconds"), (3600, "hours"), (86400, "days"), (365 * 86400, "years")
 
 
@@ -60,19 +60,16 @@ def _peaks(run: Run, horizon: float) -> NDArray[np.int64]:
     return peaks
 
 
-def horizon_of(run: Run) -> float:
-    """Return how many seconds a time axis needs to hold the whole run."""
-    return max(run.scenario.floor_s, float(run.end.max())) * 1.02
-
-
-def run_data(run: Run, horizon: float) -> dict[str, object]:
+def run_data(run: Run) -> dict[str, object]:
     """The arrays are little-endian, in base 64. Those about attempts are in the order in which the attempts began."""
+    horizon = max(run.scenario.floor_s, float(run.end.max())) * 1.02  # The seconds that its time axis must hold.
     size, unit = _unit(horizon)
     return {
         "summary": str(run),
         "totals": _totals(run),
         "clients": run.scenario.clients,
         "capacity": run.scenario.capacity,
+        "peak": run.peak_in_flight,
         "outage": run.scenario.outage,
         "horizon": horizon,
         "unit": {"size": size, "name": unit},

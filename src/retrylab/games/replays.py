@@ -170,7 +170,8 @@ class Replays:
         return next((_Request(moves, 1) for moves in following if moves not in self._known), None)
 
 
-def _prepare(packed: bytes, packed_guide: bytes) -> tuple[Rules, Guide, Referee]:
+def prepare(packed: bytes, packed_guide: bytes = b"") -> tuple[Rules, Guide, Referee]:
+    """Unpack a game in its sandbox. Without a guide, make the clean runs that give one."""
     replace_time_functions()
     rules = cast(Rules, pickling.unpack(packed)())
     referee = Referee(rules)
@@ -188,7 +189,7 @@ def _answer_requests(packed: bytes, packed_guide: bytes) -> None:
     replay: Callable[[_Request], dict[Moves, Position]]
     with ExitStack() as tables:
         try:
-            rules, guide, referee = _prepare(packed, packed_guide)
+            rules, guide, referee = prepare(packed, packed_guide)
             packed_guide, replay = cloudpickle.dumps(guide), _Replayer(rules, guide, referee, tables).replay
         except (CannotGoOn, UsageError) as error:
             replay = partial(_refuse, str(error))
@@ -234,6 +235,6 @@ def _search(packed: bytes, packed_guide: bytes, limit: float) -> Finding:
             child.parent.send(child.News(count))
 
     try:
-        return search(*_prepare(packed, packed_guide), limit, tell)
+        return search(*prepare(packed, packed_guide), limit, tell)
     except (CannotGoOn, UsageError) as error:
         return Finding(doubt=str(error))

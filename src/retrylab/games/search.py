@@ -23,9 +23,7 @@ from retrylab.games.table.world import SERVER_FAULTS
 LIMIT = 30.0
 """Seconds of computing, so that a busy machine searches as far as an idle one."""
 _FILE_TIMES = re.compile(r"[acm]time|-nt\b|-ot\b|-newer|-[acm]min|\bstat ")
-_SPARE_STEPS = (
-    12  # How many more steps than twice a clean run's a run may take, before it counts as going round a loop.
-)
+_SPARE_STEPS = 12
 
 
 @dataclass(frozen=True)
@@ -46,15 +44,24 @@ class _Node:
     next: dict[Move, "_Node"] = field(default_factory=dict)
 
 
+def most_steps(guide: Guide) -> int:
+    """Return how many steps a run may take, before it counts as going round a loop."""
+    return 2 * guide.most_steps + _SPARE_STEPS
+
+
+def keys_can_be_trusted(guide: Guide) -> bool:
+    """Return False if the code may ask when a file was changed, because a key says nothing of that."""
+    lines = (linecache.getline(*spot) for ran in guide.ran.values() for spot in ran)
+    return not any(map(_FILE_TIMES.search, lines))
+
+
 class _Search:
     def __init__(self, rules: Rules, guide: Guide, referee: Referee, on_progress: Callable[[int], object]) -> None:
         self._new_table = partial(Table, rules, guide, referee)
         self._rules, self._on_progress = rules, on_progress
-        self._most_steps = 2 * guide.most_steps + _SPARE_STEPS
+        self._most_steps = most_steps(guide)
         self.doubts = dict(guide.doubts)
-        # A key says nothing of when each file was changed. If the code may ask that, no two positions count as one.
-        lines = (linecache.getline(*spot) for ran in guide.ran.values() for spot in ran)
-        self._trusts_keys = not any(map(_FILE_TIMES.search, lines))
+        self._trusts_keys = keys_can_be_trusted(guide)
         with self._new_table() as table:
             self._root = _Node(table.standing(), (), frozenset())
         self.nodes = {self._root.standing.key: self._root}

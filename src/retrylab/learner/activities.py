@@ -48,16 +48,21 @@ def title_of(name: str) -> str:
     return re.sub(r"\b[^\W\d]", lambda letter: letter[0].upper(), words, count=1)
 
 
+def calls_in(source: str) -> list[tuple[Kind, str]]:
+    """Return the kind and the id of each activity in a cell's code."""
+    return [(Kind(call), called) for call, called in _CALL.findall(source)]
+
+
 def parts_of(lesson: str, originals: Originals, practice: Practice) -> list[Part]:
     done = {Kind.PREDICTION: {*practice.predictions}, Kind.PUZZLE: {*practice.won}, Kind.STEP: {*practice.steps}}
     parts = []
     for name in originals.files:
         if name.startswith("notebooks/") and lesson_of(name) == lesson_of(lesson):
             activities = [
-                Activity(Kind(call), called, cell.get("id", ""), called in done[Kind(call)])
+                Activity(kind, called, cell.get("id", ""), called in done[kind])
                 for cell in json.loads(originals.read(name))["cells"]
                 if cell["cell_type"] == "code"
-                for call, called in _CALL.findall(text_of(cell))
+                for kind, called in calls_in(text_of(cell))
             ]
             parts.append(Part(name, activities))
     return parts

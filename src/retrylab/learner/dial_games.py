@@ -24,7 +24,8 @@ class DialGame(Shown):
 
     def __init__(self, chosen: DialPuzzle) -> None:
         self.puzzle = chosen
-        self._history: list[Labels] = [tuple(dial.start for dial in chosen.dials)]
+        self.start: Labels = tuple(dial.start for dial in chosen.dials)
+        self._history = [self.start]
         self._results: dict[Labels, Result] = {}
         self._notice = ""
 
@@ -36,7 +37,7 @@ class DialGame(Shown):
     @property
     def options(self) -> list[str]:
         """The moves that are possible now."""
-        return list(self._neighbours())
+        return list(self.neighbours(self._history[-1]))
 
     @property
     def state(self) -> dict[str, str]:
@@ -52,7 +53,7 @@ class DialGame(Shown):
         """Make one of the `options`."""
         if move not in self.options:
             raise UsageError(f"{move!r} is not a move now. The possible moves are {self.options}.")
-        self._history.append(self._neighbours()[move])
+        self._history.append(self.neighbours(self._history[-1])[move])
         if self.won:
             self._notice = remember(lambda record: record.note_win(self.puzzle.id, len(self.moves)))
         self._refresh()
@@ -74,14 +75,18 @@ class DialGame(Shown):
         return next((self._between(start, labels) for labels in nearest_first if self._wins(labels)), None)
 
     def view(self) -> Data:
-        chosen, now = self.puzzle, self._history[-1]
+        chosen = self.puzzle
         billing = {name: getattr(chosen, name) for name in ("title", "story", "goal", "hints", "par", "what_happened")}
+        rest = {"billing": billing, "code": chosen.code, "moves": self.moves, "notice": self._notice}
+        return rest | self.view_of(self._history[-1])
+
+    def view_of(self, labels: Labels) -> Data:
+        """Return the part of the view that depends on the settings."""
         dials = [
             {"name": dial.name, "meaning": dial.meaning, "labels": list(dial.values), "label": label}
-            for dial, label in zip(chosen.dials, now, strict=True)
+            for dial, label in zip(self.puzzle.dials, labels, strict=True)
         ]
-        position = {"dials": dials, "moves": self.moves, "won": self.won, "notice": self._notice}
-        return {"billing": billing, "code": chosen.code} | position | asdict(self._result(now))
+        return {"dials": dials, "won": self._wins(labels)} | asdict(self._result(labels))
 
     def act(self, action: Data, on_progress: Callable[[int], object]) -> None:
         match action:
@@ -110,8 +115,8 @@ class DialGame(Shown):
         opening = [chosen.title, textwrap.fill(chosen.story, WIDTH), textwrap.fill(goal, WIDTH), chosen.code.rstrip()]
         return "\n\n".join(filter(None, [*opening, "\n".join(dials), "\n".join(targets), ending]))
 
-    def _neighbours(self) -> dict[str, Labels]:
-        now = self._history[-1]
+    def neighbours(self, now: Labels) -> dict[str, Labels]:
+        """Return the settings that each move leads to from these."""
         return {
             f"{dial.name} {label}": (*now[:index], label, *now[index + 1 :])
             for index, dial in enumerate(self.puzzle.dials)

@@ -19,8 +19,15 @@ if TYPE_CHECKING:
     from retrylab.learner.dial_games import DialGame
 
 
-def _rules(puzzle_id: str, code: str) -> Rules:
+def rules_of(puzzle_id: str, code: str) -> Rules:
     return BY_ID[puzzle_id].rules(code)
+
+
+def billing_of(chosen: Puzzle, *, is_edited: bool = False) -> Billing:
+    """Return what a puzzle says about itself. Its hints, its par and its ending are about its original code alone."""
+    if is_edited:
+        return Billing(chosen.goal, chosen.title, chosen.story, shows_state=False)
+    return Billing(chosen.goal, chosen.title, chosen.story, chosen.hints, chosen.par, chosen.what_happened, False)
 
 
 class PuzzleGame(Game):
@@ -30,16 +37,13 @@ class PuzzleGame(Game):
         so_far = practice_so_far()
         self._draft, self._fewest = so_far.drafts.get(chosen.id, ""), so_far.won.get(chosen.id)
         self._is_repaired = chosen.id in so_far.repairs
-        billing = Billing(
-            chosen.goal, chosen.title, chosen.story, chosen.hints, chosen.par, chosen.what_happened, False
-        )
-        super().__init__(partial(_rules, chosen.id, chosen.code), billing)
+        super().__init__(partial(rules_of, chosen.id, chosen.code), billing_of(chosen))
 
     def edit(self, code: str) -> None:
         """Start again with this code in place of the puzzle's."""
         with self._lock:
             self.code = self.puzzle.checked(code)
-            self._change_rules(partial(_rules, self.puzzle.id, self.code))
+            self._change_rules(partial(rules_of, self.puzzle.id, self.code))
 
     def act(self, action: Data, on_progress: Callable[[int], object]) -> None:
         match action:
@@ -60,9 +64,8 @@ class PuzzleGame(Game):
 
     def view(self) -> Data:
         view, chosen, is_edited = super().view(), self.puzzle, self.code != self.puzzle.code
-        if is_edited:
-            view["billing"] = view["billing"] | {"par": None, "hints": (), "what_happened": ""}
         return view | {
+            "billing": vars(billing_of(chosen, is_edited=is_edited)),
             "repair": {
                 "original": chosen.code,
                 "draft": self._draft or chosen.code,
@@ -73,7 +76,7 @@ class PuzzleGame(Game):
                 "notice": self._notice,
                 "was_won": self._fewest is not None,
                 "was_repaired": self._is_repaired,
-            }
+            },
         }
 
     def _keep_draft(self, code: str) -> None:

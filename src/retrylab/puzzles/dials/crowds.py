@@ -14,13 +14,13 @@ _STRATEGIES = {
 
 
 def _herd_picture(run: Run) -> dict[str, Any]:
-    from retrylab.explorer.run_data import horizon_of, run_data  # It loads matplotlib.
+    from retrylab.explorer.run_data import run_data  # It loads matplotlib.
 
     caption = (
         "In the rows, a light orange download timed out, and a blue one succeeded. "
         "Below them is the load, which is the number of downloads at once. Above the dashed line, it is more than 40."
     )
-    return {"run": run_data(run, horizon_of(run)), "most": max(run.peak_in_flight, 50), "caption": caption}
+    return {"run": run_data(run), "most": max(run.peak_in_flight, 50), "caption": caption}
 
 
 def _all_done_within(run: Run, limit: float) -> Target:

@@ -13,6 +13,7 @@ import { button, html, prose } from "./dom.js";
  * @property {string} notice
  * @property {boolean} was_won
  * @property {boolean} was_repaired
+ * @property {boolean} [is_recorded] If so, no code can be run, and the only other version is the puzzle's own repair.
  */
 
 const INDENT = "    ";

@@ -1,12 +1,13 @@
-// The stampede with controls. A changed setting asks Python for new runs. Playing and scrubbing never do.
+// The stampede with controls. A changed setting asks for new runs. Playing and scrubbing never do.
 
 import { button, html, onPress, patch } from "./dom.js";
 import { herd } from "./herd.js";
-import { unpack } from "./stampede.js";
+import { shareAnAxis, unpack } from "./stampede.js";
 import { shareAcross, timeline } from "./timeline.js";
 
 /**
- * @typedef {{label: string, value: number, least: number, most: number, step: number}} Slider
+ * @typedef {{label: string, value: number, least: number, most: number, step: number, values?: number[]}} Slider
+ *   If it has `values`, it can take only those.
  * @typedef {object} Side
  * @property {string} place
  * @property {string} strategy
@@ -18,8 +19,6 @@ import { shareAcross, timeline } from "./timeline.js";
  * @property {Record<string, Slider>} sliders
  * @property {string[]} strategies
  * @property {Side[]} sides
- * @property {boolean} are_apart Whether each side has a time axis of its own.
- * @property {number} most
  * @property {number} tick
  * @typedef {{name: string, side: number | null, value: string | number}} Change
  */
@@ -34,8 +33,11 @@ const REST_MS = 60;
  * @param {Slider} slider
  * @param {{side?: number, place?: string, whyNot?: string}} options
  */
-function sliderFor(name, { label, value, least, most, step }, { side, place, whyNot } = {}) {
-  const range = { type: "range", min: least, max: most, step, value, disabled: Boolean(whyNot) && "" };
+function sliderFor(name, { label, value, least, most, step, values }, { side, place, whyNot } = {}) {
+  const scale = values
+    ? { min: 0, max: values.length - 1, value: values.indexOf(value), "aria-valuetext": value }
+    : { min: least, max: most, step, value };
+  const range = { type: "range", ...scale, disabled: Boolean(whyNot) && "" };
   const input = html("input", { ...range, name, "data-side": side, title: whyNot, "aria-label": place ? `${place}: ${label}` : label });
   return html("label", { class: "rl-slider" }, html("span", {}, label), input, html("span", { class: "rl-readout", "aria-hidden": "true" }, value));
 }
@@ -55,8 +57,9 @@ function choice(label, attributes, options, chosen) {
  * @param {View} view
  * @param {number} index
  * @param {import("./stampede.js").Run | null} run
+ * @param {{most: number, areApart: boolean}} axes
  */
-function sidePanel(view, index, run) {
+function sidePanel(view, index, run, { most, areApart }) {
   const { place, strategy, sliders, why_not, trouble } = view.sides[index];
   const attributes = { name: "strategy", "data-side": index, "aria-label": `${place}: strategy` };
   const totals = run?.totals.map(({ name, value, note, is_bad }) =>
@@ -72,7 +75,7 @@ function sidePanel(view, index, run) {
       ? [
           html("div", { class: "rl-totals", role: "status" }, totals),
           html("div", { class: "rl-herd", "data-keep": true }),
-          html("div", { class: "rl-timeline" }, timeline(run, view.most, view.are_apart), html("div", { class: "rl-cursor" })),
+          html("div", { class: "rl-timeline" }, timeline(run, most, areApart), html("div", { class: "rl-cursor" })),
         ]
       : html("pre", { class: "rl-box rl-bad", role: "alert" }, trouble),
   );
@@ -84,6 +87,7 @@ export function mount(element, ask) {
   let view;
   /** @type {(import("./stampede.js").Run | null)[]} */
   let runs = [];
+  let axes = { most: 0, areApart: false };
   let [time, speed, coversBoth, animation] = [FIRST_TIME, SPEEDS[1], false, 0];
   /** @type {Map<string, Change>} The newest value of each control that Python has not been told yet. */
   const unsent = new Map();
@@ -102,7 +106,7 @@ export function mount(element, ask) {
       html("span", { class: "rl-buttons" }, button(animation ? "Pause" : "Play", "play", { isMain: true }), button("From the start", "rewind")),
       html("label", { class: "rl-slider" }, html("span", {}, "time, s"), html("input", range), html("span", { class: "rl-readout rl-time", "aria-hidden": "true" })),
       choice("speed", { name: "speed" }, SPEEDS.map((each) => [each, `${each.toLocaleString("en")}×`]), speed),
-      view.are_apart && choice("time covers", { name: "span" }, [[0, "the quicker run"], [1, "the slower run"]], Number(coversBoth)),
+      axes.areApart && choice("time covers", { name: "span" }, [[0, "the quicker run"], [1, "the slower run"]], Number(coversBoth)),
     );
   }
 
@@ -112,7 +116,7 @@ export function mount(element, ask) {
       {},
       html("div", { class: "rl-settings" }, Object.entries(view.sliders).map(([name, slider]) => sliderFor(name, slider))),
       player(),
-      html("div", { class: "rl-sides" }, runs.map((run, index) => sidePanel(view, index, run))),
+      html("div", { class: "rl-sides" }, runs.map((run, index) => sidePanel(view, index, run, axes))),
     );
     patch(element, fresh);
     for (const control of unsent.size || isAsking ? [] : element.querySelectorAll("input, select")) {
@@ -188,7 +192,8 @@ export function mount(element, ask) {
   /** @param {Change} change */
   function apply(change) {
     const slider = (change.side === null ? view : view.sides[change.side]).sliders[change.name];
-    const next = slider ? 2 * Number(change.value) - slider.value : NaN;
+    change.value = slider?.values?.[Number(change.value)] ?? change.value;
+    const next = slider && !slider.values ? 2 * Number(change.value) - slider.value : NaN;
     const guessed = guess?.change === JSON.stringify(change) && guess.view;
     clearTimeout(restTimer);
     [guess, restTimer] = [null, 0];
@@ -207,6 +212,8 @@ export function mount(element, ask) {
     view = next;
     guess = null;
     runs = view.sides.map((side) => side.run && unpack(side.run));
+    const made = runs.filter((run) => run !== null);
+    axes = { most: Math.max(...made.flatMap((run) => [run.capacity, run.peak])), areApart: shareAnAxis(made) };
     drawAll();
   }
 

@@ -94,7 +94,8 @@ function toolbar({ billing, moves, scene, repair }, memory) {
       button("Restart", "restart", { whyNot: noMoves }),
       button("Expand", "expand", { pressed: memory.isExpanded }),
       hints > 0 && button(memory.hints < hints ? "Hint" : "Show me", memory.hints < hints ? "hint" : "give-up"),
-      repair?.was_won && button("Edit code", "open-editor"),
+      repair?.was_won && !repair.is_recorded && button("Edit code", "open-editor"),
+      repair?.was_won && repair.is_recorded && (repair.is_edited ? button("Play the original", "original") : button("Play the repair", "edit")),
     ),
     html("span", { class: "rl-score" }, facts.filter(Boolean).join(" · ")),
   );
@@ -112,11 +113,13 @@ function game(view, memory) {
     button(label, `move:${move}`, { whyNot: !scene.options.includes(move) && "You cannot do that now." }),
   );
   const mayBeSearched = scene.copies.length > 0 && (!repair || repair.is_edited);
-  const title = [billing.title, repair?.is_edited && ": your version", repair?.was_repaired && " (✓ repaired)"];
+  const version = repair?.is_recorded ? ": the repair" : ": your version";
+  const title = [billing.title, repair?.is_edited && version, repair?.was_repaired && " (✓ repaired)"];
   return [
     billing.title && html("p", { class: "rl-title" }, title),
     billing.story && html("p", {}, prose(billing.story)),
     html("p", { class: "rl-goal" }, html("strong", {}, "Goal: "), prose(billing.goal)),
+    repair?.is_recorded && repair.is_edited && html("p", { class: "rl-hint" }, "The code has been repaired. Can you still meet the goal?"),
     toolbar(view, memory),
     html(
       "div",
@@ -216,6 +219,7 @@ export function mount(element, ask) {
       clearTimeout(draftTimer);
       await ask({ do: "edit", code: code() });
       if ("repair" in view && !view.repair?.notice) {
+        reveal(".rl-title");
         find(".rl-card .rl-main")?.focus();
       }
     },

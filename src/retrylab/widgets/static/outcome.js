@@ -16,6 +16,16 @@ function box(tone, heading, ...children) {
 /** @param {string | import("./dom.js").Child[]} content */
 const paragraph = (content) => html("p", {}, typeof content === "string" ? prose(content) : content);
 
+/** @param {View["repair"]} repair */
+function wayToRepair(repair) {
+  if (!repair) {
+    return paragraph("To repair it, change your code in the notebook, and run the cells again.");
+  }
+  return repair.is_recorded
+    ? [paragraph("How would you repair it? Decide, and then try to break ours."), button("Play the repair", "edit", { isMain: true })]
+    : button("Repair the code", "open-editor", { isMain: true });
+}
+
 /**
  * @param {View} view
  * @param {boolean} isEditing
@@ -32,9 +42,7 @@ function win({ billing, moves, scene, repair }, isEditing) {
     `✓ You broke it, in ${count}.${par}`,
     billing.what_happened && paragraph(billing.what_happened),
     billing.shows_state && paragraph(["It ended as ", states]),
-    repair
-      ? !isEditing && button("Repair the code", "open-editor", { isMain: true })
-      : paragraph("To repair it, change your code in the notebook, and run the cells again."),
+    !isEditing && wayToRepair(repair),
   );
 }
 

@@ -4,7 +4,7 @@ import { button, html, onPress, patch, prose } from "./dom.js";
 
 /**
  * @typedef {{letter: string, text: string, reply: string, is_right: boolean}} Choice
- * @typedef {{question: string, choices: Choice[], chosen: string | null, notice: string}} View
+ * @typedef {{question: string, choices: Choice[], chosen: string | null, notice: string, is_recorded?: boolean}} View
  */
 
 /**
@@ -32,14 +32,14 @@ function reply(choice, heading) {
  * @param {View} view
  * @param {string | null} reading The choice whose reply was last asked for.
  */
-function replies({ choices, chosen }, reading) {
+function replies({ choices, chosen, is_recorded }, reading) {
   const right = /** @type {Choice} */ (choices.find((each) => each.is_right));
   const shown = choices.find((each) => each.letter === (reading ?? chosen)) ?? right;
   const verdict = shown.letter === chosen ? "✕ Not quite." : `Why not (${shown.letter})?`;
   return [
     shown !== right && reply(shown, verdict),
     reply(right, right.letter === chosen ? "✓ Right." : `The answer is (${right.letter}).`),
-    html("p", { class: "rl-remark" }, "Now run the next cell, and see it for yourself."),
+    html("p", { class: "rl-remark" }, is_recorded ? "Now see it for yourself, below." : "Now run the next cell, and see it for yourself."),
   ];
 }
 
@@ -61,7 +61,7 @@ export function mount(element, ask) {
       html("div", { class: "rl-choices", role: "group", "aria-label": "Choices" }, view.choices.map((each) => choiceButton(each, view))),
       html("div", { role: "status" }, view.chosen && replies(view, reading)),
       html("p", { class: "rl-warning" }, view.notice),
-      isOpen && html("p", { class: "rl-buttons rl-remark" }, "The next cells are covered until you answer.", button("Skip", "skip")),
+      isOpen && html("p", { class: "rl-buttons rl-remark" }, view.is_recorded ? "The result is hidden until you answer." : "The next cells are covered until you answer.", button("Skip", "skip")),
     );
     patch(element, fresh);
   }

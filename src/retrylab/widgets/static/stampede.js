@@ -6,6 +6,7 @@
  * @property {{name: string, value: string, note: string, is_bad: boolean}[]} totals
  * @property {number} clients
  * @property {number} capacity
+ * @property {number} peak
  * @property {number} outage
  * @property {number} horizon
  * @property {{size: number, name: string}} unit
@@ -16,6 +17,7 @@
 /** The values of Python's `State` and `Ending`. */
 export const [WAITING, DOWNLOADING, TIMED_OUT, DONE, GAVE_UP] = [0, 1, 2, 3, 4];
 export const REFUSED = 0;
+const MOST_UNEQUAL = 8;
 
 /** @param {string} text */
 function bytes(text) {
@@ -35,6 +37,7 @@ export function unpack(data) {
   client.forEach((each, attempt) => attemptsOf[each].push(attempt));
   return {
     .../** @type {RunData} */ (data),
+    span: data.horizon, // The seconds that `peaks` covers. `horizon` may grow, to match another run's.
     client,
     attemptsOf,
     start: new Float32Array(bytes(data.start)),
@@ -44,6 +47,19 @@ export function unpack(data) {
     rank: new Uint16Array(bytes(data.rank)),
     peaks: new Uint16Array(bytes(data.peaks)),
   };
+}
+
+/**
+ * Give the runs one time axis, unless that would flatten the quick one. Return whether they are left apart.
+ * @param {Run[]} runs
+ */
+export function shareAnAxis(runs) {
+  const [longest] = [...runs].sort((one, other) => other.span - one.span);
+  const areApart = runs.some((run) => longest.span > MOST_UNEQUAL * run.span);
+  for (const run of areApart ? [] : runs) {
+    [run.horizon, run.unit] = [longest.span, longest.unit];
+  }
+  return areApart;
 }
 
 /**

@@ -38,7 +38,7 @@ function rows(run) {
  */
 function load(run, most) {
   const y = (/** @type {number} */ value) => (LOAD_BOTTOM - (value / most) * (LOAD_BOTTOM - LOAD_TOP)).toFixed(1);
-  const width = (RIGHT - LEFT) / run.peaks.length;
+  const width = ((RIGHT - LEFT) * (run.span / run.horizon)) / run.peaks.length;
   /** @type {(limit: number, style: string) => SVGElement} */
   const area = (limit, style) => {
     const steps = Array.from(run.peaks, (peak) => `V${y(Math.min(peak, limit))}h${width}`).join("");
