@@ -10,6 +10,7 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_outp
 from retrylab.checks.pack_rules import open_packs
 from retrylab.curriculum import COURSE
 from retrylab.errors import UsageError
+from retrylab.site.pages import page_files, read_pages
 from tests.authoring.test_packs_in_use import contents
 from tests.editing import change, sources, write_cell
 from tests.grading.handins import students, write
@@ -94,6 +95,7 @@ def test_a_marker_in_every_private_place_reaches_no_student(pack, retrylab, pyth
     ):
         done = retrylab(*command, "--course", pack.path)
         assert done.returncode == 0, done.stderr
+    write("site", dict(page_files(read_pages(open_packs(COURSE, [pack.path]).originals))))
     shutil.unpack_archive("g.zip", "g")
     monkeypatch.setenv("PYTHONPATH", str(Path("g/retrylab/src").resolve()))
     for number, folder in enumerate(Path("in").iterdir()):
@@ -103,7 +105,14 @@ def test_a_marker_in_every_private_place_reaches_no_student(pack, retrylab, pyth
     assert marks["7"]["add_all"]["failed_cases"] == ["survives a kill", "adds two"]
     assert marks["bo"]["add_host"]["failed_cases"] == ["tells similar names apart"]
     assert MARKER in Path("out/index.html").read_text(), "the instructor does see the hidden case"
-    patterns = "my-course/**/*.*", "lab.zip", "out/feedback/*", "out/moodle-feedback.zip", "results-*.json"
+    patterns = (
+        "my-course/**/*.*",
+        "lab.zip",
+        "out/feedback/*",
+        "out/moodle-feedback.zip",
+        "results-*.json",
+        "site/quiz*",
+    )
     found = {pattern: [path for path in Path().glob(pattern) if path.is_file()] for pattern in patterns}
     assert all(found.values())
     files = {str(path): path.read_bytes() for paths in found.values() for path in paths}

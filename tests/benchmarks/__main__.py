@@ -5,10 +5,22 @@ import sys
 
 import psutil
 
-from tests.benchmarks import course, crashtest, crashtest_corpus, grading, hub, laboratory, repeats, simulator, widgets
+from tests.benchmarks import (
+    course,
+    crashtest,
+    crashtest_corpus,
+    grading,
+    hub,
+    laboratory,
+    repeats,
+    simulator,
+    site,
+    widgets,
+)
 
 PARTS = {
     "sweep": simulator.sweep,
+    "engine": simulator.against_the_release,
     "scale": simulator.scale,
     "games": widgets.games,
     "explorer": widgets.explorer,
@@ -19,6 +31,7 @@ PARTS = {
     "lessons": course.lessons,
     "grading": grading.grading,
     "crashtest": crashtest.speed,
+    "site": site.site,
 }
 ON_REQUEST = {
     "corpus": crashtest_corpus.accuracy,

@@ -1,8 +1,11 @@
+import os
+import statistics
 import subprocess
 import sys
 import time
 
 from retrylab.stampede import Scenario, compare, strategies
+from tests.benchmarks.release import LAST_RELEASE, ROOT, checkout_of
 from tests.stampede import simpy_model
 
 SEEDS, BATCH = 400, 20
@@ -45,3 +48,20 @@ def scale():
         (small, _), (large, megabytes) = big_run(strategy, 8_000), big_run(strategy, 80_000)
         measured = f"{large / small:.1f}× the CPU of 8,000 ({large:.1f} s), {megabytes:.0f} MB"
         yield f"80,000 clients, {strategy}", measured, "25×, 500 MB", large <= 25 * small and megabytes < 500
+
+
+def against_the_release():
+    """The release and this code run the command by turns, each time in a new process."""
+
+    def run(source):
+        command, began = [sys.executable, "-m", "retrylab", "stampede", "--runs", "400", "--json"], time.perf_counter()
+        said = subprocess.check_output(command, env=os.environ | {"PYTHONPATH": str(source / "src")})
+        return time.perf_counter() - began, said
+
+    with checkout_of(LAST_RELEASE) as release:
+        rounds = [[run(source) for source in (release, ROOT)] for _ in range(7)]
+    old, new = (statistics.median(each[side][0] for each in rounds) for side in (0, 1))
+    is_same = len({said for each in rounds for _, said in each}) == 1
+    results = "the same results" if is_same else "OTHER results"
+    measured = f"{old / new:.2f}× as fast: {new:.1f} s against {old:.1f} s, with {results}"
+    yield f"stampede --runs 400, against {LAST_RELEASE}", measured, "1.25×", is_same and old >= 1.25 * new

@@ -1,3 +1,4 @@
+import functools
 import math
 
 import numpy as np
@@ -116,6 +117,19 @@ def test_each_client_tries_until_it_succeeds_or_runs_out(run):
 def test_a_seed_repeats_a_run_and_another_changes_it():
     first, again, other = (simulate(full(), seed=seed).start.tolist() for seed in (3, 3, 4))
     assert first == again != other
+
+
+@pytest.mark.parametrize("name", strategies())
+def test_a_standard_policy_draws_the_numbers_that_a_copy_of_it_would(name):
+    policy = strategies()[name]
+
+    @functools.wraps(policy)
+    def copy(attempt, previous, rng):
+        assert isinstance(rng, np.random.Generator)
+        return policy(attempt, previous, rng)
+
+    herd = Scenario(clients=240)
+    assert simulate(policy, herd).start.tolist() == simulate(copy, herd).start.tolist()
 
 
 def test_backoff_outlasts_a_thousand_attempts():

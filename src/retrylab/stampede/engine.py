@@ -2,29 +2,35 @@
 
 from array import array
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, MutableSequence
 from heapq import heapify, heappop, heappush
 from itertools import chain, repeat
 from math import inf
-from typing import Any
+from types import SimpleNamespace
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from retrylab.stampede.brakes import Breaker, Budget, require_brakes
-from retrylab.stampede.policies import Policy, require_policy
+from retrylab.stampede.policies import Policy, is_standard, require_policy
 from retrylab.stampede.results import Ending, Run
 from retrylab.stampede.scenario import MAX_SECONDS, Scenario, checked_scenario, require_count, require_seconds
 from retrylab.stampede.sleeping import without_sleep
 
 ON_TIME = 1e-9  # A download that is late by no more than rounding error has finished on time.
+_MOST_IN_A_LIST = 100_000
 
 
 def random_streams(seed: int, noise: float) -> tuple[Iterator[float], np.random.Generator]:
     """The start-up noise and the policy's generator. They are separate, so a policy's draws never shift the noise."""
     noise_rng, policy_rng = np.random.default_rng([seed, 0]), np.random.default_rng([seed, 1])
-    blocks = ((rng.random(512) * noise).tolist() for rng in repeat(noise_rng))
-    return chain.from_iterable(blocks), policy_rng
+    return _drawn_in_blocks(noise_rng, noise), policy_rng
+
+
+def _drawn_in_blocks(rng: np.random.Generator, scale: float = 1.0) -> Iterator[float]:
+    """Give the same numbers as calls of `rng.random()` would, several times as fast."""
+    return chain.from_iterable((rng.random(size) * scale).tolist() for size in repeat(512))
 
 
 def arrival_times(scenario: Scenario, seed: int) -> NDArray[np.float64]:
@@ -37,6 +43,11 @@ def arrival_times(scenario: Scenario, seed: int) -> NDArray[np.float64]:
 def checked_wait(delay: Any, attempt: int) -> float:
     require_seconds(f"The policy's wait after attempt {attempt}", delay, zero=True)
     return float(delay)
+
+
+def _record(kind: str, scenario: Scenario) -> MutableSequence[Any]:
+    """Return a place for one number from each attempt. A list is quicker to add to, and an array needs less memory."""
+    return [] if scenario.most_attempts <= _MOST_IN_A_LIST else array(kind)
 
 
 def simulate(
@@ -55,9 +66,12 @@ def simulate(
     """
     scenario = checked_scenario(scenario)
     require_count("seed", seed, least=0)
-    require_policy(policy)
-    policy = without_sleep(policy)
     noise, rng = random_streams(seed, scenario.noise)
+    if is_standard(policy):  # It asks its generator only for `random()`.
+        rng = cast(np.random.Generator, SimpleNamespace(random=_drawn_in_blocks(rng).__next__))
+    else:
+        require_policy(policy)
+        policy = without_sleep(policy)
     require_brakes(budget, breaker)
     down, up = float(scenario.outage_start), float(scenario.outage_end)
     work, timeout = float(scenario.work), float(scenario.timeout)
@@ -67,17 +81,18 @@ def simulate(
     # The sentinel at infinity keeps the heap from ever being empty.
     waiting = [(time + next(noise), client) for client, time in enumerate(arrived.tolist())] + [(inf, -1)]
     heapify(waiting)
-    flying: deque[tuple[float, float, int]] = deque()  # `served` when complete, deadline, place in the record
+    flying: deque[tuple[float, float, int]] = deque()  # `served` when complete, deadline, client
     failures = [0] * scenario.clients
     previous = [0.0] * scenario.clients
-    clients, starts, ends, successes = array("i"), array("d"), array("d"), []
-    now = served = 0.0
-    load = peak = 0
+    clients, starts, departures = (_record(kind, scenario) for kind in "idd")
+    successes = []  # Places among the departures.
+    # `load` counts the downloads in flight. It is a float, because Python is slow at sums that mix floats and ints.
+    now = served = load = peak = 0.0
 
     while True:
         arrival = waiting[0][0]
-        if load:
-            complete, deadline, place = flying[0]
+        if flying:
+            complete, deadline, client = flying[0]
             finish = now + (complete - served) * load
             departure = finish if finish < deadline else deadline
         elif arrival == inf:
@@ -89,29 +104,27 @@ def simulate(
             flying.popleft()
             served += (departure - now) / load
             now = departure
-            load -= 1
-            ends[place] = now
+            load -= 1.0
+            departures.append(now)
             if finish <= deadline + ON_TIME:
-                successes.append(place)
                 served = complete
+                successes.append(len(departures) - 1)
                 if budget is not None:
                     budget.record_success()
                 if breaker is not None:
                     breaker.record(now, True)
                 continue
-            client = clients[place]
         else:
             client = heappop(waiting)[1]
-            served = served + (arrival - now) / load if load else 0.0
+            served = served + (arrival - now) / load if flying else 0.0
             now = arrival
             if breaker is not None and not breaker.allow(now):
                 continue
             clients.append(client)
             starts.append(now)
-            ends.append(now)
             if now >= up or now < down:
-                flying.append((served + work, now + timeout, len(ends) - 1))
-                load += 1
+                flying.append((served + work, now + timeout, client))
+                load += 1.0
                 if load > peak:
                     peak = load
                 continue
@@ -127,7 +140,9 @@ def simulate(
             previous[client] = delay
             heappush(waiting, (now + delay + next(noise), client))
 
-    start = np.asarray(starts)
-    ending = np.where((down <= start) & (start < up), np.int8(Ending.REFUSED), np.int8(Ending.TIMED_OUT))
-    ending[successes] = Ending.SUCCEEDED
-    return Run(scenario, np.asarray(clients), start, np.asarray(ends), ending, peak, arrived)
+    start = np.asarray(starts, float)
+    admitted = np.flatnonzero((start < down) | (start >= up))  # These left in the order in which they came.
+    end, ending = start.copy(), np.full(len(start), Ending.REFUSED, np.int8)
+    end[admitted], ending[admitted] = departures, Ending.TIMED_OUT
+    ending[admitted[successes]] = Ending.SUCCEEDED
+    return Run(scenario, np.asarray(clients, np.int32), start, end, ending, int(peak), arrived)

@@ -32,6 +32,11 @@ def require_policy(policy: Any) -> None:
         ) from None
 
 
+def is_standard(policy: Any) -> bool:
+    """Return whether one of the five functions below has made this policy."""
+    return getattr(policy, "__globals__", None) is globals() and policy.__closure__ is not None
+
+
 def _doublings(base: float, cap: float) -> tuple[list[float], int]:
     """The delays below the cap, and their number. A table is quick, and cannot overflow as a power can."""
     require_seconds("base", base)
