@@ -6,7 +6,7 @@ HEAVY = {"numpy", "matplotlib", "IPython", "httpx", "jupyter_server", "nbformat"
 
 def test_importing_the_faults_loads_none_of_them(python):
     loaded = set(python("-c", f"{LIST}import retrylab.faults").stderr.split())
-    assert {name for name in loaded if name.startswith("retrylab")} == {"retrylab", "retrylab.faults", "retrylab.lazy"}
+    assert {name for name in loaded if name.startswith("retrylab")} == {"retrylab", "retrylab.faults"}
     assert not loaded & HEAVY
 
 

@@ -2,7 +2,7 @@
 
 import importlib
 
-from retrylab.checks.kit.bank import Bash, advised, answers_in, right, wrong
+from retrylab.checks.common.bank import Bash, advised, answers_in, right, wrong
 
 __all__ = ["Bash", "advised", "bank", "right", "wrong"]
 

@@ -9,7 +9,7 @@ import pytest
 
 from retrylab.checks.cases import try_cases
 from retrylab.checks.exercise import Exercise, Failure
-from retrylab.checks.intake import Taken, take
+from retrylab.checks.packing import PackedAnswer, pack_answer
 from retrylab.curriculum import COURSE
 from retrylab.sandbox.interpreter import run_sandboxed
 
@@ -18,8 +18,8 @@ def statuses(*cases):
     exercise = Exercise(id="made_up", points=1, hints=("a", "b", "c"), debrief="")
     for number, (trial, options) in enumerate([(passes, {}), *cases]):
         exercise.case(str(number), **{"limit": 30} | options)(trial)
-    taken = Taken(partial(Path, os.getcwd()), keeps_to_itself=True)
-    return [result.status for result in run_sandboxed(partial(try_cases, exercise, taken), 60).result().results[1:]]
+    packed = PackedAnswer(partial(Path, os.getcwd()), keeps_to_itself=True)
+    return [result.status for result in run_sandboxed(partial(try_cases, exercise, packed), 60).result().results[1:]]
 
 
 def passes(folder):
@@ -50,4 +50,4 @@ def test_what_follows_a_hang_or_a_failed_gate_is_not_counted_even_if_it_finished
 @pytest.mark.parametrize(("text", "alone"), [("body=$(mktemp)", False), ("body=/tmp/body", True), ("pkill curl", True)])
 def test_a_script_that_names_something_shared_is_tried_one_case_at_a_time(text, alone):
     Path("answer.sh").write_text(text)
-    assert take(COURSE.find("retry_sh"), Path("answer.sh")).keeps_to_itself != alone
+    assert pack_answer(COURSE.find("retry_sh"), Path("answer.sh")).keeps_to_itself != alone

@@ -97,7 +97,7 @@ def test_uncontained_still_opens_no_port(trial, call):
 
 def under_seccomp(folder, *arguments, path=os.environ["PATH"]):
     """Run crashtest with ptrace forbidden, as a container's profile may forbid it."""
-    start = "from retrylab.crashtest.trace.kernel import Filter; Filter([], ['ptrace']).install()"
+    start = "from retrylab.crashtest.trace.linux import Filter; Filter([], ['ptrace']).install()"
     command = [sys.executable, "-c", f"{start}; from retrylab.cli import main; main()", "crashtest", *arguments]
     return subprocess.run(command, cwd=folder, env=os.environ | {"PATH": path}, capture_output=True, text=True)
 

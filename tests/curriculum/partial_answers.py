@@ -10,7 +10,7 @@ from contextlib import closing, suppress
 
 import httpx
 
-from retrylab.checks.kit.bank import Bash
+from retrylab.checks.common.bank import Bash
 
 TRANSIENT = {408, 429, 500, 502, 503, 504}
 

@@ -1,7 +1,7 @@
 import pytest
 
 from retrylab import plots
-from retrylab.checks.kit.bank import catchers, narrowed
+from retrylab.checks.common.bank import catchers, narrowed
 from retrylab.curriculum import COURSE
 from tests.answers import bank
 from tests.course import judge

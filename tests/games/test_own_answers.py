@@ -3,9 +3,9 @@ import re
 import pytest
 
 from retrylab import CheckFailed, check, play_answer, step_through
+from retrylab.checks.common.bank import narrowed
 from retrylab.checks.filming import scenes_of_a_failure
-from retrylab.checks.intake import take
-from retrylab.checks.kit.bank import narrowed
+from retrylab.checks.packing import pack_answer
 from retrylab.curriculum import COURSE
 from retrylab.errors import UsageError
 from retrylab.puzzles.for_answers import GAMES
@@ -63,7 +63,7 @@ def test_each_kind_of_kill_and_race_can_be_stepped_through(exercise_id, name, ne
     needs(*exercise.needs)
     failure = judge(narrowed(exercise, answer), answer).counterexample
     [case] = [case for case in exercise.cases if case.id == failure.id]
-    scenes = scenes_of_a_failure(case, take(exercise, answer))
+    scenes = scenes_of_a_failure(case, pack_answer(exercise, answer))
     assert len(scenes) > 1
     assert any(
         row["mark"] == "next" for scene in scenes for card in scene["copies"] for block in card["code"] for row in block

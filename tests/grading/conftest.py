@@ -78,6 +78,6 @@ class Instructor:
 @pytest.fixture
 def instructor(monkeypatch):
     monkeypatch.setattr(marking, "mark_notebook", _mark_by_text)
-    monkeypatch.setattr(Containment, "strongest", lambda *hidden: Containment(None, "it is not installed"))
+    monkeypatch.setattr(Containment, "strongest", lambda *hidden: Containment(False, "it is not installed"))
     monkeypatch.setattr(Chart, "png", "")
     return Instructor()

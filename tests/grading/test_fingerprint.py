@@ -5,36 +5,28 @@ import pytest
 from retrylab.grading.fingerprint import code_digest
 from tests.grading.handins import write
 
-PACKAGE = {"checks/runner.py": b"", "lessons/n04_backoff_sh.py": b"", "lessons/n05_stampede/cases.py": b""}
+PACKAGE = {"checks/runner.py": b"", "curriculum/n05_stampede/cases.py": b""}
 
 
-def digests(files=None):
-    write(".", files or {})
-    return [code_digest(Path(), [other]) for other in ("05_stampede", "04_backoff")]
+def digest(files=None):
+    return code_digest(write(".", files or {}))
 
 
 @pytest.mark.parametrize(
-    ("file", "changed"),
+    ("file", "counts"),
     [
-        ("checks/runner.py", [True, True]),
-        ("a/new/folder/limits.py", [True, True]),
-        ("stand_in.bash", [True, True]),
-        ("lessons/n04_backoff_sh.py", [True, False]),
-        ("lessons/n05_stampede/cases.py", [False, True]),
-        ("checks/__pycache__/runner.pyc", [False, False]),
+        ("checks/runner.py", True),
+        ("a/new/folder/limits.py", True),
+        ("stand_in.bash", True),
+        ("curriculum/n05_stampede/cases.py", True),
+        ("checks/__pycache__/runner.pyc", False),
     ],
 )
-def test_any_file_counts_but_another_notebooks_checks(file, changed):
-    before, after = digests(PACKAGE), digests({file: b"changed"})
-    assert [old != new for old, new in zip(before, after, strict=True)] == changed
+def test_any_file_of_the_package_counts(file, counts):
+    assert (digest(PACKAGE) != digest({file: b"changed"})) == counts
 
 
 def test_a_moved_module_counts():
-    before = digests(PACKAGE)
+    before = digest(PACKAGE)
     Path("checks").rename("engine")
-    assert set(before).isdisjoint(digests())
-
-
-def test_another_notebooks_checks_count_once_they_are_imported():
-    before = digests(PACKAGE | {"lessons/n04_backoff_sh.py": b"from .n05_stampede import cases"})
-    assert set(before).isdisjoint(digests({"lessons/n05_stampede/cases.py": b"changed"}))
+    assert digest() != before

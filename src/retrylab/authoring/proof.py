@@ -14,9 +14,9 @@ import nbformat
 from nbclient import NotebookClient
 from nbclient.exceptions import CellTimeoutError, DeadKernelError
 
+from retrylab.checks.common.bank import answers_in, catchers, narrowed
 from retrylab.checks.course import Course
 from retrylab.checks.exercise import Exercise
-from retrylab.checks.kit.bank import answers_in, catchers, narrowed
 from retrylab.checks.pack_code import run_file
 from retrylab.checks.pack_secrets import for_learners
 from retrylab.checks.runner import judge

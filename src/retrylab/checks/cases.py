@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from retrylab.checks.exercise import Case, Exercise, Failure, Remark, last_printed
-from retrylab.checks.intake import Taken
+from retrylab.checks.packing import PackedAnswer
 from retrylab.checks.verdict import CaseResult
 from retrylab.faults import clock, trials
 from retrylab.sandbox import child
@@ -36,16 +36,16 @@ class Untouched:
     line: Line | None
 
 
-def try_cases(exercise: Exercise, taken: Taken) -> Tried | Untouched:
+def try_cases(exercise: Exercise, packed: PackedAnswer) -> Tried | Untouched:
     fresh_folder()
     clock.watch_real_sleeps()  # First, so that it also catches `from time import sleep`.
-    answer, cases = taken.load(), exercise.cases
+    answer, cases = packed.load(), exercise.cases
     waiting, running = list(range(len(cases))), dict[Process, int]()
     situations, results, blocked = dict[int, str](), dict[int, CaseResult](), dict[int, str]()
     with_a_story = set[int]()
     last = len(cases) - 1  # After a gate that fails, or a case that runs out of time, the rest count as not tried.
     while waiting or running:
-        for index in _ready(cases, waiting, [*running.values()], _AT_ONCE if taken.keeps_to_itself else 1):
+        for index in _ready(cases, waiting, [*running.values()], _AT_ONCE if packed.keeps_to_itself else 1):
             waiting.remove(index)
             running[Process(partial(_try_case, cases[index], answer), cases[index].limit)] = index
         for process, message in listen(running).items():

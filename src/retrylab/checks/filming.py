@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 from retrylab.checks.exercise import Case, Failure
-from retrylab.checks.intake import Taken
+from retrylab.checks.packing import PackedAnswer
 from retrylab.errors import UsageError
 from retrylab.faults import clock, trials
 from retrylab.games.camera import Camera
@@ -16,8 +16,8 @@ from retrylab.sandbox.scratch import fresh_folder
 _SLOWER = 5  # A case gets so many times its usual limit, because the camera takes time.
 
 
-def scenes_of_a_failure(case: Case, taken: Taken) -> list[Data]:
-    outcome = run_sandboxed(partial(_in_the_sandbox, case, taken), _SLOWER * case.limit + 30)
+def scenes_of_a_failure(case: Case, packed: PackedAnswer) -> list[Data]:
+    outcome = run_sandboxed(partial(_in_the_sandbox, case, packed), _SLOWER * case.limit + 30)
     if not outcome.ok:
         raise UsageError(f"This failure cannot be stepped through. When it was tried again, the code {outcome}")
     if not outcome.value:
@@ -25,10 +25,10 @@ def scenes_of_a_failure(case: Case, taken: Taken) -> list[Data]:
     return list(outcome.value)
 
 
-def _in_the_sandbox(case: Case, taken: Taken) -> object:
+def _in_the_sandbox(case: Case, packed: PackedAnswer) -> object:
     fresh_folder()
     clock.watch_real_sleeps()
-    with Process(partial(_film, case, taken.load()), _SLOWER * case.limit) as process:
+    with Process(partial(_film, case, packed.load()), _SLOWER * case.limit) as process:
         return process.wait().result()
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from retrylab.checks.cases import Tried, Untouched, try_cases
 from retrylab.checks.exercise import STARTER, Exercise
-from retrylab.checks.intake import Taken, take
+from retrylab.checks.packing import PackedAnswer, pack_answer
 from retrylab.checks.status import Status
 from retrylab.checks.verdict import CaseResult, Verdict
 from retrylab.errors import UsageError
@@ -25,17 +25,17 @@ def judge(exercise: Exercise, answer: Any, *, with_advice: bool = True, watch: W
     if lack := exercise.script and absence("bash", *exercise.needs):
         return Verdict(exercise, unjudged=f"not checked. {lack}", cause=Status.UNJUDGED)
     try:
-        taken = take(exercise, answer)
+        packed = pack_answer(exercise, answer)
     except UsageError as error:
         return Verdict(exercise, unjudged=str(error))
-    outcome = _in_a_sandbox(exercise, taken, watch)
+    outcome = _in_a_sandbox(exercise, packed, watch)
     if isinstance(outcome.value, Untouched):
         where = f"line {outcome.value.line.number}" if outcome.value.line else "it"
         stub = f"says {STARTER}" if exercise.script else "raises NotImplementedError"
         why = f"no answer yet, as {where} still {stub}. Replace that, and run its cell again."
         return Verdict(exercise, unjudged=why, cause=Status.MISSING)
     if outcome.ok and (verdict := _verdict(exercise, outcome.value)).passed:
-        return replace(verdict, advice=_advice(exercise, taken)) if with_advice and exercise.advice else verdict
+        return replace(verdict, advice=_advice(exercise, packed)) if with_advice and exercise.advice else verdict
     if fault := scratch_fault() or (None if outcome.ok else f"The process that holds your answer {outcome}"):
         return Verdict(exercise, unjudged=f"could not be checked. {fault}", cause=Status.UNJUDGED)
     return verdict
@@ -45,12 +45,12 @@ def _verdict(exercise: Exercise, tried: Tried) -> Verdict:
     return Verdict(exercise, tried.results, blocked=tried.blocked, with_a_story=tried.with_a_story)
 
 
-def _in_a_sandbox(exercise: Exercise, taken: Taken, watch: Watcher | None = None) -> Outcome:
+def _in_a_sandbox(exercise: Exercise, packed: PackedAnswer, watch: Watcher | None = None) -> Outcome:
     limit = sum(case.limit for case in exercise.cases) + 30
-    return run_sandboxed(partial(try_cases, exercise, taken), limit, watch)
+    return run_sandboxed(partial(try_cases, exercise, packed), limit, watch)
 
 
-def _advice(exercise: Exercise, taken: Taken) -> tuple[CaseResult, ...]:
+def _advice(exercise: Exercise, packed: PackedAnswer) -> tuple[CaseResult, ...]:
     """It has a sandbox of its own, so the pass stands even if the answer wrecks that."""
-    tried = _in_a_sandbox(replace(exercise, cases=exercise.advice), taken).value
+    tried = _in_a_sandbox(replace(exercise, cases=exercise.advice), packed).value
     return tuple(each for each in tried.results if each.status == "failed") if isinstance(tried, Tried) else ()

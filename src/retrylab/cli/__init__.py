@@ -3,12 +3,14 @@
 import io
 import shlex
 import sys
+from typing import Annotated
 
 import typer
 
 from retrylab.cli import author, crashtest, history, hub, instructor, laboratory, learner, site, submit
 from retrylab.errors import Question, UsageError
 from retrylab.storage import explain
+from retrylab.version import VERSION
 
 app = typer.Typer(
     help="A course on scripts that are safe to run again.",
@@ -18,6 +20,21 @@ app = typer.Typer(
 )
 for commands in learner, history, submit, laboratory, crashtest, instructor, site, author, hub:
     app.add_typer(commands.app)
+
+
+def _print_the_version(is_wanted: bool) -> None:
+    if is_wanted:
+        print(f"retrylab {VERSION}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_print_the_version, is_eager=True)
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

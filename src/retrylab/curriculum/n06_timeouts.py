@@ -12,9 +12,9 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
+from retrylab.checks.common.delays import close, exact_delay, require_number
+from retrylab.checks.common.http import NETWORK_LIMIT, PATIENT, expect_requests, outcome_of, story, told, within
 from retrylab.checks.exercise import Exercise, Failure, expect, figure, given
-from retrylab.checks.kit.delays import close, exact_delay, require_number
-from retrylab.checks.kit.http import NETWORK_LIMIT, PATIENT, expect_requests, outcome_of, story, told, within
 from retrylab.faults.api import ARTIFACT, FakeAPI
 from retrylab.faults.clock import use_real_time
 from retrylab.sandbox import child

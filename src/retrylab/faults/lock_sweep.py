@@ -73,7 +73,7 @@ class ContenderError(Mishap):
         self.who, self.race = who, race
 
 
-class Contest(Stage):
+class LockContenders(Stage):
     """Contenders for one lock, in a fresh folder."""
 
     def __init__(self, lock: AnyLock, name: str, *, a_fails: bool = False) -> None:
@@ -122,16 +122,16 @@ def arrivals(lock: AnyLock, name: str, *, after_kill: bool = False) -> Iterator[
     """One contender is paused at each point on its way in, while another arrives."""
     first, second = "BC" if after_kill else "AB"
     for count in itertools.count(1):
-        with Contest(lock, name) as contest:
+        with LockContenders(lock, name) as contenders:
             if after_kill:
-                contest.enter("A")
-                contest.kill("A")
-            contest.enter(first, after_calls=count)
-            last = contest.decided(first)
-            contest.enter(second, patient=False)
-            contest.enter(first)
-            contest.enter(second)
-            yield contest.race()
+                contenders.enter("A")
+                contenders.kill("A")
+            contenders.enter(first, after_calls=count)
+            last = contenders.decided(first)
+            contenders.enter(second, patient=False)
+            contenders.enter(first)
+            contenders.enter(second)
+            yield contenders.race()
         if last:
             return
 
@@ -139,35 +139,35 @@ def arrivals(lock: AnyLock, name: str, *, after_kill: bool = False) -> Iterator[
 def _handovers(lock: AnyLock, name: str, a_fails: bool) -> Iterator[Race]:
     for order in "BC", "CB":
         for count in itertools.count(1):
-            with Contest(lock, name, a_fails=a_fails) as contest:
-                contest.enter("A")
-                contest.enter("B", after_calls=count)
-                if contest.decided("B"):
+            with LockContenders(lock, name, a_fails=a_fails) as contenders:
+                contenders.enter("A")
+                contenders.enter("B", after_calls=count)
+                if contenders.decided("B"):
                     break
-                contest.finish("A", patient=False)
+                contenders.finish("A", patient=False)
                 for who in order:
-                    contest.enter(who, patient=False)
-                contest.leave("A")
+                    contenders.enter(who, patient=False)
+                contenders.leave("A")
                 for who in order:
-                    contest.enter(who)
-                yield contest.race()
+                    contenders.enter(who)
+                yield contenders.race()
     for count in itertools.count(1):
-        with Contest(lock, name, a_fails=a_fails) as contest:
-            contest.enter("A")
-            if contest.leave("A", steps=count):
+        with LockContenders(lock, name, a_fails=a_fails) as contenders:
+            contenders.enter("A")
+            if contenders.leave("A", steps=count):
                 return
-            contest.enter("B", patient=False)
-            contest.leave("A")
-            contest.enter("B")
-            contest.enter("C")
-            yield contest.race()
+            contenders.enter("B", patient=False)
+            contenders.leave("A")
+            contenders.enter("B")
+            contenders.enter("C")
+            yield contenders.race()
 
 
 def _calls_of_one_holder(lock: AnyLock, name: str, fails: bool) -> list[str]:
-    with Contest(lock, name, a_fails=fails) as contest:
-        contest.enter("A")
-        contest.leave("A")
-        return [point.call for point in contest.cast["A"].done]
+    with LockContenders(lock, name, a_fails=fails) as contenders:
+        contenders.enter("A")
+        contenders.leave("A")
+        return [point.call for point in contenders.cast["A"].done]
 
 
 def handovers(lock: AnyLock, name: str) -> Iterator[Race]:

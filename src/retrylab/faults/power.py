@@ -2,6 +2,9 @@
 
 The model promises only what `fsync` does. Until a file is synced, the disk may hold any content that it has had since
 its last sync. Until a folder is synced, each name in it may stand for anything that it has stood for since.
+
+`crashtest` has a narrower model, in `crashtest/trace/power.py`. It must rerun a whole program from each state, so it
+tries only one state for each point, in which no name is lost. This one lists every state, but of only one file.
 """
 
 import errno

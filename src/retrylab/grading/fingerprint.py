@@ -6,7 +6,6 @@ import json
 import platform
 import re
 import sys
-from collections.abc import Sequence
 from pathlib import Path
 
 from retrylab.checks.course import Course
@@ -26,23 +25,15 @@ def fingerprint(course: Course, notebook: str) -> str:
         path.name for each in sys.path if each.endswith("-packages") for path in Path(each).glob("*.dist-info")
     )
     packs = [repr(content) for pack in course.packs for name, content in pack.files.items() if _SHAPES.match(name)]
-    code = code_digest(_PACKAGE, [name for name in course.built_in if name != notebook and name in course.assignments])
-    ours = [cells, code, packs, platform.python_version(), libraries, absence(*TOOLS)]
+    ours = [cells, code_digest(_PACKAGE), packs, platform.python_version(), libraries, absence(*TOOLS)]
     return hashlib.sha256(json.dumps(ours).encode()).hexdigest()
 
 
-def code_digest(package: Path, other_notebooks: Sequence[str]) -> str:
-    """Of every file, but for those that are named after another notebook and that no counted file mentions."""
+def code_digest(package: Path) -> str:
+    """Return a digest of the name and the content of every file in the package, except its notebooks."""
     files = {
-        path.relative_to(package).as_posix(): path.read_bytes()
+        path.relative_to(package).as_posix(): hashlib.sha256(path.read_bytes()).hexdigest()
         for path in sorted(package.rglob("*"))
         if path.is_file() and "__pycache__" not in path.parts and path.suffix != ".ipynb"
     }
-    others = re.compile("|".join(rf"\w*{name}\w*" for name in other_notebooks) or "^$")
-    spared = {name: match[0].encode() for name in files if (match := others.search(name))}
-    while needed := [
-        name for name, word in spared.items() if any(word in files[each] for each in files.keys() - spared.keys())
-    ]:
-        spared = {name: word for name, word in spared.items() if name not in needed}
-    counted = {name: hashlib.sha256(content).hexdigest() for name, content in files.items() if name not in spared}
-    return hashlib.sha256(json.dumps(counted).encode()).hexdigest()
+    return hashlib.sha256(json.dumps(files).encode()).hexdigest()

@@ -6,7 +6,7 @@ from typing import Any
 
 from retrylab.checks.exercise import Exercise
 from retrylab.checks.filming import scenes_of_a_failure
-from retrylab.checks.intake import Taken, take
+from retrylab.checks.packing import PackedAnswer, pack_answer
 from retrylab.checks.runner import judge
 from retrylab.checks.verdict import CaseResult, Verdict
 from retrylab.errors import UsageError
@@ -32,7 +32,7 @@ def step_through(exercise_id: str, answer: Any) -> Film:
         raise UsageError(
             f"No kill and no race of the check makes this answer fail, so there is none to show. {instead}"
         )
-    return _film(exercise, take(exercise, answer), verdict.counterexample)
+    return _film(exercise, pack_answer(exercise, answer), verdict.counterexample)
 
 
 def play_answer(exercise_id: str, answer: Any) -> Game:
@@ -44,23 +44,23 @@ def play_answer(exercise_id: str, answer: Any) -> Game:
     if exercise.script:
         require("bash", *exercise.needs)
     try:
-        return _game(exercise, take(exercise, answer))
+        return _game(exercise, pack_answer(exercise, answer))
     except UsageError as error:
         raise UsageError(f"{exercise.id}: {error}") from None
 
 
-def _film(exercise: Exercise, taken: Taken, failure: CaseResult) -> Film:
+def _film(exercise: Exercise, packed: PackedAnswer, failure: CaseResult) -> Film:
     [case] = [case for case in exercise.cases if case.id == failure.id]
-    return Film(f'{exercise.id} fails "{case.name}"', printable(failure.detail), scenes_of_a_failure(case, taken))
+    return Film(f'{exercise.id} fails "{case.name}"', printable(failure.detail), scenes_of_a_failure(case, packed))
 
 
 def _rules(exercise_id: str, load: Callable[[], Any]) -> Rules:
     return GAMES[exercise_id].rules(load)
 
 
-def _game(exercise: Exercise, taken: Taken) -> Game:
+def _game(exercise: Exercise, packed: PackedAnswer) -> Game:
     billing = Billing(GAMES[exercise.id].goal, f"Your {exercise.id}", shows_state=False)
-    return Game(partial(_rules, exercise.id, taken.load), billing)
+    return Game(partial(_rules, exercise.id, packed.load), billing)
 
 
 class _Offer(Shown):
@@ -98,10 +98,10 @@ def offer(verdict: Verdict, answer: Any, shell: Any) -> None:
     exercise, is_watched = verdict.exercise, shell and shell.kernel._allow_stdin  # Under nbval, nobody is there.
     if failure := verdict.counterexample:
         text = f"To step through it, run: from retrylab import step_through; step_through({exercise.arguments})"
-        button = _Offer("Step through it", text, partial(_film, exercise, take(exercise, answer), failure))
+        button = _Offer("Step through it", text, partial(_film, exercise, pack_answer(exercise, answer), failure))
     elif exercise.id in GAMES and is_watched:
         text = f"To try to break it yourself, run: from retrylab import play_answer; play_answer({exercise.arguments})"
-        button = _Offer("Try to break it yourself", text, partial(_game, exercise, take(exercise, answer)))
+        button = _Offer("Try to break it yourself", text, partial(_game, exercise, pack_answer(exercise, answer)))
     else:
         return
     if is_watched:

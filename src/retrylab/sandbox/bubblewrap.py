@@ -1,11 +1,16 @@
-"""What every use of bubblewrap shares: the isolation to ask for, and what to say when it cannot be had."""
+"""Builds every bubblewrap command, finds out whether one works, and says what to do if it does not."""
 
 import re
+import shutil
+import subprocess
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
-ISOLATION = ("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL")
-"""No network, no sight of other processes, no privileges, and no life beyond the caller's."""
-DEVICES = ("--dev", "/dev", "--proc", "/proc")
+PROGRAM = "bwrap"
+_ISOLATION = ("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL")
+"""The sandbox has no network and no privileges, cannot see other processes, and ends with its caller."""
+_DEVICES = ("--dev", "/dev", "--proc", "/proc")
 INSTALL = "On Linux, install it, as with: sudo apt install bubblewrap"
 _STATUS = Path("/proc/self/status")
 
@@ -23,5 +28,16 @@ def remedy() -> str:
     )
 
 
-def complaint(stderr: str) -> str:
-    return "".join(stderr.strip().splitlines()[-1:])
+def command(options: Sequence[str], program: Sequence[str], *, shows_the_machine: bool = False) -> list[str]:
+    """Return the command that runs `program` in isolation. The `options` add its mounts, and any privileges.
+
+    The sandbox starts with no files at all, or with `shows_the_machine`, with a read-only view of every file.
+    """
+    root = ["--ro-bind", "/", "/"] if shows_the_machine else []
+    return [shutil.which(PROGRAM) or PROGRAM, *_ISOLATION, *root, *_DEVICES, *options, *program]
+
+
+def complaint_about(trial: Sequence[str], **settings: Any) -> str | None:
+    """Run a command with `subprocess.run`. Return None if it works, and otherwise the last line of its errors."""
+    done = subprocess.run(trial, stdin=subprocess.DEVNULL, capture_output=True, text=True, **settings)
+    return "".join(done.stderr.strip().splitlines()[-1:]) if done.returncode else None

@@ -80,7 +80,7 @@ class Trap(io.TextIOBase):
 stdout, stderr = Trap(), Trap()
 
 
-def live(job: Callable[[], object], connection: Connection) -> NoReturn:
+def run_and_exit(job: Callable[[], object], connection: Connection) -> NoReturn:
     """Run `job`, tell the parent how it ended, and exit. The parent's code never resumes in this process."""
     global parent
     try:

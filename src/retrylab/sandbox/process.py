@@ -35,7 +35,7 @@ class Process:
         if self.pid == 0:
             os.setpgid(0, 0)
             self._connection.close()
-            child.live(job, far_end)
+            child.run_and_exit(job, far_end)
         far_end.close()
         self._meter = Meter(self.pid, limit, room=room)
 

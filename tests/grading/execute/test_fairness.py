@@ -225,7 +225,7 @@ def test_without_bubblewrap_it_says_so_and_still_cleans_up(tmp_path):
 
 
 def test_bubblewrap_hides_other_students_and_the_network_and_protects_the_system(tmp_path):
-    if not (containment := Containment.strongest()).bubblewrap:
+    if not (containment := Containment.strongest()).uses_bubblewrap:
         pytest.skip(f"This needs bubblewrap, and {containment.why_not}.")
     with socket.create_server(("127.0.0.1", 0)) as server:
         probe = f"""

@@ -22,10 +22,10 @@ class EffectJudge:
         """`clean` has the requests of each clean run. `scrub` masks the times and the ids that differ between them."""
         self._scrub, self._declared = scrub, declared
         self._names: dict[Route, str] = {}
-        self._restless: set[Route] = set()
+        self._varying: set[Route] = set()
         """Routes to which clean runs send different things. Their requests can only be counted."""
         first, *others = map(self._effects, clean)
-        self._restless = {route for other in others for route, _ in (first - other) + (other - first)}
+        self._varying = {route for other in others for route, _ in (first - other) + (other - first)}
         self._wanted, *self._wanted_too = map(self._effects, clean)
 
     @property
@@ -34,7 +34,7 @@ class EffectJudge:
 
     def doubts(self) -> Iterator[str]:
         """Say where counting is not enough, in phrases that follow "The command"."""
-        for route in sorted(self._restless):
+        for route in sorted(self._varying):
             if {each[route, None] for each in (self._wanted, *self._wanted_too)} != {1}:
                 yield (
                     f"sends several {self._names[route]} that differ on each run, so a repeat cannot be told from "
@@ -79,7 +79,7 @@ class EffectJudge:
             if self._declared.find(Flag.IGNORE, route_of(sent.method, sent.path)):
                 continue
             route = self._route(sent)
-            what = None if route in self._restless else content_of(sent, self._scrub)
+            what = None if route in self._varying else content_of(sent, self._scrub)
             if sent.method in _IDEMPOTENT:
                 effects[sent.port, sent.path, sent.query] = route, what
             else:

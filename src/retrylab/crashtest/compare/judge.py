@@ -40,7 +40,7 @@ class Knowledge:
     twos: list[CleanRun] = field(default_factory=list)
     """Each is a second run, after the one at the same place in `ones`."""
     temporary: set[str] = field(default_factory=set)
-    restless: set[str] = field(default_factory=set)
+    varying: set[str] = field(default_factory=set)
     """The names of the files whose bytes differ between clean runs."""
     habits: Habits = field(default_factory=Habits)
     unsettled: dict[Declaration, Difference] = field(default_factory=dict)
@@ -74,7 +74,7 @@ class Judge:
                 noise.learn_names(first.usage.changed, other.usage.changed)
         self._learn_habits()
         pairs = [pair for folders in (self.ones, self.twos) if contents for pair in itertools.pairwise(folders)]
-        known.restless.update(noise.spell(path) for pair in pairs for path in self._differing(*pair))
+        known.varying.update(noise.spell(path) for pair in pairs for path in self._differing(*pair))
         for pair in pairs:
             paths = sorted(self._differing(*pair))
             noise.learn_names(*([item.path for path in paths for item in each.unpack(path)] for each in pair))
@@ -141,7 +141,7 @@ class Judge:
             path
             for path in paths - {""}
             if not (self._declared.find(Flag.IGNORE, path) or self.is_scratch(path))
-            and (first.fingerprint(path) != second.fingerprint(path) or self._noise.spell(path) in self.known.restless)
+            and (first.fingerprint(path) != second.fingerprint(path) or self._noise.spell(path) in self.known.varying)
         }
 
     def _items(self, folder: Folder, path: str, *, learnt: bool = True) -> list[Item]:
@@ -155,12 +155,12 @@ class Judge:
         return cache[path]
 
     def _checksum(self, folder: Folder, found: re.Match[str]) -> str:
-        """Name the restless file that has this checksum. A plain mask would let a stale checksum through."""
+        """Name the varying file that has this checksum. A plain mask would let a stale checksum through."""
         if not (algorithm := _ALGORITHMS.get(len(found[0]))):
             return found[0]
         if algorithm not in folder.checksums:
             names = {path: self._noise.spell(path) for path in sorted(folder.changed, reverse=True)}
-            entries = ((name, folder.entry(path)) for path, name in names.items() if name in self.known.restless)
+            entries = ((name, folder.entry(path)) for path, name in names.items() if name in self.known.varying)
             files = ((name, entry.content) for name, entry in entries if entry and entry.is_file)
             folder.checksums[algorithm] = {digest(kept, algorithm): f"<checksum of {name}>" for name, kept in files}
         return folder.checksums[algorithm].get(found[0], found[0])

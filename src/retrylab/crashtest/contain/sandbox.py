@@ -42,12 +42,11 @@ def unavailable(*, uncontained: bool = False) -> str | None:
         return f"crashtest needs Linux 5.3 or later, and this is {system.release}."
     if uncontained:
         return None
-    if not (program := shutil.which("bwrap")):
+    if not shutil.which(bubblewrap.PROGRAM):
         return f"crashtest needs bubblewrap, to keep the command from your files. {bubblewrap.INSTALL}. {_LIGHTER}"
-    command = [program, *bubblewrap.ISOLATION, "--ro-bind", "/", "/", *bubblewrap.DEVICES, "/bin/sh", "-c", ":"]
-    probe = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
-    if probe.returncode:
-        return f"Bubblewrap does not work here ({bubblewrap.complaint(probe.stderr)}). {bubblewrap.remedy()} {_LIGHTER}"
+    trial = bubblewrap.command([], ["/bin/sh", "-c", ":"], shows_the_machine=True)
+    if (complaint := bubblewrap.complaint_about(trial)) is not None:
+        return f"Bubblewrap does not work here ({complaint}). {bubblewrap.remedy()} {_LIGHTER}"
     return None
 
 
@@ -123,7 +122,7 @@ def _command(layout: Layout, scratch: str, descriptor: int, privileges: list[str
     if not layout.contained:
         return worker
     own = f"{scratch}/{os.path.basename(layout.own)}"
-    options = [*bubblewrap.ISOLATION, *privileges, "--as-pid-1", "--ro-bind", "/", "/", *bubblewrap.DEVICES]
+    options = [*privileges, "--as-pid-1"]
     for layer in layout.layers:
         options += ["--bind", f"{own}/system{layer}", layer]
     for temp in layout.temps:
@@ -133,7 +132,8 @@ def _command(layout: Layout, scratch: str, descriptor: int, privileges: list[str
         options += ["--ro-bind", f"{own}/passwd", os.path.realpath(_ACCOUNTS)]
     for path in layout.shown:
         options += ["--bind", scratch, path] if path == _SCRATCH else ["--ro-bind-try", path, path]
-    return ["bwrap", *options, "--bind", f"{own}/folder", layout.folder, "--chdir", "/", *worker]
+    options += ["--bind", f"{own}/folder", layout.folder, "--chdir", "/"]
+    return bubblewrap.command(options, worker, shows_the_machine=True)
 
 
 def set_home(system: str, folder: str) -> None:

@@ -13,6 +13,7 @@ from retrylab.crashtest.options import Fault
 from retrylab.crashtest.report.parts import Finding, Question, Sweep, printable
 from retrylab.crashtest.report.timelines import Timeline
 from retrylab.errors import PlainError
+from retrylab.version import VERSION
 
 if TYPE_CHECKING:
     from retrylab.plots import Chart
@@ -123,7 +124,8 @@ class Result:
 
     def json(self) -> str:
         tried = {each.fault: {"trials": len(each.marks), "bad": each.bad} for each in self.sweeps}
-        content = {"format": 1, "verdict": self.verdict, "findings": list(map(_plain, self.findings)), "tried": tried}
+        content: dict[str, object] = {"format": 1, "version": VERSION, "verdict": self.verdict}
+        content |= {"findings": list(map(_plain, self.findings)), "tried": tried}
         content |= {"reasons": self.reasons, "notes": self.notes, "suggested": self.suggested}
         content |= {"retries": [timeline.plain() for timeline in self.timelines]}
         return json.dumps(content, indent=2)

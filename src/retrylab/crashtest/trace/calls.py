@@ -5,8 +5,8 @@ import stat
 import sys
 
 from retrylab.crashtest.changes import Action, Change
-from retrylab.crashtest.trace import kernel
-from retrylab.crashtest.trace.kernel import Rule
+from retrylab.crashtest.trace import linux
+from retrylab.crashtest.trace.linux import Rule
 
 _HERE, _NO_FOLLOW, _FOLLOW, _MAP_SHARED, _PROT_WRITE = -100, 0x100, 0x400, 1, 2
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
@@ -106,7 +106,7 @@ def _real(path: str) -> str:
 
 
 def _path(tid: int, folder: int, address: int, follow: bool) -> str:
-    return resolve(tid, signed(folder), kernel.read_text(tid, address) if address else "", follow)
+    return resolve(tid, signed(folder), linux.read_text(tid, address) if address else "", follow)
 
 
 def _of_descriptor(tid: int, action: Action, descriptor: int) -> Change:
@@ -142,7 +142,7 @@ def _mapped_file(tid: int, address: int) -> str:
 def only_looks_at(tid: int, name: str, arguments: list[int]) -> str:
     """Return the path as the program spelt it, if the call only looks at a file or opens it to read."""
     place = 1 if name == "openat" and not arguments[2] & _WRITING else _LOOKING.get(name)
-    return "" if place is None else kernel.read_text(tid, arguments[place])
+    return "" if place is None else linux.read_text(tid, arguments[place])
 
 
 def decode(tid: int, name: str, arguments: list[int]) -> Change | None:
@@ -160,7 +160,7 @@ def decode(tid: int, name: str, arguments: list[int]) -> Change | None:
         return change
     if name in _LOOKING:
         place = _LOOKING[name]
-        text = kernel.read_text(tid, arguments[place])
+        text = linux.read_text(tid, arguments[place])
         return (
             Change(Action.LOOK, resolve(tid, signed(arguments[0]) if place else _HERE, text, False)) if text else None
         )
@@ -186,7 +186,7 @@ def decode(tid: int, name: str, arguments: list[int]) -> Change | None:
         case "creat":
             return _opening(tid, _HERE, arguments[0], os.O_CREAT | os.O_WRONLY | os.O_TRUNC)
         case "openat2":
-            flags = int.from_bytes(kernel.read(tid, arguments[2], 8), sys.byteorder)
+            flags = int.from_bytes(linux.read(tid, arguments[2], 8), sys.byteorder)
             return _opening(tid, arguments[0], arguments[1], flags)
         case "mmap" if arguments[2] & _PROT_WRITE and signed(arguments[4]) >= 0:
             return _of_descriptor(tid, Action.MAP, arguments[4])

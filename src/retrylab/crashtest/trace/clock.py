@@ -15,8 +15,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from retrylab.crashtest.changes import Action, Change
-from retrylab.crashtest.trace import kernel, waits
-from retrylab.crashtest.trace.kernel import Rule
+from retrylab.crashtest.trace import linux, waits
+from retrylab.crashtest.trace.linux import Rule
 from retrylab.crashtest.trace.runs import Run, Task
 
 _READING = {"clock_gettime", "gettimeofday", "time"}
@@ -87,14 +87,14 @@ class Clock:
 
     def on_exec(self, tid: int) -> None:
         """Hide the kernel's shortcut for reading the time, so that the new program makes real calls for it."""
-        start = kernel.stack_pointer(tid)
-        stack = kernel.read(tid, start, 2**18)
+        start = linux.stack_pointer(tid)
+        stack = linux.read(tid, start, 2**18)
         words = memoryview(stack[: len(stack) // 8 * 8]).cast("Q").tolist()
         with suppress(ValueError, IndexError):  # The stack of a 32-bit program. Its first call raises a doubt.
             place = words.index(0, words[0] + 2) + 1  # After the arguments and the environment.
             while words[place]:
                 if words[place] == _SHORTCUT:
-                    kernel.write(tid, start + 8 * place, struct.pack("Q", _IGNORED))
+                    linux.write(tid, start + 8 * place, struct.pack("Q", _IGNORED))
                 place += 2
         self._restamp()
 
@@ -106,28 +106,28 @@ class Clock:
         elif name in _ALARMS:
             answer = self._set_alarm(task, name, arguments)
         elif name == "setsockopt":
-            has_limit = any(kernel.read(tid, arguments[3], _PAIR.size))
+            has_limit = any(linux.read(tid, arguments[3], _PAIR.size))
             self._real_timers.update([task.pid] if has_limit else [])
         elif name == "timerfd_settime":
             self._real_timers.add(task.pid)
         else:
             self._begin_wait(tid, name, arguments)
         if answer is not None:
-            kernel.answer(tid, answer)
-        kernel.resume(tid, until_return=tid in self._waits)
+            linux.answer(tid, answer)
+        linux.resume(tid, until_return=tid in self._waits)
 
     def on_return(self, tid: int) -> bool:
         """If this thread is returning from a wait, finish that and return True."""
         if not (wait := self._waits.pop(tid, None)):
             return False
-        was_interrupted = kernel.result(tid) in _INTERRUPTED
+        was_interrupted = linux.result(tid) in _INTERRUPTED
         if wait.deadline <= self.now():
             self._count(wait)
             if was_interrupted:
                 waits.time_out(tid, *wait.call)
         elif was_interrupted:
             self._interrupted[tid] = wait
-        kernel.resume(tid)
+        linux.resume(tid)
         return True
 
     def wake(self) -> bool:
@@ -136,7 +136,7 @@ class Clock:
         due = [(tid, wait) for tid, wait in self._waits.items() if wait.deadline <= now and not wait.is_ending]
         for tid, wait in due:
             wait.is_ending = True
-            kernel.interrupt(tid)
+            linux.interrupt(tid)
         ringing = [(pid, alarm) for pid, alarm in self._alarms.items() if alarm.deadline <= now]
         for pid, alarm in ringing:
             self._count(self._alarms.pop(pid))
@@ -191,11 +191,11 @@ class Clock:
         self._last_reading[tid] = self.now()
         seconds, nanoseconds = divmod(time.clock_gettime_ns(kind) + math.ceil(self.ahead * 1e9), 10**9)
         if name == "clock_gettime":
-            kernel.write(tid, arguments[1], _PAIR.pack(seconds, nanoseconds))
+            linux.write(tid, arguments[1], _PAIR.pack(seconds, nanoseconds))
         elif name == "gettimeofday":
-            kernel.write(tid, arguments[0], _PAIR.pack(seconds, nanoseconds // 1000))
+            linux.write(tid, arguments[0], _PAIR.pack(seconds, nanoseconds // 1000))
         else:
-            kernel.write(tid, arguments[0], struct.pack("q", seconds))
+            linux.write(tid, arguments[0], struct.pack("q", seconds))
         return seconds if name == "time" else 0
 
     def _begin_wait(self, tid: int, name: str, arguments: list[int]) -> None:
@@ -215,7 +215,7 @@ class Clock:
         tid, interval, seconds = task.tid, 0.0, float(arguments[0] & 0xFFFFFFFF)
         if name == "timer_create":
             plain = struct.pack("ii", signal.SIGALRM, 0)
-            is_plain = not arguments[1] or kernel.read(tid, arguments[1] + 8, 8) == plain
+            is_plain = not arguments[1] or linux.read(tid, arguments[1] + 8, 8) == plain
             self._real_timers.update([] if is_plain else [task.pid])
             return None
         if name == "timer_settime" and (arguments[1] or task.pid in self._real_timers):
@@ -227,7 +227,7 @@ class Clock:
             new, old = arguments[1:3] if name == "setitimer" else arguments[2:4]
             unit = 1e-6 if name == "setitimer" else 1e-9
             interval, seconds = (waits.seconds_at(tid, new and new + each, unit) or 0 for each in (0, _PAIR.size))
-            kernel.write(tid, old, bytes(2 * _PAIR.size))
+            linux.write(tid, old, bytes(2 * _PAIR.size))
         earlier, now = self._alarms.pop(task.pid, None), self.now()
         if seconds:
             self._alarms[task.pid] = _Timer(now, now + seconds, interval=interval, run=task.run)

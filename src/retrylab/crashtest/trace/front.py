@@ -12,7 +12,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from retrylab.crashtest.changes import Sent
-from retrylab.crashtest.trace import calls, kernel
+from retrylab.crashtest.trace import calls, linux
 from retrylab.crashtest.trace.backend import Backend
 from retrylab.crashtest.trace.clock import Clock
 from retrylab.crashtest.trace.connections import Connection, with_signals
@@ -40,7 +40,7 @@ class Front:
 
     def takes(self, task: Task, arguments: list[int]) -> bool:
         """If this `connect` is to one of the servers, lead it here and return True."""
-        address = kernel.read(task.tid, arguments[1], min(arguments[2], 28))
+        address = linux.read(task.tid, arguments[1], min(arguments[2], 28))
         kind, port = int.from_bytes(address[:2], sys.byteorder), int.from_bytes(address[2:4], "big")
         if kind not in (socket.AF_INET, socket.AF_INET6) or not is_loopback(kind, address):
             return False
@@ -57,7 +57,7 @@ class Front:
             self._callers[host] = task, port
             task.learn_program()  # It may have ended by the time that its request is read.
             rest = host if kind == socket.AF_INET else bytes(4) + _MAPPED + host
-            kernel.write(task.tid, arguments[1] + 2, self._port.to_bytes(2, "big") + rest)
+            linux.write(task.tid, arguments[1] + 2, self._port.to_bytes(2, "big") + rest)
         return True
 
     def serve(self) -> bool:

@@ -10,8 +10,8 @@ from collections.abc import Container
 from retrylab.crashtest.changes import Action, Change
 from retrylab.crashtest.contain import layers
 from retrylab.crashtest.contain.layout import Layout
-from retrylab.crashtest.trace import calls, kernel
-from retrylab.crashtest.trace.kernel import Rule
+from retrylab.crashtest.trace import calls, linux
+from retrylab.crashtest.trace.linux import Rule
 
 _SOCKETS = ["connect", "bind", "sendto", "sendmsg", "sendmmsg"]
 _SIGNALS = ["kill", "tkill", "tgkill", "rt_sigqueueinfo", "rt_tgsigqueueinfo", "pidfd_open"]
@@ -130,13 +130,13 @@ class Guard:
         if name == "sendmmsg" and not self._layout.contained:
             return -errno.ENOSYS  # Only its first address would be looked at. Programs fall back on `sendmsg`.
         if name in ("sendmsg", "sendmmsg"):
-            header = kernel.read(tid, arguments[1], 12)
+            header = linux.read(tid, arguments[1], 12)
             place, length = (int.from_bytes(part, sys.byteorder) for part in (header[:8], header[8:]))
         else:
             place, length = arguments[4:6] if name == "sendto" else arguments[1:3]
         if not place:
             return None
-        return self._answer_address(tid, kernel.read(tid, place, min(length, 128)), name == "bind", only_looks)
+        return self._answer_address(tid, linux.read(tid, place, min(length, 128)), name == "bind", only_looks)
 
     def _answer_address(self, tid: int, address: bytes, binding: bool, only_looks: bool) -> int | None:
         kind = int.from_bytes(address[:2], sys.byteorder)

@@ -6,8 +6,8 @@ import signal
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
-from retrylab.crashtest.trace import calls, kernel
-from retrylab.crashtest.trace.kernel import Rule
+from retrylab.crashtest.trace import calls, linux
+from retrylab.crashtest.trace.linux import Rule
 
 DESCRIPTOR = 999_983
 QUESTIONS = {"access": 0, "faccessat": 1, "faccessat2": 1}
@@ -65,7 +65,7 @@ class Tracker:
     def ask(self, tid: int) -> Position | None:
         if self.is_python:
             self.position = Position(self.outer)
-            kernel.signal_thread(tid, signal.SIGURG)
+            linux.signal_thread(tid, signal.SIGURG)
         return self.position
 
     def hear_python(self, text: bytes) -> None:
@@ -75,7 +75,7 @@ class Tracker:
 
     def hear_bash(self, tid: int, address: int) -> bool:
         """Note the line that Bash announces in the path at this address. Return False for an ordinary path."""
-        if mark := _MARK.fullmatch(kernel.read_text(tid, address)):
+        if mark := _MARK.fullmatch(linux.read_text(tid, address)):
             if mark[3] not in self.files:
                 self.files[mark[3]] = calls.resolve(tid, -100, mark[3], True)
             self.position = Position(self.outer, (self.files[mark[3]], int(mark[1])), int(mark[2] or 0))

@@ -1,4 +1,8 @@
-"""A model of a power cut: every name stays, and each file holds what it held when it was last synced."""
+"""A model of a power cut: every name stays, and each file holds what it held when it was last synced.
+
+This is one of the outcomes that `faults/power.py` allows, in which a rename can also be lost. That model lists every
+state of one file. This one gives one state of the whole folder, because a program has to be rerun from each.
+"""
 
 import os
 from contextlib import suppress

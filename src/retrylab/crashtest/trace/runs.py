@@ -12,12 +12,12 @@ from dataclasses import dataclass, field
 
 from retrylab.crashtest.changes import Action, Change, Trouble
 from retrylab.crashtest.outcomes import Exit
-from retrylab.crashtest.trace import kernel
+from retrylab.crashtest.trace import linux
 from retrylab.crashtest.trace.lines import Position, Tracker
 
 _KEPT_OUTPUT = 2**16
 _PROGRESS = re.compile(rb"(?m)(?:^State|ctxt_switches):\s+(\w+)")
-_LOCKING = {str(kernel.NUMBERS[name]) for name in ("flock", "fcntl")}
+_LOCKING = {str(linux.NUMBERS[name]) for name in ("flock", "fcntl")}
 
 
 class Watcher:
@@ -76,7 +76,7 @@ class Task:
 
     def shorten(self, length: int) -> None:
         """The write that is about to be made takes only so many bytes."""
-        kernel.set_length(self.tid, length)
+        linux.set_length(self.tid, length)
         self.shortened = True
 
 
@@ -113,7 +113,7 @@ class Run:
         """The last line that Bash announced."""
         self._output = b""
 
-    def start(self, command: Sequence[str], environment: Mapping[str, str], folder: str, filter: kernel.Filter) -> None:
+    def start(self, command: Sequence[str], environment: Mapping[str, str], folder: str, filter: linux.Filter) -> None:
         self._pipe, output = os.pipe()
         fcntl.fcntl(self._pipe, fcntl.F_SETOWN, os.getpid())
         fcntl.fcntl(self._pipe, fcntl.F_SETFL, os.O_NONBLOCK | os.O_ASYNC)  # SIGIO says when to drain it.
@@ -139,7 +139,7 @@ class Run:
             finally:
                 os._exit(127)
         try:
-            kernel.seize(self.pid)
+            linux.seize(self.pid)
             os.write(go, b".")
         finally:
             for descriptor in output, wait, go:

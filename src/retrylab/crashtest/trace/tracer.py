@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from retrylab.crashtest.changes import Action, Change
 from retrylab.crashtest.contain.layout import Layout
 from retrylab.crashtest.options import Options
-from retrylab.crashtest.trace import calls, clock, kernel, lines
+from retrylab.crashtest.trace import calls, clock, lines, linux
 from retrylab.crashtest.trace.guard import Guard
 from retrylab.crashtest.trace.runs import Run, Task, Watcher
 
@@ -40,9 +40,9 @@ class Tracer:
         self._tasks: dict[int, Task] = {}
         self._early: set[int] = set()
         """New threads that stopped before their parent's report of them came."""
-        self._filters: dict[tuple[bool, ...], kernel.Filter] = {}
+        self._filters: dict[tuple[bool, ...], linux.Filter] = {}
         signal.pthread_sigmask(signal.SIG_BLOCK, _NEWS)
-        kernel.prctl(kernel.CHILD_SUBREAPER, 1)
+        linux.prctl(linux.CHILD_SUBREAPER, 1)
         if options.has_servers:
             from retrylab.crashtest.trace import front  # Its imports would slow down a test that has no server.
 
@@ -61,7 +61,7 @@ class Tracer:
             extra = chain.from_iterable(
                 compress([lines.RULES, calls.READS, calls.LOOKS, calls.WRITES, clock.RULES], wants)
             )
-            self._filters[wants] = kernel.Filter([*calls.RULES, *self.guard.rules, *extra], calls.ABSENT)
+            self._filters[wants] = linux.Filter([*calls.RULES, *self.guard.rules, *extra], calls.ABSENT)
         run = Run(watcher)
         environment = lines.with_hooks(environment) if watcher.wants_lines else environment
         run.start(command, environment, self._layout.folder, self._filters[wants])
@@ -75,7 +75,7 @@ class Tracer:
         looked, tick = time.monotonic(), _FIRST_TICK
         while not until():
             try:
-                tid, status = os.waitpid(-1, os.WNOHANG | kernel.ALL_CHILDREN)
+                tid, status = os.waitpid(-1, os.WNOHANG | linux.ALL_CHILDREN)
             except ChildProcessError:
                 break
             if tid:
@@ -123,8 +123,8 @@ class Tracer:
         with suppress(ChildProcessError):
             while True:
                 for tid in doomed:
-                    kernel.signal_thread(tid, signal.SIGKILL)
-                tid, status = os.waitpid(-1, kernel.ALL_CHILDREN)
+                    linux.signal_thread(tid, signal.SIGKILL)
+                tid, status = os.waitpid(-1, linux.ALL_CHILDREN)
                 doomed = [tid] if os.WIFSTOPPED(status) else []
         self._tasks.clear()
         self._early.clear()
@@ -144,32 +144,32 @@ class Tracer:
         event, stop = status >> 16, os.WSTOPSIG(status)
         if not task:
             self._early.add(tid)
-        elif event == kernel.SECCOMP:
+        elif event == linux.SECCOMP:
             self._on_call(task)
-        elif stop == kernel.RETURNING:
+        elif stop == linux.RETURNING:
             if not self.clock.on_return(tid):
                 self._on_return(task)
-        elif event in (kernel.FORK, kernel.VFORK, kernel.CLONE):
-            new = kernel.event_message(tid)
-            tracker = task.tracker.fork(tid, thread=event == kernel.CLONE)
+        elif event in (linux.FORK, linux.VFORK, linux.CLONE):
+            new = linux.event_message(tid)
+            tracker = task.tracker.fork(tid, thread=event == linux.CLONE)
             self._tasks[new] = task.run.tasks[new] = Task(
-                new, task.pid if event == kernel.CLONE else new, task.run, tracker, task.arguments
+                new, task.pid if event == linux.CLONE else new, task.run, tracker, task.arguments
             )
             task.run.watcher.born(new)
             if new in self._early:
                 self._early.remove(new)
-                kernel.resume(new)
-            kernel.resume(tid)
-        elif event == kernel.EXEC:
-            if (former := kernel.event_message(tid)) != tid:
+                linux.resume(new)
+            linux.resume(tid)
+        elif event == linux.EXEC:
+            if (former := linux.event_message(tid)) != tid:
                 self._forget(self._tasks[former])
             task.arguments, task.tracker = [], task.tracker.execute()
             self._on_exec(task)
-            kernel.resume(tid)
-        elif event == kernel.STOP and stop != signal.SIGTRAP:
-            kernel.leave_stopped(tid)
+            linux.resume(tid)
+        elif event == linux.STOP and stop != signal.SIGTRAP:
+            linux.leave_stopped(tid)
         else:
-            kernel.resume(tid, 0 if event else stop)
+            linux.resume(tid, 0 if event else stop)
 
     def _on_exec(self, task: Task) -> None:
         run = task.run
@@ -188,13 +188,13 @@ class Tracer:
 
     def _on_call(self, task: Task) -> None:
         tid, answer = task.tid, None
-        name, arguments = kernel.call(tid)
+        name, arguments = linux.call(tid)
         try:
             if name is None:
                 self.guard.doubt("runs a program for another kind of processor, whose calls cannot be read.")
                 answer = -errno.ENOSYS
             elif name == "write" and arguments[0] == lines.DESCRIPTOR:
-                task.tracker.hear_python(kernel.read(tid, arguments[1], min(arguments[2], 4096)))
+                task.tracker.hear_python(linux.read(tid, arguments[1], min(arguments[2], 4096)))
                 answer = arguments[2]
             elif name in lines.QUESTIONS and task.tracker.hear_bash(tid, arguments[lines.QUESTIONS[name]]):
                 task.run.last_position = task.tracker.position
@@ -216,8 +216,8 @@ class Tracer:
             self.guard.doubt(f"runs {task.program}, which does not let its calls be read.")
             answer = -errno.EPERM
         if answer is not None:
-            kernel.answer(tid, answer)
-        kernel.resume(tid)
+            linux.answer(tid, answer)
+        linux.resume(tid)
 
     def _is_private(self, change: Change) -> bool:
         return all(self._layout.is_private(path) for path in (change.path, change.source) if path)
@@ -230,12 +230,12 @@ class Tracer:
             self.clock.note(change)
         if change.action is Action.MAP or (change.action is Action.OPEN and not run.watcher.wants_writes):
             self._touch(change)
-        attribute = kernel.read(task.tid, arguments[1], 5) if change.action is Action.ATTRIBUTE else b""
+        attribute = linux.read(task.tid, arguments[1], 5) if change.action is Action.ATTRIBUTE else b""
         if (refusal := self.guard.answer_private_change(change, attribute)) is not None:
-            kernel.answer(task.tid, refusal)
-            return kernel.resume(task.tid)
+            linux.answer(task.tid, refusal)
+            return linux.resume(task.tid)
         if change.action in _HARMLESS or (change.action is Action.WRITE and _is_fifo(task, change)):
-            return kernel.resume(task.tid)
+            return linux.resume(task.tid)
         self._make(task, run.numbered(task, change))
 
     def _make(self, task: Task, change: Change) -> None:
@@ -245,13 +245,13 @@ class Tracer:
             return run.held.append((task, change))
         self._touch(change)
         if change.action is Action.WRITE and run.watcher.is_full and not task.shortened:
-            kernel.answer(task.tid, -errno.ENOSPC)
+            linux.answer(task.tid, -errno.ENOSPC)
         elif change.action is Action.RENAME:
             self._rename_across_mounts(task, change)
         if follow := follow or task.shortened:
             task.making = change
             run.changing = None if change.may_block else task
-        kernel.resume(task.tid, until_return=follow)
+        linux.resume(task.tid, until_return=follow)
 
     def _rename_across_mounts(self, task: Task, change: Change) -> None:
         """The sandbox makes each private folder a mount. A rename between two must work as on the real machine."""
@@ -264,16 +264,16 @@ class Tracer:
                 raise FileExistsError(errno.EEXIST, new)
             if change.flags in (0, _NO_REPLACE):
                 os.rename(old, new)
-                kernel.answer(task.tid, 0)
+                linux.answer(task.tid, 0)
         except OSError as error:
-            kernel.answer(task.tid, -(error.errno or errno.EIO))
+            linux.answer(task.tid, -(error.errno or errno.EIO))
 
     def _on_return(self, task: Task) -> None:
         run, change, task.making = task.run, task.making, None
         if change and task.shortened:
-            kernel.set_length(task.tid, change.length)  # The program may count on that register.
+            linux.set_length(task.tid, change.length)  # The program may count on that register.
             task.shortened = False
-        if change and kernel.result(task.tid) >= 0:
+        if change and linux.result(task.tid) >= 0:
             self._touch(change)
             run.watcher.after(task, change)
         if run.changing is task:
@@ -290,7 +290,7 @@ class Tracer:
                 with suppress(ProcessLookupError, FileNotFoundError):
                     self._make(task, change)
             else:
-                kernel.resume(task.tid)
+                linux.resume(task.tid)
 
 
 def _is_fifo(task: Task, change: Change) -> bool:

@@ -6,8 +6,8 @@ import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from retrylab.crashtest.trace import calls, kernel
-from retrylab.crashtest.trace.kernel import Rule
+from retrylab.crashtest.trace import calls, linux
+from retrylab.crashtest.trace.linux import Rule
 
 WALL_CLOCKS = {0, 1, 4, 5, 6, 7, 11}
 """The ids of the clocks that go on while a process sleeps."""
@@ -30,7 +30,7 @@ class Limit(NamedTuple):
 
 def seconds_at(tid: int, address: int, unit: float = 1e-9) -> float | None:
     """Read whole seconds and a fraction, which is counted in `unit`."""
-    if len(data := kernel.read(tid, address, 16) if address else b"") < 16:
+    if len(data := linux.read(tid, address, 16) if address else b"") < 16:
         return None
     seconds, fraction = struct.unpack("qq", data)
     return float(seconds + fraction * unit)
@@ -59,6 +59,6 @@ def time_out(tid: int, name: str, arguments: Sequence[int]) -> None:
     """Make a call that has just been interrupted return as if its time had run out."""
     if name in ("select", "pselect6"):
         for descriptors in arguments[1:4]:
-            kernel.write(tid, descriptors, bytes((calls.signed(arguments[0]) + 7) // 8))
-        kernel.write(tid, arguments[4], bytes(16))
-    kernel.set_result(tid, _TIMED_OUT.get(name, 0))
+            linux.write(tid, descriptors, bytes((calls.signed(arguments[0]) + 7) // 8))
+        linux.write(tid, arguments[4], bytes(16))
+    linux.set_result(tid, _TIMED_OUT.get(name, 0))

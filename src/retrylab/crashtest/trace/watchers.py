@@ -9,7 +9,7 @@ from retrylab.crashtest.changes import NOT_A_FILE, Action, Change, Moment, Sent,
 from retrylab.crashtest.contain.copy import Copy
 from retrylab.crashtest.contain.layout import Layout, within
 from retrylab.crashtest.contain.states import State
-from retrylab.crashtest.trace import kernel
+from retrylab.crashtest.trace import linux
 from retrylab.crashtest.trace.calls import descriptor_state
 from retrylab.crashtest.trace.lines import Position
 from retrylab.crashtest.trace.power import Disk
@@ -218,7 +218,7 @@ class ChildKiller(Watcher):
     def after(self, task: Task, change: Change) -> None:
         if change.moment == self._moment and change.by_a_child:
             self.reached = True
-            kernel.signal_thread(task.tid, signal.SIGKILL)
+            linux.signal_thread(task.tid, signal.SIGKILL)
 
 
 class Troublemaker(Watcher):

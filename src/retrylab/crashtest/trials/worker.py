@@ -8,13 +8,13 @@ import sys
 from contextlib import suppress
 
 from retrylab.crashtest.contain.channel import Channel
-from retrylab.crashtest.trace import kernel
+from retrylab.crashtest.trace import linux
 from retrylab.crashtest.trace.runner import Runner
 from retrylab.crashtest.trials.faults import Trials
 
 
 def main(descriptor: int) -> None:
-    kernel.prctl(kernel.PARENT_DEATH_SIGNAL, signal.SIGKILL)
+    linux.prctl(linux.PARENT_DEATH_SIGNAL, signal.SIGKILL)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     os.set_inheritable(descriptor, False)
     gc.freeze()  # The collector would touch every object, and so copy its page after each fork.

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from retrylab.checks.common.bash import attempt, expect_status, failure, script_on_its_own_disk, typed
 from retrylab.checks.exercise import FORKING_LIMIT, Exercise, Failure, brief, given
-from retrylab.checks.kit.bash import attempt, expect_status, failure, script_on_its_own_disk, typed
 from retrylab.faults.accounts import Accounts
 from retrylab.faults.kill_sweep import distinct_kills, prepare
 from retrylab.faults.shell import Ran, Script

@@ -10,9 +10,8 @@ from pathlib import Path
 
 import psutil
 
-from retrylab.checks.exercise import FORKING_LIMIT, Exercise, Failure, expect, given
-from retrylab.checks.kit import locks
-from retrylab.checks.kit.bash import (
+from retrylab.checks.common import locks
+from retrylab.checks.common.bash import (
     AWKWARD_ARGUMENTS,
     attempt,
     expect_arguments,
@@ -21,8 +20,9 @@ from retrylab.checks.kit.bash import (
     failure,
     script,
 )
-from retrylab.checks.kit.locks import BUSY, LOCK_NAME
-from retrylab.faults.lock_sweep import Contest
+from retrylab.checks.common.locks import BUSY, LOCK_NAME
+from retrylab.checks.exercise import FORKING_LIMIT, Exercise, Failure, expect, given
+from retrylab.faults.lock_sweep import LockContenders
 from retrylab.faults.shell import Reply, Script, Shell
 from retrylab.sandbox.families import is_alive
 
@@ -113,17 +113,17 @@ def _expect_no_patience(answer: Path, lock: Path) -> None:
 
 def _refuses(lock: Script) -> None:
     given("A is running its command. B starts, and then C. Both should be refused at once.")
-    with Contest(lock, LOCK_NAME) as contest:
-        contest.enter("A")
+    with LockContenders(lock, LOCK_NAME) as contenders:
+        contenders.enter("A")
         for who in "BC":
-            if contest.enter(who):
-                raise locks.story(contest.race(), f"A and {who} are inside at the same time.")
-            ran = contest.cast[who].wait().result()
+            if contenders.enter(who):
+                raise locks.story(contenders.race(), f"A and {who} are inside at the same time.")
+            ran = contenders.cast[who].wait().result()
             if ran.status != BUSY or ran.waits:
                 raise failure(ran, f"{who} slept for {sum(ran.waits):g} s, and exited with {ran.status}.")
             expect("stdout", ran.stdout, "")
-        _expect_no_patience(lock.path, contest.path)
-        contest.leave("A")
+        _expect_no_patience(lock.path, contenders.path)
+        contenders.leave("A")
 
 
 for _name, _trial in {

@@ -7,11 +7,11 @@ from math import inf
 from pathlib import Path
 from typing import Any
 
+from retrylab.checks.common import locks
+from retrylab.checks.common.locks import LOCK_NAME
 from retrylab.checks.exercise import FORKING_LIMIT, Exercise, Failure, given
-from retrylab.checks.kit import locks
-from retrylab.checks.kit.locks import LOCK_NAME
 from retrylab.faults.clock import VirtualClock
-from retrylab.faults.lock_sweep import Contest, Lock
+from retrylab.faults.lock_sweep import Lock, LockContenders
 from retrylab.sandbox import child
 from retrylab.sandbox.process import Process
 from retrylab.sandbox.scratch import fresh_folder, here
@@ -181,17 +181,17 @@ def _expect_wait(answer: Any, timeout: float, held_for: float, *, overshoot: flo
     holder += "" if not held_for else "for ever." if held_for == inf else f"for {held_for:g} s."
     late = f" The machine is busy, so each sleep lasts {overshoot:g} s too long." if overshoot > _SLACK else ""
     given(f"timeout={timeout!r}. {holder}{late}")
-    with Contest(_as_lock(answer), LOCK_NAME) as contest:
+    with LockContenders(_as_lock(answer), LOCK_NAME) as contenders:
 
         def release_when_due(elapsed: float) -> None:
             if elapsed >= held_for:
-                contest.leave("A")
+                contenders.leave("A")
 
         if held_for:
-            contest.enter("A")
+            contenders.enter("A")
         waiting = _Waiting(timeout, overshoot=overshoot, on_wake=release_when_due if held_for else None)
         try:
-            with locks.require_manager(answer(contest.path, timeout, clock=waiting.now, sleep=waiting.sleep)):
+            with locks.require_manager(answer(contenders.path, timeout, clock=waiting.now, sleep=waiting.sleep)):
                 got_in = True
         except TimeoutError:
             got_in = False
@@ -238,11 +238,11 @@ def goes_by_the_clock(answer: Any) -> None:
 @ACQUIRE_WITHIN.advise("copes with a clock that moves between two readings")
 def close_calls(answer: Any) -> None:
     given("timeout=3. The lock is held for ever. As on a real clock, the deadline passes between two readings.")
-    with Contest(_as_lock(answer), LOCK_NAME) as contest:
-        contest.enter("A")
+    with LockContenders(_as_lock(answer), LOCK_NAME) as contenders:
+        contenders.enter("A")
         for readings in 1, 2, 3:
             waiting = _CloseCall(3, readings)
-            with suppress(TimeoutError), answer(contest.path, 3, clock=waiting.now, sleep=waiting.sleep):
+            with suppress(TimeoutError), answer(contenders.path, 3, clock=waiting.now, sleep=waiting.sleep):
                 raise Failure("Your code went in, while the other process was still inside.")
 
 

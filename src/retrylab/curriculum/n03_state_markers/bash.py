@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-from retrylab.checks.exercise import FORKING_LIMIT, Exercise, expect, given
-from retrylab.checks.kit.bash import (
+from retrylab.checks.common.bash import (
     AWKWARD_ARGUMENTS,
     attempt,
     expect_arguments,
@@ -12,6 +11,7 @@ from retrylab.checks.kit.bash import (
     script,
     typed,
 )
+from retrylab.checks.exercise import FORKING_LIMIT, Exercise, expect, given
 from retrylab.faults.kill_sweep import distinct_kills
 from retrylab.faults.shell import Reply, Script
 

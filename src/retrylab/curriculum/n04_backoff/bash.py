@@ -3,8 +3,7 @@
 from collections import Counter
 from pathlib import Path
 
-from retrylab.checks.exercise import FORKING_LIMIT, Exercise, expect
-from retrylab.checks.kit.bash import (
+from retrylab.checks.common.bash import (
     AWKWARD_ARGUMENTS,
     attempt,
     expect_arguments,
@@ -14,6 +13,7 @@ from retrylab.checks.kit.bash import (
     failure,
     script,
 )
+from retrylab.checks.exercise import FORKING_LIMIT, Exercise, expect
 from retrylab.faults.shell import Ran, Reply
 
 RETRY = Exercise(

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+from retrylab.checks.common.delays import LATE, WIDE, close, exact_delay, require_number
+from retrylab.checks.common.retries import RetryTrial
 from retrylab.checks.exercise import Exercise, Failure, given
-from retrylab.checks.kit.delays import LATE, WIDE, close, exact_delay, require_number
-from retrylab.checks.kit.retries import RetryTrial
 
 BACKOFF_DELAY = Exercise(
     id="backoff_delay",

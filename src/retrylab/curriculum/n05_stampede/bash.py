@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
+from retrylab.checks.common.bash import attempt, expect_status, failure, script, typed
+from retrylab.checks.common.jitter import margin, worst_share
 from retrylab.checks.exercise import FORKING_LIMIT, Exercise, Failure, Picture, given
-from retrylab.checks.kit.bash import attempt, expect_status, failure, script, typed
-from retrylab.checks.kit.jitter import margin, worst_share
 
 JITTER = Exercise(
     id="jitter_sh",

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from retrylab.checks.common.delays import LATE, WIDE, exact_delay, require_number
+from retrylab.checks.common.jitter import JitterTrial
 from retrylab.checks.exercise import Exercise, Failure, Picture, Remark, brief, given
-from retrylab.checks.kit.delays import LATE, WIDE, exact_delay, require_number
-from retrylab.checks.kit.jitter import JitterTrial
 from retrylab.stampede import Ending, Policy, Run, Scenario, simulate, strategies
 
 FULL_JITTER = Exercise(

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from retrylab.checks.exercise import FORKING_LIMIT, Exercise, Failure, given
-from retrylab.checks.kit.bash import (
+from retrylab.checks.common.bash import (
     attempt,
     expect_asked,
     expect_sleeps,
@@ -15,7 +14,8 @@ from retrylab.checks.kit.bash import (
     script_on_its_own_disk,
     typed,
 )
-from retrylab.checks.kit.http import IMPATIENT, PATIENT, SLOW, TOO_SLOW, described, story
+from retrylab.checks.common.http import IMPATIENT, PATIENT, SLOW, TOO_SLOW, described, story
+from retrylab.checks.exercise import FORKING_LIMIT, Exercise, Failure, given
 from retrylab.faults.api import ARTIFACT, FakeAPI
 from retrylab.faults.api.listener import refusing_url
 from retrylab.faults.kill_sweep import distinct_kills, prepare

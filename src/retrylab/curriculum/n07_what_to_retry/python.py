@@ -7,9 +7,8 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
-from retrylab.checks.exercise import Exercise, Failure, brief, given
-from retrylab.checks.kit.delays import require_number
-from retrylab.checks.kit.http import (
+from retrylab.checks.common.delays import require_number
+from retrylab.checks.common.http import (
     IMPATIENT,
     NETWORK_LIMIT,
     PATIENT,
@@ -20,7 +19,8 @@ from retrylab.checks.kit.http import (
     told,
     within,
 )
-from retrylab.checks.kit.next_day import on_another_day
+from retrylab.checks.common.next_day import on_another_day
+from retrylab.checks.exercise import Exercise, Failure, brief, given
 from retrylab.curriculum.n07_what_to_retry import handler
 from retrylab.faults.api import ARTIFACT, FakeAPI
 from retrylab.faults.api.listener import refusing_url

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
+from retrylab.checks.common.bash import attempt, expect_asked, expect_sleeps, expect_status, failure, script
+from retrylab.checks.common.http import IMPATIENT, PATIENT, SLOW, TOO_SLOW, story
 from retrylab.checks.exercise import FORKING_LIMIT, Exercise, expect
-from retrylab.checks.kit.bash import attempt, expect_asked, expect_sleeps, expect_status, failure, script
-from retrylab.checks.kit.http import IMPATIENT, PATIENT, SLOW, TOO_SLOW, story
 from retrylab.curriculum.n08_testing_failures.log import (
     KEY,
     QUOTED,

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from retrylab.checks.exercise import Exercise, Failure, brief, expect, given
-from retrylab.checks.kit.http import (
+from retrylab.checks.common.http import (
     IMPATIENT,
     NETWORK_LIMIT,
     PATIENT,
@@ -15,6 +14,7 @@ from retrylab.checks.kit.http import (
     story,
     within,
 )
+from retrylab.checks.exercise import Exercise, Failure, brief, expect, given
 from retrylab.curriculum.n08_testing_failures.log import (
     KEY,
     QUOTED,

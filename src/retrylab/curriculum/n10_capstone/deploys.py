@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 
+from retrylab.checks.common.bash import SCRIPT_LIMIT, ending, recorded_sleep, refused_sleep, script_on_its_own_disk
+from retrylab.checks.common.http import PATIENT, described, outcome_of, story, told
+from retrylab.checks.common.locks import BUSY
+from retrylab.checks.common.next_day import DAY, on_another_day
 from retrylab.checks.exercise import Failure, brief, given, last_printed
-from retrylab.checks.kit.bash import SCRIPT_LIMIT, ending, recorded_sleep, refused_sleep, script_on_its_own_disk
-from retrylab.checks.kit.http import PATIENT, described, outcome_of, story, told
-from retrylab.checks.kit.locks import BUSY
-from retrylab.checks.kit.next_day import DAY, on_another_day
 from retrylab.faults import trials
 from retrylab.faults.api import ARTIFACT, FakeAPI
 from retrylab.faults.clock import VirtualClock, own_real_sleep

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from retrylab.checks.common.locks import BUSY
 from retrylab.checks.exercise import given
-from retrylab.checks.kit.locks import BUSY
 from retrylab.curriculum.n10_capstone.deploys import Conditions, Deploy, artifact, site
 from retrylab.faults.kill_sweep import distinct_kills
 from retrylab.faults.stepping import Stepper

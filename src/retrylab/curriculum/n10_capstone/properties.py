@@ -4,9 +4,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from retrylab.checks.common.http import IMPATIENT, TOO_SLOW, described
+from retrylab.checks.common.locks import BUSY
 from retrylab.checks.exercise import Exercise, Failure, brief, figure, given, times
-from retrylab.checks.kit.http import IMPATIENT, TOO_SLOW, described
-from retrylab.checks.kit.locks import BUSY
 from retrylab.curriculum.n10_capstone.deploys import (
     MIGRATED,
     MIGRATING,

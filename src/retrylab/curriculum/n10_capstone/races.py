@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from retrylab.checks.common.locks import BUSY
 from retrylab.checks.exercise import Failure, Picture, given, times
-from retrylab.checks.kit.locks import BUSY
 from retrylab.curriculum.n10_capstone.deploys import MIGRATING, Conditions, Deploy, new_machine
 from retrylab.faults.api import FakeAPI
 from retrylab.faults.kill_sweep import remains
@@ -16,7 +16,7 @@ from retrylab.faults.race_sweep import Race, Stage, Turn
 _TURNS_SHOWN = 16
 
 
-class _Rivals(Stage):
+class _Deploys(Stage):
     """Deploys on one machine. Each has a server of its own, so that it is clear who sent what."""
 
     def __init__(self, answer: Any) -> None:
@@ -64,63 +64,63 @@ class _Rivals(Stage):
 
 
 @contextmanager
-def _rivals(answer: Any) -> Iterator[_Rivals]:
+def _deploys(answer: Any) -> Iterator[_Deploys]:
     new_machine()
-    with _Rivals(answer) as rivals:
-        rivals.join("A")
-        yield rivals
+    with _Deploys(answer) as deploys:
+        deploys.join("A")
+        yield deploys
 
 
 def _arrivals(answer: Any) -> int:
     """A is paused after each operation on its way in, while B arrives. Returns how many it takes to get the lock."""
     for count, b_finishes in ((count, each) for count in itertools.count(1) for each in (False, True)):
-        with _rivals(answer) as rivals:
-            if rivals.advance("A", count) or rivals.work("A"):
-                rivals.join("B")
-                rivals.expect_refused("B", "A")
+        with _deploys(answer) as deploys:
+            if deploys.advance("A", count) or deploys.work("A"):
+                deploys.join("B")
+                deploys.expect_refused("B", "A")
                 return count
-            rivals.join("B")
-            if not rivals.advance("B"):
-                if rivals.end("B").status == BUSY and not rivals.advance("A"):
-                    raise rivals.failure("Neither gets the lock.", *rivals.end("A").told)
+            deploys.join("B")
+            if not deploys.advance("B"):
+                if deploys.end("B").status == BUSY and not deploys.advance("A"):
+                    raise deploys.failure("Neither gets the lock.", *deploys.end("A").told)
                 return count
             if not b_finishes:
-                rivals.expect_refused("A", "B")
+                deploys.expect_refused("A", "B")
                 continue
-            rivals.end("B")
-            rivals.end("A")
+            deploys.end("B")
+            deploys.end("A")
             # Whether a rerun skips finished steps is another property. Here, A must do no more than a rerun does.
-            rivals.join("C")
-            rivals.end("C")
-            if repeated := [step for step in rivals.work("A") if step not in rivals.work("C")]:
-                raise rivals.failure(f"A acts on what it saw before it had the lock, and repeats {repeated[0]}.")
+            deploys.join("C")
+            deploys.end("C")
+            if repeated := [step for step in deploys.work("A") if step not in deploys.work("C")]:
+                raise deploys.failure(f"A acts on what it saw before it had the lock, and repeats {repeated[0]}.")
     raise AssertionError("the loop has no end")
 
 
 def _all_the_way_through(answer: Any, locked_after: int) -> None:
-    with _rivals(answer) as rivals:
-        rivals.advance("A", locked_after)
+    with _deploys(answer) as deploys:
+        deploys.advance("A", locked_after)
         seen = []
-        while rivals.cast["A"].outcome is None and not rivals.servers["A"].ledger:
-            if (state := (rivals.work("A"), rivals.cast["A"].notes, remains())) not in seen:
-                rivals.join("B", "43")
-                rivals.expect_refused("B", "A")
+        while deploys.cast["A"].outcome is None and not deploys.servers["A"].ledger:
+            if (state := (deploys.work("A"), deploys.cast["A"].notes, remains())) not in seen:
+                deploys.join("B", "43")
+                deploys.expect_refused("B", "A")
                 seen += [state, (*state[:2], remains())]
-            rivals.step("A")
-        if (run := rivals.end("A")).status:
-            raise rivals.failure(f"A fails, after B was refused {times(len(seen) // 2)}.", *run.told)
+            deploys.step("A")
+        if (run := deploys.end("A")).status:
+            raise deploys.failure(f"A fails, after B was refused {times(len(seen) // 2)}.", *run.told)
 
 
 def _handovers(answer: Any, locked_after: int) -> None:
     for count in range(1, locked_after):
-        with _rivals(answer) as rivals:
-            rivals.advance("A")
-            rivals.join("B", "43")
-            rivals.advance("B", count)
-            rivals.end("A")
-            if rivals.advance("B"):
-                rivals.join("C", "44")
-                rivals.expect_refused("C", "B")
+        with _deploys(answer) as deploys:
+            deploys.advance("A")
+            deploys.join("B", "43")
+            deploys.advance("B", count)
+            deploys.end("A")
+            if deploys.advance("B"):
+                deploys.join("C", "44")
+                deploys.expect_refused("C", "B")
 
 
 def one_at_a_time(answer: Any) -> None:

@@ -10,8 +10,8 @@ from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 
+from retrylab.checks.common.bash import attempt, expect_status, failure, script_on_its_own_disk, typed
 from retrylab.checks.exercise import FORKING_LIMIT, Exercise, Failure, given
-from retrylab.checks.kit.bash import attempt, expect_status, failure, script_on_its_own_disk, typed
 from retrylab.faults.disks import on_a_full_disk
 from retrylab.faults.kill_sweep import distinct_kills, prepare
 from retrylab.faults.shell import Ran, Reply, Script

@@ -10,14 +10,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from retrylab.checks.common.power import shown
 from retrylab.checks.exercise import FORKING_LIMIT, Exercise, Failure, Picture, given, literal
-from retrylab.checks.kit.power import shown
 from retrylab.curriculum.n11_real_files.contents import LARGE, NEW, OLD
+from retrylab.curriculum.n11_real_files.two_writers import rivalries
 from retrylab.faults.disks import full_disk, make_own_disk
 from retrylab.faults.jobs import run_again
 from retrylab.faults.kill_sweep import distinct_kills, prepare, remains
 from retrylab.faults.power import Content, content_of
-from retrylab.faults.rival_sweep import rivalries
 from retrylab.faults.stepping import Point, Stepped, unobserved
 from retrylab.sandbox.process import Process
 from retrylab.sandbox.scratch import here

@@ -4,8 +4,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from retrylab.checks.common.power import expect_lasting, expect_whole, shown
 from retrylab.checks.exercise import FORKING_LIMIT, Exercise, Failure, given, literal
-from retrylab.checks.kit.power import expect_lasting, expect_whole, shown
 from retrylab.curriculum.n11_real_files.contents import LARGE, NEW, OLD
 from retrylab.faults.disks import full_disk, make_own_disk
 from retrylab.faults.jobs import run_again

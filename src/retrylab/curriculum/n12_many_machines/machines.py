@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from typing import Any
 
+from retrylab.checks.common.locks import story
 from retrylab.checks.exercise import Failure
-from retrylab.checks.kit.locks import story
 from retrylab.faults.clock import use_real_time
 from retrylab.faults.fleet import move_to
 from retrylab.faults.jobs import Action, run_again

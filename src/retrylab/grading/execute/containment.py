@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import subprocess
 import sys
 import tempfile
 from dataclasses import dataclass
@@ -27,7 +26,7 @@ _PROBE = "import ipykernel, retrylab, socket; socket.create_server(('127.0.0.1',
 
 @dataclass(frozen=True)
 class Containment:
-    bubblewrap: str | None
+    uses_bubblewrap: bool
     why_not: str = ""
     hidden: tuple[Path, ...] = ()
     remedy: str = ""
@@ -35,23 +34,23 @@ class Containment:
     @classmethod
     def strongest(cls, *hidden: Path) -> "Containment":
         """Bubblewrap, if a Python inside it really works. Many containers have it installed, and forbid it."""
-        if not (program := shutil.which("bwrap")):
-            return cls(None, "it is not installed", remedy=bubblewrap.INSTALL)
-        trial = cls(program, hidden=tuple(path.resolve() for path in hidden))
+        if not shutil.which(bubblewrap.PROGRAM):
+            return cls(False, "it is not installed", remedy=bubblewrap.INSTALL)
+        trial = cls(True, hidden=tuple(path.resolve() for path in hidden))
         with tempfile.TemporaryDirectory(prefix="retrylab-") as folder:
             scratch = Path(folder).resolve()
             command = trial.command(scratch, sys.executable, "-c", _PROBE)
-            probe = subprocess.run(command, env=environment(scratch), cwd=scratch, capture_output=True, text=True)
-        if probe.returncode == 0:
+            complaint = bubblewrap.complaint_about(command, env=environment(scratch), cwd=scratch)
+        if complaint is None:
             return trial
-        return cls(None, f"it does not work here: {bubblewrap.complaint(probe.stderr)}", remedy=bubblewrap.remedy())
+        return cls(False, f"it does not work here: {complaint}", remedy=bubblewrap.remedy())
 
     @property
     def name(self) -> str:
-        return "bubblewrap" if self.bubblewrap else "basic"
+        return "bubblewrap" if self.uses_bubblewrap else "basic"
 
     def __str__(self) -> str:
-        if self.bubblewrap:
+        if self.uses_bubblewrap:
             return "bubblewrap. Students' code saw a read-only system, nobody else's files, and no network."
         return (
             f"basic, without bubblewrap ({self.why_not}). Students' code had a scratch home and limits, "
@@ -59,20 +58,20 @@ class Containment:
         )
 
     def command(self, scratch: Path, *program: str) -> list[str]:
-        if not self.bubblewrap:
+        if not self.uses_bubblewrap:
             return [*_LIMITED, *program]
         libraries = [each for each in sys.path if each.endswith("-packages")]
         python = [sys.prefix, sys.base_prefix, *libraries, str(_SOURCE)]
         visible = [*_SYSTEM, *(f"/etc/{name}" for name in _ETC), *python, *_tools()]
         (scratch / "tmp").mkdir(exist_ok=True)
-        options = [*bubblewrap.ISOLATION, *bubblewrap.DEVICES, "--bind", str(scratch / "tmp"), "/tmp"]
+        options = ["--bind", str(scratch / "tmp"), "/tmp"]
         for path in dict.fromkeys(visible):
             options += ["--ro-bind-try", path, path]
         for secret in self.hidden:
             if secret.exists() and any(secret.is_relative_to(os.path.realpath(path)) for path in visible):
                 options += ["--tmpfs", str(secret)] if secret.is_dir() else ["--ro-bind", os.devnull, str(secret)]
         options += ["--bind", str(scratch), str(scratch), "--chdir", str(scratch), "--remount-ro", "/"]
-        return [self.bubblewrap, *options, *_LIMITED, *program]
+        return bubblewrap.command(options, [*_LIMITED, *program])
 
 
 @dataclass(frozen=True)

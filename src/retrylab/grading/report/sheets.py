@@ -10,6 +10,7 @@ from retrylab.grading.intake.roster import Enrolment
 from retrylab.grading.report.gradebook import Gradebook
 from retrylab.grading.report.grades import Grade
 from retrylab.grading.report.spreadsheet import as_text, to_csv
+from retrylab.version import VERSION
 
 FORMAT = 1
 
@@ -54,7 +55,7 @@ def _document(book: Gradebook) -> dict[str, Any]:
         for grade in book.grades
     ]
     about = {"notebooks": book.notebooks, "protection": book.containment.name, "notes": book.notes}
-    return {"format": FORMAT, **about, "students": students}
+    return {"format": FORMAT, "version": VERSION, **about, "students": students}
 
 
 def _table(book: Gradebook) -> Iterable[Sequence[object]]:

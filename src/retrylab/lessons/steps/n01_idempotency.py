@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+from retrylab.checks.common.bash import attempt, expect_status, failure, script
 from retrylab.checks.exercise import expect, given
-from retrylab.checks.kit.bash import attempt, expect_status, failure, script
 from retrylab.faults.accounts import Accounts
 from retrylab.faults.shell import Reply
 from retrylab.lessons.steps.step import step

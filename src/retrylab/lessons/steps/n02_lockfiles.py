@@ -7,10 +7,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from retrylab.checks.common import locks
+from retrylab.checks.common.bash import attempt, expect_calls, expect_status, failure, script
+from retrylab.checks.common.locks import BUSY, LOCK_NAME, require_manager
 from retrylab.checks.exercise import Failure, expect, given
-from retrylab.checks.kit import locks
-from retrylab.checks.kit.bash import attempt, expect_calls, expect_status, failure, script
-from retrylab.checks.kit.locks import BUSY, LOCK_NAME, require_manager
 from retrylab.faults.clock import VirtualClock
 from retrylab.faults.jobs import job_of
 from retrylab.faults.kill_sweep import prepare

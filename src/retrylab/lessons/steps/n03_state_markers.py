@@ -4,8 +4,8 @@ import signal
 from pathlib import Path
 from typing import Any
 
+from retrylab.checks.common.bash import attempt, expect_calls, expect_status, failure, script
 from retrylab.checks.exercise import Failure, expect, expect_raised, given
-from retrylab.checks.kit.bash import attempt, expect_calls, expect_status, failure, script
 from retrylab.faults.shell import Reply
 from retrylab.lessons.steps.step import step
 from retrylab.lessons.steps.trying import column, database, expect_after_any_kill, with_database

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+from retrylab.checks.common.bash import attempt, expect_calls, expect_status, script
 from retrylab.checks.exercise import expect, expect_raised, given
-from retrylab.checks.kit.bash import attempt, expect_calls, expect_status, script
 from retrylab.faults.shell import flaky
 from retrylab.lessons.steps.step import step
 from retrylab.lessons.steps.trying import expect_results

@@ -4,9 +4,9 @@ import math
 from pathlib import Path
 from typing import Any
 
+from retrylab.checks.common.bash import attempt, expect_sleeps, expect_status, failure, script
+from retrylab.checks.common.delays import require_number
 from retrylab.checks.exercise import Failure, brief, given
-from retrylab.checks.kit.bash import attempt, expect_sleeps, expect_status, failure, script
-from retrylab.checks.kit.delays import require_number
 from retrylab.lessons.steps.step import step
 from retrylab.lessons.steps.trying import expect_results
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import psutil
 
+from retrylab.checks.common.bash import attempt, expect_status, failure, script
+from retrylab.checks.common.http import PATIENT, outcome_of
 from retrylab.checks.exercise import Failure, expect, given
-from retrylab.checks.kit.bash import attempt, expect_status, failure, script
-from retrylab.checks.kit.http import PATIENT, outcome_of
 from retrylab.faults.api import ARTIFACT, FakeAPI
 from retrylab.faults.clock import use_real_time
 from retrylab.lessons.steps.step import step

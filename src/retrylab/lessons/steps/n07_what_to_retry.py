@@ -4,9 +4,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from retrylab.checks.common.bash import attempt, expect_status, script
+from retrylab.checks.common.next_day import on_another_day
 from retrylab.checks.exercise import FORKING_LIMIT, Failure, expect, given, literal
-from retrylab.checks.kit.bash import attempt, expect_status, script
-from retrylab.checks.kit.next_day import on_another_day
 from retrylab.lessons.steps.step import step
 from retrylab.lessons.steps.trying import expect_results
 from retrylab.sandbox.process import Process

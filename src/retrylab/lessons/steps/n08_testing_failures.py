@@ -10,9 +10,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from retrylab.checks.common.bash import attempt, expect_status, script
+from retrylab.checks.common.http import PATIENT, outcome_of, story
 from retrylab.checks.exercise import Failure, given
-from retrylab.checks.kit.bash import attempt, expect_status, script
-from retrylab.checks.kit.http import PATIENT, outcome_of, story
 from retrylab.faults.api import FakeAPI
 from retrylab.lessons.steps.step import step
 from retrylab.lessons.steps.trying import expect_results

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from retrylab.checks.common.delays import require_number
 from retrylab.checks.exercise import expect, given
-from retrylab.checks.kit.delays import require_number
 from retrylab.lessons.steps.step import step
 from retrylab.lessons.steps.trying import expect_results
 

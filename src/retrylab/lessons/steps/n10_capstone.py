@@ -4,8 +4,8 @@ import random
 from pathlib import Path
 from typing import Any
 
+from retrylab.checks.common.http import outcome_of
 from retrylab.checks.exercise import Failure, expect, given
-from retrylab.checks.kit.http import outcome_of
 from retrylab.faults.clock import VirtualClock
 from retrylab.lessons.steps.step import step
 from retrylab.sandbox.scratch import here

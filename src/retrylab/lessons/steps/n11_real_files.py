@@ -7,9 +7,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from retrylab.checks.common.bash import attempt, expect_status, failure, script
+from retrylab.checks.common.power import expect_lasting, expect_whole
 from retrylab.checks.exercise import Failure, expect, given
-from retrylab.checks.kit.bash import attempt, expect_status, failure, script
-from retrylab.checks.kit.power import expect_lasting, expect_whole
 from retrylab.faults.disks import full_disk
 from retrylab.faults.kill_sweep import prepare
 from retrylab.faults.power import Cuts, content_of, every_cut

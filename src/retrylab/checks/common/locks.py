@@ -8,8 +8,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from retrylab.checks.common.bash import failure, script
 from retrylab.checks.exercise import FORKING_LIMIT, Exercise, Failure, Picture, brief, given
-from retrylab.checks.kit.bash import failure, script
 from retrylab.faults import trials
 from retrylab.faults.clock import real_sleeps
 from retrylab.faults.jobs import job_of
@@ -17,8 +17,8 @@ from retrylab.faults.kill_sweep import distinct_kills
 from retrylab.faults.lock_sweep import (
     AnyLock,
     ContenderError,
-    Contest,
     Lock,
+    LockContenders,
     Move,
     arrivals,
     contend,
@@ -81,13 +81,13 @@ def _expect_free_after(lock: Lock, error: BaseException | None) -> None:
         note("has left the block, and carries on")
 
     given(f"The `with` block raises {error!r}." if error else "A takes a free lock, and leaves the block.")
-    with Contest(lock, LOCK_NAME) as contest:
-        contest.start("A", hold_and_linger)
-        contest.enter("A")
-        while len(contest.cast["A"].notes) < 2 and not contest.leave("A", steps=1):
+    with LockContenders(lock, LOCK_NAME) as contenders:
+        contenders.start("A", hold_and_linger)
+        contenders.enter("A")
+        while len(contenders.cast["A"].notes) < 2 and not contenders.leave("A", steps=1):
             pass
-        if not contest.enter("B"):
-            raise story(contest.race(), "B is refused, though A has left.")
+        if not contenders.enter("B"):
+            raise story(contenders.race(), "B is refused, though A has left.")
 
 
 def free_after_the_block(lock: Lock) -> None:
@@ -108,15 +108,15 @@ def refuses_while_held(lock: Lock) -> None:
         return sum(seconds for seconds, _ in real_sleeps)
 
     given("A holds the lock. B asks for it, and then C. Both should be refused at once.")
-    with Contest(lock, LOCK_NAME) as contest:
-        contest.enter("A")
+    with LockContenders(lock, LOCK_NAME) as contenders:
+        contenders.enter("A")
         for who in "BC":
-            contest.start(who, refused_after)
-            if contest.enter(who):
-                raise story(contest.race(), f"A and {who} are inside at the same time.")
-            if (slept := contest.cast[who].wait().result()) > 0.05:
+            contenders.start(who, refused_after)
+            if contenders.enter(who):
+                raise story(contenders.race(), f"A and {who} are inside at the same time.")
+            if (slept := contenders.cast[who].wait().result()) > 0.05:
                 raise Failure(f"{who} slept for {slept:g} s before it gave up.")
-        contest.leave("A")
+        contenders.leave("A")
 
 
 def free_after_an_exception(lock: Lock) -> None:
@@ -132,12 +132,12 @@ def free_after_an_exception(lock: Lock) -> None:
 
 def paths_are_separate(lock: AnyLock) -> None:
     given(f"A holds {LOCK_NAME}. B asks for deploy.other, and C for other/{LOCK_NAME}.")
-    with Contest(lock, LOCK_NAME) as contest:
+    with LockContenders(lock, LOCK_NAME) as contenders:
         here("other").mkdir()
-        contest.enter("A")
+        contenders.enter("A")
         for who, path in ("B", here("deploy.other")), ("C", here("other", LOCK_NAME)):
-            contest.start(who, contender(lock, path))
-            if not contest.enter(who):
+            contenders.start(who, contender(lock, path))
+            if not contenders.enter(who):
                 raise Failure(f"{who} is refused, though nobody holds its lock.")
 
 
@@ -178,25 +178,25 @@ def two_arrive_after_a_kill(lock: AnyLock) -> None:
 
 def refuses_two_others(lock: Script) -> None:
     given("A is running its command. B starts, and then C. Both should be refused, with status 75.")
-    with Contest(lock, LOCK_NAME) as contest:
-        if not contest.enter("A"):
-            raise story(contest.race(), "A did not run its command, though nobody holds the lock.")
+    with LockContenders(lock, LOCK_NAME) as contenders:
+        if not contenders.enter("A"):
+            raise story(contenders.race(), "A did not run its command, though nobody holds the lock.")
         for who in "BC":
-            if contest.enter(who):
-                raise story(contest.race(), f"A and {who} are inside at the same time.")
-            contest.leave(who)
+            if contenders.enter(who):
+                raise story(contenders.race(), f"A and {who} are inside at the same time.")
+            contenders.leave(who)
 
 
 def held_after_sigterm(lock: Script) -> None:
     given("A is running its command, when the script alone gets SIGTERM. Then B starts.")
-    with Contest(lock, LOCK_NAME) as contest:
-        contest.enter("A")
-        holder = contest.cast["A"]
+    with LockContenders(lock, LOCK_NAME) as contenders:
+        contenders.enter("A")
+        holder = contenders.cast["A"]
         assert isinstance(holder, Shell)
         holder.signal(signal.SIGTERM)
-        contest.say("A", "gets SIGTERM")
-        if holder.holding and contest.enter("B"):
-            raise Failure(str(contest.race()), "A's command is still running, and B's has started beside it.")
+        contenders.say("A", "gets SIGTERM")
+        if holder.holding and contenders.enter("B"):
+            raise Failure(str(contenders.race()), "A's command is still running, and B's has started beside it.")
 
 
 ANY_LOCK = {

@@ -21,17 +21,17 @@ _SHARED = re.compile(rb"/(tmp|var|run|dev/shm)\b|\b(pkill|pgrep|pidof|killall|ps
 
 
 @dataclass(frozen=True)
-class Taken:
+class PackedAnswer:
     load: Callable[[], Any]
     keeps_to_itself: bool = False
     """Its cases can be tried side by side. Each run of a script has its own folders, unless it names a shared one."""
 
 
-def take(exercise: Exercise, answer: Any) -> Taken:
-    return _take_script(exercise, answer) if exercise.script else Taken(_take_function(exercise, answer))
+def pack_answer(exercise: Exercise, answer: Any) -> PackedAnswer:
+    return _pack_script(exercise, answer) if exercise.script else PackedAnswer(_pack_function(exercise, answer))
 
 
-def _take_function(exercise: Exercise, answer: Any) -> Callable[[], Any]:
+def _pack_function(exercise: Exercise, answer: Any) -> Callable[[], Any]:
     if not callable(answer):
         raise UsageError(f"pass the function itself, as in {exercise.call}, not {brief(answer)}.")
     if inspect.iscoroutinefunction(answer):
@@ -42,7 +42,7 @@ def _take_function(exercise: Exercise, answer: Any) -> Callable[[], Any]:
         raise UsageError(f"could not be checked. {error}") from None
 
 
-def _take_script(exercise: Exercise, answer: Any) -> Taken:
+def _pack_script(exercise: Exercise, answer: Any) -> PackedAnswer:
     """`UsageError` says why Bash could not run it."""
     if not isinstance(answer, os.PathLike | str) or "\n" in str(answer):
         raise UsageError(f"pass the path of the script, as in {exercise.call}, not {brief(answer)}.")
@@ -56,7 +56,7 @@ def _take_script(exercise: Exercise, answer: Any) -> Taken:
         raise UsageError(f"{name} cannot be read: {error.strerror}.") from None
     if fault := _unreadable(source) or _bad_syntax(source := _numbered_as_its_cell(source)):
         raise UsageError(f"{name} {fault}")
-    return Taken(partial(_unpack, exercise.script or name, source), not _SHARED.search(source))
+    return PackedAnswer(partial(_unpack, exercise.script or name, source), not _SHARED.search(source))
 
 
 def _unreadable(source: bytes) -> str | None:

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from math import inf
 from typing import Any
 
+from retrylab.checks.common.delays import close, exact_delay
 from retrylab.checks.exercise import Failure, Picture, brief, expect_same_error, figure, given, times
-from retrylab.checks.kit.delays import close, exact_delay
 from retrylab.faults.clock import VirtualClock, real_sleeps
 from retrylab.sandbox import child
 

@@ -1,7 +1,7 @@
 """Whole cases in one call: kill a job at every point, or race it, and compare with runs that nobody disturbed."""
 
+from retrylab.checks.common.locks import story
 from retrylab.checks.exercise import Failure, Picture, brief
-from retrylab.checks.kit.locks import story
 from retrylab.faults import trials
 from retrylab.faults.jobs import Action, Runnable, job_of
 from retrylab.faults.kill_sweep import every_crash, prepare

@@ -18,7 +18,7 @@ def _giving_way(job: Action) -> object:
     return job()
 
 
-class _Meeting(Stage):
+class _TwoWriters(Stage):
     def __init__(self, is_sound: Action) -> None:
         super().__init__()
         self._is_sound, self.sound = is_sound, True
@@ -82,15 +82,15 @@ def rivalries(first: Action, second: Action, is_sound: Action, setup: Action) ->
         stop_b = changed and bool(names & rival_names)
         for changes in itertools.count(1):
             prepare(setup)
-            with _Meeting(is_sound) as meeting:
-                meeting.start("A", partial(_giving_way, first))
+            with _TwoWriters(is_sound) as writers:
+                writers.start("A", partial(_giving_way, first))
                 for _ in range(count):
-                    meeting.step("A")
-                meeting.start("B", partial(_giving_way, second))
-                stopped = stop_b and meeting.make_changes("B", changes)
-                while not stop_b and meeting.move("B"):
+                    writers.step("A")
+                writers.start("B", partial(_giving_way, second))
+                stopped = stop_b and writers.make_changes("B", changes)
+                while not stop_b and writers.move("B"):
                     pass
-                race = meeting.conclude()
+                race = writers.conclude()
             yield race
             if not stopped:
                 break

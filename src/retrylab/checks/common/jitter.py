@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from retrylab.checks.common.delays import require_number
 from retrylab.checks.exercise import Failure, Picture, given
-from retrylab.checks.kit.delays import require_number
 
 _SURPRISE = 24  # A right answer misses a margin with a chance of about e**-24, whatever it does with the seed.
 _ROUNDING = 1e-9

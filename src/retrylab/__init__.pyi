@@ -1,0 +1,9 @@
+from .learner.calls import CheckFailed as CheckFailed
+from .learner.calls import check as check
+from .learner.calls import hint as hint
+from .learner.calls import progress as progress
+from .learner.own_answers import play_answer as play_answer
+from .learner.own_answers import step_through as step_through
+from .learner.predictions import predict as predict
+from .learner.puzzle_games import puzzle as puzzle
+from .learner.steps import check_step as check_step
