@@ -1,4 +1,4 @@
-"""The warm-up."""
+"""The checks of the warm-up exercise."""
 
 from typing import Any
 

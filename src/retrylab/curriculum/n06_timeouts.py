@@ -1,4 +1,7 @@
-"""The exercises of lesson 06. Load can only make things later, so `too soon` is exact and `too late` is generous."""
+"""The exercises of lesson 06.
+
+A busy machine can only make things later. So the checks are strict about "too soon", and generous about "too late".
+"""
 
 import inspect
 import os
@@ -23,7 +26,7 @@ from retrylab.sandbox.outcome import Outcome
 from retrylab.sandbox.scratch import here
 
 GRACE = 1.0
-"""How late an answer may be. The statements allow half of this, and the rest is for a busy machine."""
+"""How many seconds late an answer may be. The statements allow half of this, and the rest is for a busy machine."""
 
 WORST_CASE = Exercise(
     id="worst_case",
@@ -58,7 +61,10 @@ for _name, _trials in {
 
 @contextmanager
 def _no_sleep_through(moment: str, seconds: float) -> Iterator[None]:
-    """One sleep that outlasts the moment by half a second is too late on any machine, so it gets no grace."""
+    """Stop the answer if one `time.sleep` in the block lasts over half a second longer than `seconds`.
+
+    Such a sleep ends too late on any machine, so there is no allowance for a busy one.
+    """
     really_sleep = time.sleep
 
     def sleep(length: float) -> None:
@@ -80,6 +86,7 @@ def _expect_no_alarm(ended: Outcome) -> None:
 
 
 def _expect_timeout(call: Any, seconds: float) -> None:
+    """Expect the call to raise TimeoutError after about `seconds`."""
     began = time.monotonic()
     with (
         within(seconds + GRACE, f"was still going {GRACE:g} s after its deadline"),
@@ -109,6 +116,7 @@ FETCH_WITHIN = Exercise(
 
 
 def _fetch(answer: Any, behaviour: str | int, seconds: float) -> tuple[FakeAPI, Outcome]:
+    """Run the answer against a server with this behaviour, and return the server and how the call ended."""
     use_real_time()
     given(f"seconds={seconds!r}. {story([behaviour])}")
     with FakeAPI(then=behaviour) as api:
@@ -136,7 +144,10 @@ def reports_other_failures(answer: Any) -> None:
 
 
 def _shorten_httpx_default(seconds: float) -> None:
-    """Waiting for the real default would cost 5 s. The change ends with the case's process."""
+    """Set httpx's default connect and read timeouts to `seconds`.
+
+    Waiting for the real default would cost 5 s. The change ends with the case's process.
+    """
     import httpx
 
     default = inspect.signature(httpx.Client).parameters["timeout"].default
@@ -196,7 +207,10 @@ def passes_arguments(answer: Any) -> None:
 
 
 def _expect_stopped(what: str, script: str, answer: Any) -> None:
-    """Each process of the command inherits one end of a pipe, which therefore closes when the last has died."""
+    """Expect the answer to time out on a stuck command, and to kill all of its processes and no others.
+
+    Each process of the command inherits one end of a pipe, which therefore closes when the last has died.
+    """
     use_real_time()
     os.mkfifo("alive")
     alive, mark = os.open("alive", os.O_RDONLY | os.O_NONBLOCK), new_mark()
@@ -220,6 +234,7 @@ def _expect_stopped(what: str, script: str, answer: Any) -> None:
 
 
 def _is_open(pipe: int) -> bool:
+    """Return whether any process still has the pipe open for writing."""
     try:
         return bool(os.read(pipe, 1))
     except BlockingIOError:

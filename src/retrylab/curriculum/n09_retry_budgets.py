@@ -64,13 +64,18 @@ RETRY_BUDGET = Exercise(
 
 
 def _call(budget: Any, method: str) -> Any:
+    """Call a method of the learner's budget, and fail the case if there is no such method."""
     if not callable(getattr(budget, method, None)):
         raise Failure(f"RetryBudget(...) gave {brief(budget)}, which has no method {method}().")
     return getattr(budget, method)()
 
 
 def _play(answer: Any, capacity: float, refund: float, *steps: int | str) -> None:
-    """A number is so many successes. A word has a letter for each `allow_retry`: y if it should be True."""
+    """Make a budget, run these steps on it, and check each result of `allow_retry`.
+
+    A number stands for that many calls of `record_success`. A string has a letter for each call of `allow_retry`: y if
+    it should return True, and n if it should return False.
+    """
     story = [f"RetryBudget({capacity!r}, {refund!r})"]
     given(story[0])
     budget = answer(capacity, refund)

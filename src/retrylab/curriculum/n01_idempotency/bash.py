@@ -34,7 +34,7 @@ PROVISION = Exercise(
     "To prevent that, you need a lock.",
 )
 
-_TEMPLATE = "".join(f"option_{number}=default\n" for number in range(100)) + "\n"  # `$(cat ...)` would lose this.
+_TEMPLATE = "".join(f"option_{number}=default\n" for number in range(100)) + "\n"  # `$(cat ...)` drops final newlines.
 
 
 def _accounts() -> Accounts:
@@ -42,22 +42,26 @@ def _accounts() -> Accounts:
 
 
 def _setup() -> None:
+    """Write the template that the script copies."""
     Path("default settings.ini").write_text(_TEMPLATE)
 
 
 def _provision(
     answer: Path, folder: str = "srv/app", *, user: str = "deploy", group: str = "web", root: bool = True
 ) -> Script:
+    """Return the answer as a script that is ready to run. Without `root`, it cannot change any account."""
     accounts = None if root else Accounts(Path("accounts").absolute(), read_only=True)
     return script_on_its_own_disk(answer, folder, "default settings.ini", user, group, accounts=accounts)
 
 
 def _config(folder: str = "srv/app") -> str | None:
+    """Return the text of config.ini, or None if there is no such file."""
     path = Path(folder, "config.ini")
     return path.read_text(errors="replace") if path.is_file() else None
 
 
 def _described(text: str | None) -> str:
+    """Describe how a config's text compares with the template, in words that follow "config.ini"."""
     if text is None:
         return "is missing"
     if text == _TEMPLATE:

@@ -19,6 +19,7 @@ from retrylab.sandbox.scratch import fresh_folder, here, spare_folder
 
 
 def _put(path: Path, text: str | bytes | None) -> None:
+    """Make the file's folder, and write the file unless `text` is None."""
     path.parent.mkdir(exist_ok=True)
     if text is not None:
         path.write_bytes(text.encode() if isinstance(text, str) else text)
@@ -29,12 +30,14 @@ def _read(path: Path) -> str | None:
 
 
 def _show(text: str | bytes | None) -> str:
+    """Return a short form of a file's content, for a verdict."""
     if text is None:
         return "no such file"
     return brief(text) + (f" ({len(text):,} characters)" if len(text) > 80 else "")
 
 
 def _show_input(text: str | bytes | None) -> str:
+    """Return a file's content as a literal that the learner can paste."""
     return "no such file" if text is None else literal(text)
 
 
@@ -152,6 +155,7 @@ _NAME, _OLD, _NEW = "config.ini", "timeout=30\n", "timeout=60\n"
 
 
 def _config(name: str = _NAME) -> Path:
+    """Return the path of the config file."""
     return here("etc", name)
 
 
@@ -165,6 +169,10 @@ def _expect_written(answer: Any, old: str | bytes | None, new: str) -> None:
 
 
 def _expect_atomic(answer: Any, old: str | None, new: str, next_text: str, name: str = _NAME) -> None:
+    """Kill the answer at each point, and expect the old text or the new one.
+
+    Then expect a rerun to write `next_text`.
+    """
     config = partial(_config, name)
     given(f"{name} before:  {_show_input(old)}\ntext:               {_show_input(new)}")
     for dead in distinct_kills(lambda: answer(config(), new), lambda: _put(config(), old)):
@@ -221,7 +229,10 @@ def survives_a_kill_when_large(answer: Any) -> None:
 
 
 def _record_mv() -> Callable[[], list[tuple[Path, Path]]]:
-    """Another program's rename is out of sight, so put an `mv` on the PATH that notes its source and target."""
+    """Put an `mv` on the PATH that logs its source and target, and return a function that lists those moves.
+
+    The check cannot otherwise see a rename that another program makes.
+    """
     folder, real = spare_folder(), shutil.which("mv") or "false"
     (log := folder / "log").touch()
     (folder / "mv").write_text(
@@ -294,11 +305,13 @@ ENSURE_ACCOUNT = Exercise(
 
 
 def _accounts(*facts: str, read_only: bool = False) -> Accounts:
+    """Write an accounts file that holds these facts, and return it as `Accounts`."""
     here("accounts").write_text("".join(f"{fact}\n" for fact in facts))
     return Accounts(here("accounts"), read_only)
 
 
 def _expect_account(answer: Any, *facts: str, user: str = "deploy", group: str = "web") -> None:
+    """Run the answer on accounts that hold these facts, and expect it to add exactly what is missing."""
     wanted = str(_accounts(*facts, f"group:{group}", f"user:{user}", f"member:{user}:{group}"))
     accounts = _accounts(*facts)
     before = str(accounts)

@@ -62,6 +62,7 @@ LOCKED = Exercise(
 
 
 def _locked(answer: Path, *arguments: str, reply: Reply | None = None, lock: str = LOCK_NAME) -> Script:
+    """Return the answer as a script that runs a stand-in `deploy` command under the lock."""
     return script(answer, lock, "deploy", *arguments, commands={"deploy": lambda _: reply or Reply()})
 
 
@@ -89,8 +90,8 @@ def transparent(answer: Path) -> None:
     expect_calls(attempt(job, "The command has a space in its name."), "my deploy", 1)
 
 
-def _patience(arguments: list[str]) -> float:
-    """How many seconds `flock` waits for a busy lock, if these arguments give it a time limit."""
+def _flock_timeout(arguments: list[str]) -> float:
+    """Return how many seconds `flock` waits for a busy lock, or 0 if these arguments give it no time limit."""
     names = "shared exclusive unlock nonblocking nb close no-fork verbose wait= timeout= conflict-exit-code="
     with suppress(getopt.GetoptError, ValueError):
         options = dict(getopt.getopt(arguments, "sexunoFw:E:", names.split())[0])
@@ -99,19 +100,23 @@ def _patience(arguments: list[str]) -> float:
     return 0
 
 
-def _expect_no_patience(answer: Path, lock: Path) -> None:
-    """A wait inside `flock` is in real time, which load would blur, so this goes by what `flock` is asked to do."""
+def _expect_no_flock_timeout(answer: Path, lock: Path) -> None:
+    """Fail if the script gives `flock` a time to wait for a busy lock.
+
+    This reads the arguments of `flock`. Its wait is in real time, which cannot be measured well on a busy machine.
+    """
     real = shutil.which("flock") or "false"
 
     def flock(arguments: list[str]) -> Reply:
         return Reply(code=shlex.join(["exec", real, *arguments]))
 
     ran = script(answer, lock, "true", commands={"flock": flock}).run()
-    if seconds := sum(_patience(arguments) for _, *arguments in ran.calls):
+    if seconds := sum(_flock_timeout(arguments) for _, *arguments in ran.calls):
         raise failure(ran, f"Your script lets flock wait for {seconds:g} s before it gives up.")
 
 
 def _refuses(lock: Script) -> None:
+    """Expect two more copies to be refused at once, while the first holds the lock."""
     given("A is running its command. B starts, and then C. Both should be refused at once.")
     with LockContenders(lock, LOCK_NAME) as contenders:
         contenders.enter("A")
@@ -122,7 +127,7 @@ def _refuses(lock: Script) -> None:
             if ran.status != BUSY or ran.waits:
                 raise failure(ran, f"{who} slept for {sum(ran.waits):g} s, and exited with {ran.status}.")
             expect("stdout", ran.stdout, "")
-        _expect_no_patience(lock.path, contenders.path)
+        _expect_no_flock_timeout(lock.path, contenders.path)
         contenders.leave("A")
 
 
@@ -162,7 +167,8 @@ def slow_to_stop(answer: Path) -> None:
 @LOCKED.case("is not held by a service after SIGTERM", limit=FORKING_LIMIT)
 def daemon_and_sigterm(answer: Path) -> None:
     given(story := "deploy starts a service in the background. The script alone gets SIGTERM, and then deploy ends.")
-    # A subshell may outlive the script and then unlock. It can go on only while its session does, so a caller stays.
+    # A subshell may outlive the script and then unlock. It runs only as long as its session does, so the script is
+    # started by a caller that keeps the session alive.
     Path("caller.sh").write_text('trap : TERM\nbash "$@" &\nwait\ntail -f /dev/null\n')
     pid_file = Path("deploy.pid").absolute()
     start = Reply(code=f"echo $$ >{shlex.quote(str(pid_file))}\n{locks.SERVICE}\nexec work")

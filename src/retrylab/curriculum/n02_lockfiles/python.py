@@ -33,7 +33,8 @@ MKDIR_LOCK = Exercise(
 locks.add(MKDIR_LOCK, locks.ANY_LOCK)
 
 
-def _pass_through(lock: Lock, path: Path) -> bool:
+def _take_and_release(lock: Lock, path: Path) -> bool:
+    """Take the lock and release it. Return whether `path` was a folder while the lock was held."""
     with lock(path):
         return path.is_dir()
 
@@ -42,13 +43,13 @@ def _pass_through(lock: Lock, path: Path) -> bool:
 def is_the_folder(answer: Any) -> None:
     path = here(LOCK_NAME)
     given("The lock is free.")
-    if not Process(partial(_pass_through, answer, path)).wait().result():
+    if not Process(partial(_take_and_release, answer, path)).wait().result():
         raise Failure(f"Inside the block, there is no folder called {LOCK_NAME}.")
     if path.exists():
         raise Failure(f"After the block, {LOCK_NAME} is still there.")
     path.mkdir()
     given(f"A shell script has taken the lock, with `mkdir {LOCK_NAME}`.")
-    outcome = Process(partial(_pass_through, answer, path)).wait()
+    outcome = Process(partial(_take_and_release, answer, path)).wait()
     if not outcome.raised(BlockingIOError):
         outcome.result()
         raise Failure("Your code went in anyway. Expected BlockingIOError.")
@@ -57,7 +58,7 @@ def is_the_folder(answer: Any) -> None:
 @MKDIR_LOCK.case("does not take a missing parent for a busy lock", limit=FORKING_LIMIT)
 def missing_parent(answer: Any) -> None:
     given(f"The path is typo/{LOCK_NAME}, and there is no folder called typo.")
-    outcome = Process(partial(_pass_through, answer, here("typo", LOCK_NAME))).wait()
+    outcome = Process(partial(_take_and_release, answer, here("typo", LOCK_NAME))).wait()
     if not outcome.raised(FileNotFoundError):
         did = "ran the `with` block anyway." if outcome.ok else outcome
         raise Failure(f"Your code {did}", "Expected FileNotFoundError.")
@@ -106,7 +107,7 @@ _TICK = 1e-6  # Far below the slack, so that no answer is blamed for time that i
 
 
 class _Waiting:
-    """The clock and the sleep that an answer is given. They hold it to the rules as it goes."""
+    """The clock and the sleep that an answer is given. They stop the answer as soon as it breaks a rule of waiting."""
 
     def __init__(
         self, timeout: float, *, overshoot: float = 1e-9, on_wake: Callable[[float], None] | None = None
@@ -130,13 +131,14 @@ class _Waiting:
         if seconds > 0 and self.elapsed + seconds > self._timeout + _SLACK:
             child.stop(f"asked at {self.elapsed:g} s to sleep for {seconds:g} s, which ends after the deadline")
         self._clock.sleep(seconds)
-        self._readings = 0 if seconds else self._readings
+        if seconds:
+            self._readings = 0
         if self._on_wake:
             self._on_wake(self.elapsed)
 
 
-class _CloseCall(_Waiting):
-    """The first sleep ends so near the deadline that it passes after `readings` readings of the clock."""
+class _WakingNearDeadline(_Waiting):
+    """A clock whose first sleep ends just before the deadline, which then passes after `readings` readings."""
 
     def __init__(self, timeout: float, readings: int) -> None:
         super().__init__(timeout)
@@ -153,8 +155,11 @@ class _CloseCall(_Waiting):
         self._clock.advance(max(0, self._wakes_at - self.elapsed))
 
 
-class _Impatient:
-    """With no time to wait, `acquire_within` is `exclusive` with another error, and must pass the same cases."""
+class _NoWaitLock:
+    """A lock that calls `acquire_within` with a timeout of 0, and turns its TimeoutError into BlockingIOError.
+
+    With no time to wait, `acquire_within` is `exclusive` with another error, and must pass the same cases.
+    """
 
     def __init__(self, answer: Any, path: Path) -> None:
         waiting = _Waiting(0)
@@ -172,15 +177,23 @@ class _Impatient:
 
 
 def _as_lock(answer: Any) -> Lock:
-    return partial(_Impatient, answer)
+    return partial(_NoWaitLock, answer)
+
+
+def _describe_holder(held_for: float) -> str:
+    if not held_for:
+        return "Nobody holds the lock."
+    how_long = "for ever" if held_for == inf else f"for {held_for:g} s"
+    return f"Another process, also running your code, holds the lock {how_long}."
 
 
 def _expect_wait(answer: Any, timeout: float, held_for: float, *, overshoot: float = 1e-9) -> None:
-    """This process waits, in virtual time, for a lock that a real process holds until `held_for`."""
-    holder = "Nobody holds the lock." if not held_for else "Another process, also running your code, holds the lock "
-    holder += "" if not held_for else "for ever." if held_for == inf else f"for {held_for:g} s."
+    """Expect the answer to get the lock or to time out, when another process holds it for `held_for` seconds.
+
+    The holder is a real process. The answer waits in this process, in virtual time.
+    """
     late = f" The machine is busy, so each sleep lasts {overshoot:g} s too long." if overshoot > _SLACK else ""
-    given(f"timeout={timeout!r}. {holder}{late}")
+    given(f"timeout={timeout!r}. {_describe_holder(held_for)}{late}")
     with LockContenders(_as_lock(answer), LOCK_NAME) as contenders:
 
         def release_when_due(elapsed: float) -> None:
@@ -241,7 +254,7 @@ def close_calls(answer: Any) -> None:
     with LockContenders(_as_lock(answer), LOCK_NAME) as contenders:
         contenders.enter("A")
         for readings in 1, 2, 3:
-            waiting = _CloseCall(3, readings)
+            waiting = _WakingNearDeadline(3, readings)
             with suppress(TimeoutError), answer(contenders.path, 3, clock=waiting.now, sleep=waiting.sleep):
                 raise Failure("Your code went in, while the other process was still inside.")
 

@@ -31,10 +31,12 @@ RUN_STEP = Exercise(
 
 
 def _step(answer: Path, name: str, *arguments: str, state: str = "state", reply: Reply | None = None) -> Script:
+    """Return the answer as a script that runs a stand-in `migrate` command as the step `name`."""
     return script(answer, state, name, "migrate", *arguments, commands={"migrate": lambda _: reply or Reply()})
 
 
 def _expect(job: Script, situation: str, *, calls: int, status: int | None = 0) -> None:
+    """Run the script, and expect this number of calls of `migrate` and this exit status."""
     ran = attempt(job, situation)
     expect_calls(ran, "migrate", calls)
     expect_status(ran, status)

@@ -64,17 +64,19 @@ RUN_STEP_IF_CHANGED = Exercise(
 
 
 def _plain(answer: Any, state: str = "var/state") -> Step:
+    """Return an answer to `run_step` as a `Step`."""
     return lambda name, action: answer(here(state), name, action)
 
 
 def _with_source(answer: Any, state: str = "var/state") -> Step:
+    """Return an answer to `run_step_if_changed` as a `Step`, and create its source file if that is missing."""
     if not here("settings").exists():
         here("settings").write_text("v1")
     return lambda name, action: answer(here(state), name, here("settings"), action)
 
 
 def _calls(step: Step, name: str, result: object = None) -> tuple[int, object]:
-    """How often the step calls its action, and what it returns."""
+    """Run the step, and return how often it called its action and what it returned."""
     calls = []
 
     def action() -> object:
@@ -94,11 +96,14 @@ def _expect_calls(observed: tuple[int, object], runs: bool) -> None:
 
 
 def _expect_run(step: Step, situation: str, runs: bool, name: str = "migrate", result: object = None) -> None:
+    """Run the step, and expect it to call its action once if `runs` is true, and otherwise to skip it."""
     given(situation)
     _expect_calls(_calls(step, name, result), runs)
 
 
 def _job(step: Step, *names: str) -> None:
+    """Run the named steps in order, with a note when each action begins and ends, and when each call returns."""
+
     def action(name: str) -> None:
         note(f"{name} began")
         note(f"{name} ended")
@@ -109,6 +114,7 @@ def _job(step: Step, *names: str) -> None:
 
 
 def _killed(dead: Stepper) -> str:
+    """Return the line of a verdict that says where the job was killed."""
     point = dead.history[-1]
     name, _, event = point.call.partition(" ")
     moments = {
@@ -120,13 +126,17 @@ def _killed(dead: Stepper) -> str:
 
 
 def _must_run(dead: Stepper, name: str) -> bool | None:
-    """None in the gap between a step's end and its record, where a rerun may do either."""
+    """Return True if a rerun must run this step, False if it must skip it, and None if it may do either.
+
+    It may do either after a kill in the gap between the end of the action and its record.
+    """
     if f"{name} ended" not in dead.notes:
         return True
     return False if f"{name} returned" in dead.notes else None
 
 
 def _expect_resumed(dead: Stepper, step: Step, must_run: dict[str, bool | None]) -> None:
+    """Expect a rerun to run or skip each step as `must_run` says, and the run after that to skip them all."""
     rerun = run_again(lambda: [{name: _calls(step, name)[0] for name in must_run} for _ in range(2)])
     if not rerun.ok:
         raise Failure(_killed(dead), f"The rerun {rerun}")
@@ -152,6 +162,7 @@ def runs_once(bind: Callable[..., Step], answer: Any) -> None:
 
 
 def remembers(bind: Callable[..., Step], answer: Any) -> None:
+    """Expect a new Python process to skip a step that has completed."""
     given("The step completes. Then a new Python process asks for the same step.")
     Process(lambda: _calls(bind(answer), "migrate")).wait().result()
     _expect_calls(run_sandboxed(lambda: _calls(bind(answer), "migrate"), LIMIT).result(), False)
@@ -167,6 +178,8 @@ def keeps_steps_apart(bind: Callable[..., Step], answer: Any) -> None:
 
 
 def fails_cleanly(bind: Callable[..., Step], answer: Any) -> None:
+    """Expect an action's exception to come out, and to leave only that step unfinished."""
+
     def fail(error: BaseException) -> None:
         raise error
 
@@ -191,6 +204,7 @@ def fails_cleanly(bind: Callable[..., Step], answer: Any) -> None:
 
 
 def resumes(bind: Callable[..., Step], answer: Any) -> None:
+    """Kill a job of two steps at each point, and expect a rerun to do what is left."""
     names = ["download", "migrate"]
     given("A job has two steps, 'download' and then 'migrate'.")
     for dead in distinct_kills(lambda: _job(bind(answer), *names), lambda: bind(answer)):
@@ -207,6 +221,7 @@ del _exercise, _bind
 
 
 def _edit(content: bytes, modified: int = 10**9) -> None:
+    """Write the source file, and set its modification time."""
     here("settings").write_bytes(content)
     os.utime(here("settings"), (modified, modified))
 
@@ -247,9 +262,10 @@ def recovers_from_an_update(answer: Any) -> None:
     step = _with_source(answer)
     for dead in distinct_kills(lambda: _job(step, "migrate"), complete_then_edit):
         shutil.copytree("var", "saved", symlinks=True)
+        must_redo_old_input = True if "migrate began" in dead.notes else None
         sequels: list[tuple[str, bytes, dict[str, bool | None]]] = [
             ("stays at", b"v2", {"migrate": _must_run(dead, "migrate")}),
-            ("goes back to", b"v1", {"download": False, "migrate": "migrate began" in dead.notes or None}),
+            ("goes back to", b"v1", {"download": False, "migrate": must_redo_old_input}),
             ("then changes to", b"", {"migrate": True}),  # A record that was cut short may be empty too.
         ]
         for change, content, must_run in sequels:
@@ -298,6 +314,7 @@ def _sql(statement: str) -> list[sqlite3.Row]:
 
 
 def _prices() -> str:
+    """Describe what the table `prices` holds, in the words of `_STATES`."""
     if not (here("app.db").exists() and _sql("SELECT 1 FROM sqlite_master WHERE name = 'prices'")):
         return _STATES[0]
     rows = [", ".join(f"{name}={value}" for name, value in dict(row).items()) for row in _sql("SELECT * FROM prices")]
@@ -309,6 +326,7 @@ def _migrate(answer: Any, migrations: dict[str, list[str]]) -> Outcome:
 
 
 def _listing(migrations: dict[str, list[str]]) -> str:
+    """Return the migrations as text for a verdict, with a line for each."""
     return "\n".join(f"  {name!r}: {'; '.join(statements)}" for name, statements in migrations.items())
 
 
@@ -348,7 +366,8 @@ def knows_names(answer: Any) -> None:
     _expect_migrated(answer, "All of these have been applied:", more, [], rows)
 
 
-def _fail_and_look(answer: Any, migrations: dict[str, list[str]], complaint: str) -> str | None:
+def _fault_in_failing(answer: Any, migrations: dict[str, list[str]], complaint: str) -> str | None:
+    """Run migrations that fail, and return what is wrong with how the answer handled that, or None."""
     try:
         returned = answer(here("app.db"), migrations)
     except sqlite3.Error as error:
@@ -377,7 +396,7 @@ def undoes_a_failure(answer: Any) -> None:
             "later": ["DELETE FROM prices"],
         }
         given(f"A new database. The second migration fails at its second statement:\n{_listing(broken)}")
-        if fault := Process(partial(_fail_and_look, answer, broken, complaint)).wait().result():
+        if fault := Process(partial(_fault_in_failing, answer, broken, complaint)).wait().result():
             raise Failure(fault)
         expect("afterwards", _prices(), _STATES[1])
         _expect_migrated(answer, "'add tax' failed last time, and is now fixed:", _MIGRATIONS, ["add tax"], _STATES[2])

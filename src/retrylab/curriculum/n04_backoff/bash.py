@@ -35,20 +35,22 @@ RETRY = Exercise(
 
 
 def _retry(answer: Path, attempts: int, statuses: list[int], *arguments: str, stdout: str = "") -> Ran:
-    """`download` exits with each of `statuses` in turn, and then with the last for ever."""
+    """Run the script on a `download` command that exits with each of `statuses` in turn, and then repeats the last."""
     left = iter(statuses)
 
     def download(_: list[str]) -> Reply:
         status = next(left, statuses[-1])
-        return Reply(status, stdout=stdout * (status == 0), stderr="a warning\n" * bool(stdout))
+        return Reply(status, stdout=stdout if status == 0 else "", stderr="a warning\n" if stdout else "")
 
     told = ", then ".join(map(str, statuses)) + (" every time" if len(statuses) == 1 and statuses[0] else "")
-    told += f". When it works it prints {stdout!r}, and it always writes a warning to stderr" * bool(stdout)
+    if stdout:
+        told += f". When it works it prints {stdout!r}, and it always writes a warning to stderr"
     job = script(answer, attempts, "download", *arguments, commands={"download": download})
     return attempt(job, f"download exits with {told}.")
 
 
 def _expect(answer: Path, attempts: int, statuses: list[int], *, calls: int) -> Ran:
+    """Run the script, and expect this number of calls of `download`, and the exit status of the last call."""
     ran = _retry(answer, attempts, statuses)
     expect_calls(ran, "download", calls)
     expect_status(ran, statuses[min(calls, len(statuses)) - 1])

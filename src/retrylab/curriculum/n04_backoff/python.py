@@ -85,7 +85,7 @@ RETRY_WITHIN = Exercise(
 
 
 class StoreError(Exception):
-    """An error that no answer can have thought to name."""
+    """An error class of our own, which an answer can catch only by catching every Exception."""
 
 
 _DOWN = [ConnectionError]

@@ -28,6 +28,7 @@ _MOST_DRAWS = 4 * _DRAWS
 
 
 def _draws(answer: Path, count: int, *arguments: int, start: int = 0) -> list[float]:
+    """Run the script once with each seed from `start` to `count - 1`, and return how long each run slept."""
     command, waits = f"$ {typed(script(answer, *arguments))}", []
     for seed in range(start, count):
         ran = attempt(script(answer, *arguments, seed=seed), f"This is the run with seed={seed}.")
@@ -45,8 +46,11 @@ def sleeps(answer: Path) -> None:
         raise Failure("It never slept. Expected it to call `sleep`.")
 
 
-def _lopsided(answer: Path, waits: list[float], window: float, *arguments: int) -> str | None:
-    """Each draw costs a process, so `waits` is added to only while it looks uneven and proves nothing."""
+def _unevenness(answer: Path, waits: list[float], window: float, *arguments: int) -> str | None:
+    """Return a sentence that says how the waits are uneven, or None if they are even enough.
+
+    Each draw costs a process, so more draws are added to `waits` only while they look uneven but do not yet prove it.
+    """
     while True:
         seen, share = worst_share(np.array(waits), 0, window, window)
         if abs(seen - share) > margin(len(waits)):
@@ -67,7 +71,7 @@ def _expect_spread(number: int, base: int, cap: int, answer: Path) -> None:
         fault = f"Every wait was a multiple of {step / 1000:g} s."
     elif (different := len(set(waits))) < _DRAWS / 3:
         fault = f"There were only {different} different waits."
-    elif lopsided := _lopsided(answer, drawn, window, number, base, cap):
+    elif lopsided := _unevenness(answer, drawn, window, number, base, cap):
         fault, waits = lopsided, np.array(drawn)
     else:
         return
@@ -86,9 +90,10 @@ for _name, _arguments in {
 
 @JITTER.case("favours no part of the window", limit=FORKING_LIMIT)
 def does_not_wrap(answer: Path) -> None:
-    """Counting would take a thousand runs to show that `RANDOM % window` is uneven. Two with one seed show it.
+    """Detect `RANDOM % window` by comparing two runs that have the same seed and slightly different windows.
 
-    A window that is a little wider moves a scaled draw up. It moves down, by just so much, one that has wrapped round.
+    Counting would take a thousand runs to show that it is uneven. A slightly wider window moves a scaled draw up. But a
+    draw that has wrapped round moves down, by exactly the difference between the windows.
     """
     window, wider, wrapped, scaled = 20_000, 20_007, [], 0
     for seed in range(30):

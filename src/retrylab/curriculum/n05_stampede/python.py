@@ -44,6 +44,8 @@ def _expect_spreads(trials: list[JitterTrial], answer: Any) -> None:
 
 
 def _add_jitter_cases(exercise: Exercise, share_kept: float) -> None:
+    """Add the cases for a jitter whose waits run from `share_kept` of the capped delay to all of it."""
+
     def trials(arguments: list[tuple[int, float, float]], count: int = 4000) -> list[JitterTrial]:
         delays = [exact_delay(*each) for each in arguments]
         return [
@@ -77,6 +79,7 @@ DECORRELATED_JITTER = Exercise(
 
 
 def _decorrelated(*arguments: tuple[float, float, float]) -> list[JitterTrial]:
+    """Return a trial of decorrelated jitter for each (previous, base, cap)."""
     return [
         JitterTrial(DECORRELATED_JITTER.id, (previous, base, cap), base, 3 * previous, cap)
         for previous, base, cap in arguments
@@ -171,12 +174,16 @@ _SEEDS = range(5)
 
 
 def _first_to_quit(run: Run) -> float:
+    """Return the time at which the first client gave up."""
     quitters = np.setdiff1d(run.client, run.client[run.ending == Ending.SUCCEEDED])
     return float(min(run.end[run.client == client].max() for client in quitters))
 
 
 def _costs(policy: Policy) -> dict[str, tuple[float, float]]:
-    """For each herd, the two parts of the cost, as means over the seeds. Fails if a client gives up."""
+    """Return the time part and the load part of each herd's cost, as means over the seeds.
+
+    Fail if a client gives up.
+    """
     costs = {}
     for herd in _HERDS:
         label = f"{herd.clients} clients, {herd.outage:g} s outage"

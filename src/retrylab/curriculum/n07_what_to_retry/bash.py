@@ -56,10 +56,12 @@ _OLD = b"release 41"
 
 
 def _setup() -> None:
+    """Write the old file that the download replaces."""
     Path(_FILE).write_bytes(_OLD)
 
 
 def _held() -> bytes | None:
+    """Return the content of the target file, or None if there is no such file."""
     return Path(_FILE).read_bytes() if Path(_FILE).is_file() else None
 
 
@@ -69,7 +71,10 @@ def _expect_file(ran: Ran, wanted: bytes | None) -> None:
 
 
 def _fetch(answer: Path, words: Sequence[str | int], attempts: int = 4, old: bytes | None = _OLD) -> None:
-    """The whole of `words` should be used up, and no more."""
+    """Run the script against a server that replies with `words`, and check its status, its file and its sleeps.
+
+    The script must make exactly one request for each word.
+    """
     prepare(_setup if old else None)
     with FakeAPI(*words) as api:
         job = script(answer, f"{api.url}/artifact", _FILE, ATTEMPTS=attempts, TIMEOUT=int(PATIENT))

@@ -30,10 +30,12 @@ _PAYLOAD = '{"amount": 500}'
 
 
 def _charges() -> int:
+    """Return the number of charges that have been made."""
     return len(here("ledger").read_text()) if here("ledger").exists() else 0
 
 
 def _charge(payload: str) -> str:
+    """Add a charge to the ledger, and return its result."""
     with unobserved():
         with here("ledger").open("a") as ledger:
             ledger.write("x")
@@ -41,11 +43,13 @@ def _charge(payload: str) -> str:
 
 
 def _noted_charge(payload: str) -> str:
+    """Make a charge after a note, so that a case can pause the process inside `charge`."""
     note("starts the charge")
     return _charge(payload)
 
 
 def _handle(answer: Any, key: str = "k1", payload: str = _PAYLOAD, charge: Any = _charge) -> tuple[int, str]:
+    """Give the answer one request, and return the status and the body of its reply."""
     reply = answer(here("state"), key, payload, charge)
     if not (isinstance(reply, tuple | list) and len(reply) == 2):
         raise TypeError(f"expected a pair of status and body, but got {brief(reply)}")
@@ -55,7 +59,10 @@ def _handle(answer: Any, key: str = "k1", payload: str = _PAYLOAD, charge: Any =
 def _expect(
     answer: Any, situation: str, status: int, charge: int | None, key: str = "k1", payload: str = _PAYLOAD
 ) -> None:
-    """`charge` is the number of the charge whose result should be the body."""
+    """Give the answer one request in a new process, and check its reply and the number of charges that it made.
+
+    `charge` is the number of the charge whose result should be the body.
+    """
     given(f"{situation}\nkey={literal(key)}, payload={payload!r}")
     here("state").mkdir(exist_ok=True)
     before = _charges()
@@ -69,6 +76,7 @@ def _expect(
 
 
 def replays(answer: Any) -> None:
+    """Expect a repeated request to get the first result with no new charge, even after a restart."""
     _expect(answer, "A new key.", 201, 1)
     for _ in range(2):
         _expect(answer, "The same request again, in another process.", 201, 1)
@@ -79,7 +87,7 @@ def replays(answer: Any) -> None:
 
 def stores_any_text(answer: Any) -> None:
     for number, payload in enumerate(["two\nlines", "a\r\nb", " café ", ""], 1):
-        caution = " Its \\r\\n has to come back from storage as \\r\\n, and not as \\n." * ("\r" in payload)
+        caution = " Its \\r\\n has to come back from storage as \\r\\n, and not as \\n." if "\r" in payload else ""
         for situation in "A new key.", f"The same request again.{caution}":
             _expect(answer, situation, 201, number, f"k{number}", payload)
     for situation in "`charge` returns an empty text.", "The same request again. Its result was an empty text.":
@@ -104,6 +112,7 @@ def keeps_keys_apart(answer: Any) -> None:
 
 
 def _in_the_middle_of_a_charge(answer: Any) -> Stepped:
+    """Start a request in another process, and return that process, paused inside `charge`."""
     here("state").mkdir()
     given("A new key.")
     first = Stepped(partial(_handle, answer, charge=_noted_charge))
@@ -121,6 +130,7 @@ def refuses_while_running(answer: Any) -> None:
 
 
 def keys_run_together(answer: Any) -> None:
+    """Expect two requests with different keys both to succeed, however they overlap."""
     given("Two processes get requests with different keys. A is paused at each point in turn, while B runs.")
     for race in races(
         lambda: _handle(answer, str(os.getpid())), _charges, setup=lambda: here("state").mkdir(), distinct=True
@@ -147,10 +157,13 @@ def forgets_a_failure(answer: Any) -> None:
 
 
 def two_at_once(answer: Any) -> None:
+    """Expect exactly one charge when two processes get the same request together."""
     given("Two processes get the same request. A is paused at each point in turn, while B runs.")
     job = partial(_handle, answer, charge=_noted_charge)
     for race in races(job, _charges, setup=lambda: here("state").mkdir(), distinct=True):
-        faults = [f"`charge` was called {times(race.result)}."] * (race.result != 1)
+        faults = []
+        if race.result != 1:
+            faults.append(f"`charge` was called {times(race.result)}.")
         for who, outcome in race.outcomes.items():
             if not outcome.ok:
                 faults.append(f"{who} {outcome}")
@@ -161,11 +174,14 @@ def two_at_once(answer: Any) -> None:
 
 
 def _story(race: Race, fault: str) -> Failure:
+    """Return a failure that shows the race as text and as a picture."""
     trials.revisit(race.trial)
     return Failure(str(race), fault, picture=Picture("interleaving", (race, fault.splitlines()[0])))
 
 
 def replays_at_once(answer: Any) -> None:
+    """Expect two processes that get a finished request together both to return the first result."""
+
     def finish_the_key() -> None:
         here("state").mkdir()
         Process(partial(_handle, answer)).wait().result()
@@ -179,6 +195,8 @@ def replays_at_once(answer: Any) -> None:
 
 
 def duplicate_of_a_failure(answer: Any) -> None:
+    """Expect a duplicate that arrives while the first charge is failing to get 409, or to make its own charge."""
+
     def fail(payload: str) -> str:
         note("starts the charge")
         note("its charge fails")
@@ -202,6 +220,7 @@ def duplicate_of_a_failure(answer: Any) -> None:
 
 
 def add(exercise: Exercise) -> None:
+    """Add this module's cases to the exercise."""
     for name, trial in {
         "charges once, and replays the result": replays,
         "refuses the same key with another payload": refuses_another_payload,

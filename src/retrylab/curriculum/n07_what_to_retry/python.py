@@ -115,6 +115,7 @@ FETCH_WITH_RETRY = Exercise(
 def _retrying(
     answer: Any, script: Sequence[str | int], route: str, *arguments: object, attempts: int, timeout: float = PATIENT
 ) -> tuple[FakeAPI, Outcome, list[float]]:
+    """Run the answer against a server that follows `script`. Return the server, how the call ended, and its sleeps."""
     charge = "order={!r}, amount={!r}, ".format(*arguments) if arguments else ""
     given(f"{charge}{attempts=}, {timeout=}. {story(script)}")
     clock = VirtualClock()
@@ -136,11 +137,17 @@ def _expect_error(ended: Outcome) -> None:
 
 
 def _expect_fetches(trials: list[tuple[list[str | int], int, list[float]]], answer: Any) -> None:
-    """Each trial is a script, the attempts allowed, and the waits expected. It should use the whole script."""
+    """Run each trial, and check the answer's requests, its result and its waits.
+
+    A trial is the server's script, the attempts allowed, and the waits expected. The answer must use the whole script.
+    """
     for script, attempts, wanted in trials:
         api, ended, waits = _retrying(answer, script, "/artifact", attempts=attempts)
         expect_requests(api, len(script), ended)
-        (_expect_download if script[-1] == "ok" else _expect_error)(ended)
+        if script[-1] == "ok":
+            _expect_download(ended)
+        else:
+            _expect_error(ended)
         expect_waits(waits, wanted)
 
 
@@ -228,6 +235,7 @@ def _expect_tried_again(ended: Outcome, waits: list[float], wanted: list[float])
 
 
 def _add_unanswered_cases(exercise: Exercise, arguments: tuple[object, ...], waits: list[float]) -> None:
+    """Add the cases in which the server refuses the connection or never replies."""
     exercise.case("retries a refused connection")(partial(_expect_refusal_retried, arguments, waits))
     exercise.case("times out, and retries", limit=NETWORK_LIMIT)(partial(_expect_silence_retried, arguments, waits))
 
@@ -276,6 +284,7 @@ def _expect_ledger(api: FakeAPI, *wanted: tuple[str, int]) -> None:
 
 
 def _expect_charges(scripts: list[list[str | int]], answer: Any) -> None:
+    """Run the answer against each script of replies, and check its requests, its charge, its result and its waits."""
     for script in scripts:
         api, ended, waits = _retrying(answer, script, "/charges", "A-17", 500, attempts=4)
         works = script[-1] in ("ok", 200, 202)

@@ -52,7 +52,10 @@ WAIT_READY = Exercise(
 
 
 def _wait(answer: Path, words: Sequence[str | int], status: int, attempts: int = 5, *, quoting: bool = False) -> Ran:
-    """The whole of `words` should be used up, and no more."""
+    """Run the script against a server that replies with `words`, check its status and its sleeps, and return the run.
+
+    The script must make exactly one request for each word. Requests are not counted if the last word causes a timeout.
+    """
     endless = words[-1] in ("hang", "drip-headers", "drip-body:0.2", TOO_SLOW)
     with (QuotingAPI if quoting else FakeAPI)(*words, then=words[-1]) as api:
         settings = {"API_KEY": KEY, "ATTEMPTS": attempts, "TIMEOUT": IMPATIENT if endless else int(PATIENT)}
@@ -72,7 +75,8 @@ def is_ready(answer: Path) -> None:
     _wait(answer, ['body:{"version":42,"ready":true}'], 0)
 
 
-def _rides_out(words: Sequence[str | int], answer: Path) -> None:
+def _expect_retried(words: Sequence[str | int], answer: Path) -> None:
+    """Expect the script to try again after each of these bad replies, and then to succeed."""
     for word in words:
         _wait(answer, [word, word, "ok"] if word == "not-ready" else [word, "ok"], 0)
 
@@ -82,7 +86,7 @@ for _name, _words in {
     "goes by the content, not the status": ["not-ready", "empty", "bad-json", *(f"body:{each}" for each in _BODIES)],
     "tries again after a bad status or connection": ["503:7", "404", "202", "reset", "close", "truncate"],
 }.items():
-    WAIT_READY.case(_name, limit=FORKING_LIMIT)(partial(_rides_out, _words))
+    WAIT_READY.case(_name, limit=FORKING_LIMIT)(partial(_expect_retried, _words))
 
 
 @WAIT_READY.case("tries again after a refused connection", limit=FORKING_LIMIT)

@@ -13,7 +13,10 @@ QUOTING_SCRIPTS: list[list[str | int]] = [[401], [400, 404, 429, 503, 202, 403]]
 
 
 class QuotingAPI(FakeAPI):
-    """Its script holds only statuses. Each comes with the key that was sent, as a careless server's errors do."""
+    """A fake server that quotes the API key in every reply, as a careless server's errors do.
+
+    Its script holds only statuses.
+    """
 
     def control(self, request: Request) -> Response:
         request.status = int(self.begin(request).name)
@@ -24,11 +27,15 @@ class QuotingAPI(FakeAPI):
 
 
 def _lines_of(attempt: int, log: str) -> list[str]:
+    """Return the lines of the log that name this attempt, in lower case."""
     return [line for line in log.lower().split("\n") if re.search(rf"attempt {attempt}\b", line)]
 
 
 def missing_cause(log: str, causes: Sequence[str]) -> str | None:
-    """What is wrong, unless each attempt has a line with its cause. An empty cause asks only for the line."""
+    """Return a message about the first attempt that has no log line with its cause, or None if each has one.
+
+    An empty cause asks only for the line.
+    """
     for attempt, cause in enumerate(causes, 1):
         if not any(cause in line for line in _lines_of(attempt, log)):
             return f"No line on stderr has 'attempt {attempt}'" + (f" and {cause!r}." if cause else ".")
@@ -36,9 +43,10 @@ def missing_cause(log: str, causes: Sequence[str]) -> str | None:
 
 
 def false_timeout(log: str, attempts: int, log_of_a_timeout: str) -> str | None:
-    """What is wrong, if one of these attempts, none of which timed out, is logged as the one that did.
+    """Return a message if the log reports a timeout for one of these attempts, none of which timed out, or else None.
 
-    A log may name its settings, as in "(timeout=30)", or list causes that it goes on to tell apart.
+    A log may name its settings, as in "(timeout=30)", or list several causes before it says which one applies. So each
+    attempt's lines are compared with those in `log_of_a_timeout`.
     """
 
     def mentions(lines: list[str]) -> int:

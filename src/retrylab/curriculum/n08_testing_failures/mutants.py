@@ -1,4 +1,4 @@
-"""`wait_ready`, right and subtly wrong, for a learner's tests to tell apart."""
+"""Right and subtly wrong versions of `wait_ready`, for a learner's tests to tell apart."""
 
 import http.client
 import json
@@ -27,12 +27,12 @@ SLIGHT_FLAWS = {
     "no_key": "never sends the Authorization header",
     "hides_timeout": "does not log a timeout as one",
 }
-"""The statement asks only for the fifteen above, so tests that miss one of these get advice."""
+"""Flaws that a learner's tests may miss, and get only advice. The statement asks only for the fifteen in `FLAWS`."""
 _HANG = 0.3  # How much longer than its timeout `no_timeout` waits before it counts as hung.
 
 
 class Hung(BaseException):
-    """A test that never ends has noticed something, as a real test runner's time limit would show."""
+    """Raised in place of waiting for ever. It counts as a failed test, as it would under a test runner's time limit."""
 
 
 def _get(url: str, headers: dict[str, str], timeout: float) -> tuple[int, bytes]:
@@ -47,7 +47,7 @@ def _get(url: str, headers: dict[str, str], timeout: float) -> tuple[int, bytes]
 
 
 def _probe(url: str, api_key: str, timeout: float, flaw: str) -> tuple[int | None, str]:
-    """The exit status if this attempt settles it, and otherwise the cause of the failure."""
+    """Make one attempt, and return the exit status (None means try again) and the cause of any failure."""
     headers = {} if flaw == "no_key" else {"Authorization": f"Bearer {api_key}"}
     try:
         status, body = _get(url, headers, timeout + _HANG if flaw == "no_timeout" else timeout)
@@ -76,7 +76,10 @@ def _probe(url: str, api_key: str, timeout: float, flaw: str) -> tuple[int | Non
 
 
 def waiter(flaw: str = "", *, wordy: bool = False, capitals: bool = False) -> Callable[..., int]:
-    """With no flaw, a right implementation. `wordy` and `capitals` use the freedom that the contract leaves."""
+    """Return a `wait_ready` that has this flaw, or a right one if no flaw is given.
+
+    `wordy` and `capitals` change its log in ways that the contract allows.
+    """
 
     def wait_ready(
         url: str,

@@ -71,7 +71,7 @@ class _Wait:
     quotes_the_key: bool = False
 
     def run(self, answer: Any) -> tuple[str, str]:
-        """What it printed on stdout, and on stderr."""
+        """Call the answer, check its status, its requests and its sleeps, and return its stdout and its stderr."""
         clock = VirtualClock(4096.0, oversleep=self.oversleep)
         settings = {"attempts": self.attempts, "timeout": self.timeout, "budget": self.budget}
         late = f" Each sleep lasts {self.oversleep:g} s too long." if self.oversleep else ""
@@ -241,6 +241,7 @@ def accepts_capitals(answer: Any) -> None:
 
 
 def _expect_caught(flaw: str, answer: Any) -> None:
+    """Expect the learner's tests to fail on a `wait_ready` that has this flaw."""
     use_real_time()
     given(f"The tests are run on a `wait_ready` that {(FLAWS | SLIGHT_FLAWS)[flaw]}. In every other way it is right.")
     try:

@@ -33,15 +33,17 @@ _seeds = itertools.count()
 
 
 class BadFile(str):
-    """The note that `migrate` was given something other than the download."""
+    """A note which says that `migrate` was given something other than the download."""
 
 
 def new_machine() -> None:
+    """Move to a fresh folder that holds only the deploy's empty root folder."""
     fresh_folder()
     Path(ROOT).mkdir()
 
 
 def artifact(release: str = "42") -> bytes | None:
+    """Return the content of the release's downloaded file, or None if there is no such file."""
     path = Path(ROOT, f"{release}.tar")
     return path.read_bytes() if path.is_file() else None
 
@@ -59,20 +61,26 @@ class Conditions:
     seed: int = field(default_factory=lambda: next(_seeds))
 
     def migration(self, arguments: Sequence[Any], clock: VirtualClock) -> list[str]:
-        """The notes that one call of `migrate` makes."""
+        """Advance the clock by the time that one call of `migrate` takes, and return the notes that the call makes."""
         clock.advance(self.migration_takes)
         path = Path(*map(str, arguments[:1]))
         content = path.read_bytes() if len(arguments) == 1 and path.is_file() else None
-        what = f"a file that is {described(content)}" if content is not None else f"{brief(list(map(str, arguments)))}"
-        what += ", which is not the path of a file" * (content is None)
-        complaints = [] if content == ARTIFACT else [BadFile(f"calls migrate with {what}")]
-        return [MIGRATING, *complaints, *[MIGRATED] * (not self.migration_fails)]
+        notes = [MIGRATING]
+        if content is None:
+            passed = brief(list(map(str, arguments)))
+            notes.append(BadFile(f"calls migrate with {passed}, which is not the path of a file"))
+        elif content != ARTIFACT:
+            notes.append(BadFile(f"calls migrate with a file that is {described(content)}"))
+        if not self.migration_fails:
+            notes.append(MIGRATED)
+        return notes
 
     def script(self, answer: Path, url: str) -> Script:
+        """Return a Bash answer as a script that runs under these conditions."""
         clock = VirtualClock(DAY if self.next_day else 0)
 
         def migrate(arguments: list[str]) -> Reply:
-            return Reply(3 * self.migration_fails, notes=tuple(self.migration(arguments, clock)))
+            return Reply(3 if self.migration_fails else 0, notes=tuple(self.migration(arguments, clock)))
 
         settings = {"BUDGET": self.budget, "TIMEOUT": self.timeout, "TZ": "UTC-24" if self.next_day else "UTC0"}
         commands = {"migrate": migrate, **recorded_sleep(clock)}
@@ -81,6 +89,7 @@ class Conditions:
         )
 
     def _call(self, answer: Any, url: str) -> tuple[int, list[float], str]:
+        """Call a Python answer, and return its status, its sleeps, and a sentence that says how it ended."""
         clock = VirtualClock(4096.0)
         random.seed(self.seed)
         np.random.seed(self.seed)
@@ -117,14 +126,15 @@ class Deploy:
     status: int
     waits: list[float]
     told: tuple[str, ...]
-    """How it ended, for a verdict."""
+    """The lines of a verdict that say how the run ended."""
     notes: list[str]
     requests: list[str] = field(default_factory=list)
     locked_out: bool = False
-    """It was refused, by a lock that an earlier run had left behind."""
+    """Whether the run was refused by a lock that an earlier run had left behind."""
 
     @classmethod
     def of(cls, stepper: Stepper) -> "Deploy":
+        """Wait for a deploy's process to end, and return what it did."""
         outcome = stepper.wait()
         if isinstance(ran := outcome.value, Ran):
             lines = *filter(None, [refused_sleep(ran)]), ending(ran), *last_printed(ran.output)
@@ -134,15 +144,17 @@ class Deploy:
 
     @property
     def steps(self) -> list[str]:
-        """The steps that it attempted."""
+        """The names of the steps that the run attempted."""
         tried = {"download": "GET" in self.requests, "migrate": MIGRATING in self.notes}
         return [step for step, did in (tried | {"register": "POST" in self.requests}).items() if did]
 
     @property
     def bad_file(self) -> str | None:
+        """A sentence about the wrong file that the run gave to `migrate`, or None if it gave none."""
         return next((f"It {text}." for text in self.notes if isinstance(text, BadFile)), None)
 
     def failure(self, *lines: str) -> Failure:
+        """Return a failure with these lines and how the run ended. If the run was locked out, report that instead."""
         if self.locked_out:
             return Failure(
                 "The last run is refused, though no other is running, so it cannot show this property.",
@@ -168,17 +180,22 @@ class Deploy:
 
 
 class Site:
-    """A machine and a server, on which a deploy is run one or more times. It tells the story as it goes."""
+    """A machine and a server, on which a deploy is run one or more times. It describes each run for the verdict."""
 
     def __init__(self, answer: Any, api: FakeAPI) -> None:
         self.answer, self.api = answer, api
         self.history: list[str] = []
 
     def run(self, *words: str | int, situation: str = "", **settings: Any) -> Deploy:
-        """A run is a fork, unless it is on the `next_day`. That has a new Python, with another salt for `hash`."""
+        """Run the deploy once, while the server replies with `words`, and return what it did.
+
+        A run is a fork, unless it is on the `next_day`. A Python answer then gets a new interpreter, with another salt
+        for `hash`.
+        """
         conditions = Conditions(**settings)
         details = [situation or (story(words) if words else "The server behaves.")]
-        details += ["The migration fails."] * conditions.migration_fails
+        if conditions.migration_fails:
+            details.append("The migration fails.")
         new_python = conditions.next_day and not isinstance(self.answer, Path)
         if conditions.next_day:
             details.append("This run is on the next day" + (", in a new Python process." if new_python else "."))
@@ -194,6 +211,7 @@ class Site:
 
 @contextmanager
 def site(answer: Any, *, then: str | int = "ok") -> Iterator[Site]:
+    """Yield a `Site` with a fresh folder and a new server."""
     new_machine()
     with FakeAPI(then=then) as api:
         yield Site(answer, api)

@@ -1,4 +1,7 @@
-"""Killing a deploy at every point, and running it again. Several properties read the one record of that."""
+"""Killing a deploy at every point, and running it again.
+
+This is done once, and several properties share the results.
+"""
 
 import pickle
 import tempfile
@@ -19,7 +22,7 @@ from retrylab.sandbox.outcome import Outcome
 
 @dataclass(frozen=True)
 class Recovery(TrialResult):
-    """One kill, and the rerun."""
+    """The record of one kill, and of the rerun after it."""
 
     story: str
     notes: list[str]
@@ -41,7 +44,8 @@ class _Trials(ExitStack):
         self.close()
         self.site = self.enter_context(site(self._answer))
 
-    def server_news(self) -> int:
+    def server_activity(self) -> int:
+        """Return a count that grows whenever the server gets a request or makes a charge."""
         return len(self.site.api.log) + len(self.site.api.ledger)
 
     def start(self) -> Stepper:
@@ -52,9 +56,10 @@ class _Trials(ExitStack):
 
 
 def _sweep(answer: Any) -> Iterator[Recovery]:
+    """Kill the deploy at each point in turn, run it again, and yield the record of each kill."""
     given("The deploy is killed at each point in turn, and run again.")
     with _Trials(answer) as trials:
-        for dead in distinct_kills(trials, trials.set_up, trials.server_news):
+        for dead in distinct_kills(trials, trials.set_up, trials.server_activity):
             place, point = trials.site, dead.history[-1]
             place.history.append(f"Run 1 is killed {'when it ' if point.when == 'note' else ''}{point}")
             left, had_registered = artifact(), bool(place.api.ledger)
@@ -65,7 +70,10 @@ def _sweep(answer: Any) -> Iterator[Recovery]:
 
 
 def recoveries(answer: Any, *, locked_out: bool = False) -> Iterator[Recovery]:
-    """Each in turn becomes the situation. A rerun that is `locked_out` shows nothing about other properties."""
+    """Yield the record of each kill, and make its story the situation that a verdict shows.
+
+    A rerun that the lock refused shows nothing about other properties, so it is left out unless `locked_out` is true.
+    """
     record = Path(tempfile.gettempdir(), "recoveries.pickle")  # Each case has its own process, in one sandbox.
     if not record.exists():
         record.write_bytes(pickle.dumps(list(_sweep(answer))))

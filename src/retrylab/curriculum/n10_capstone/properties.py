@@ -1,4 +1,4 @@
-"""What a finished deploy promises: one function for each line of the scorecard."""
+"""The checks of the properties that a finished deploy must have, with one function for each line of the scorecard."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -28,6 +28,7 @@ _ALL = "download", "migrate", "register"
 
 
 def good_day(answer: Any) -> None:
+    """Expect a run in which nothing fails to download, migrate once, and register the release."""
     with site(answer) as place:
         run = place.run()
     run.expect_success()
@@ -41,6 +42,7 @@ def good_day(answer: Any) -> None:
 
 
 def skips(answer: Any) -> None:
+    """Expect a rerun to skip the steps that have finished."""
     with site(answer) as place:
         place.run()
         _expect_not_repeated(place.run(), *_ALL)
@@ -50,8 +52,10 @@ def skips(answer: Any) -> None:
         place.run(migration_fails=True)
         _expect_not_repeated(place.run(), "download")
     for each in recoveries(answer):
-        finished = _ALL[:2] if each.had_registered else _ALL[:1] if MIGRATING in each.notes else ()
-        _expect_not_repeated(each.rerun, *finished)
+        if each.had_registered:
+            _expect_not_repeated(each.rerun, "download", "migrate")
+        elif MIGRATING in each.notes:
+            _expect_not_repeated(each.rerun, "download")
 
 
 def _expect_not_repeated(run: Deploy, *finished: str) -> None:
@@ -60,6 +64,7 @@ def _expect_not_repeated(run: Deploy, *finished: str) -> None:
 
 
 def retries(answer: Any) -> None:
+    """Expect the deploy to try again after a transient status, a broken connection or a timeout."""
     scripts: list[Words] = [
         [503, "ok"],
         ["reset", "truncate", 408, 500, "ok"],
@@ -81,7 +86,7 @@ def retries(answer: Any) -> None:
         raise run.failure("It let the download run on past its timeout.")
     if len(run.waits) < 2:
         raise run.failure(f"It gave up after the {'second' if run.waits else 'first'} timeout.")
-    if not isinstance(answer, Path):  # To curl, the two kinds of timeout are one.
+    if not isinstance(answer, Path):  # curl has one time limit for both connecting and reading.
         with site(answer) as place:
             situation = f"The server never accepts the connection. Timeout: {IMPATIENT} s."
             run = place.run("no-accept", situation=situation, budget=2, timeout=IMPATIENT)
@@ -90,7 +95,10 @@ def retries(answer: Any) -> None:
 
 
 def _waits(answer: Any, downloads: int, registrations: int) -> tuple[Deploy, list[float]]:
-    """The download's waits, once every wait has been found to be inside its window."""
+    """Run a deploy whose download and registration fail this many times, and return the run and the download's waits.
+
+    Fail unless there is one wait for each failure, and each wait is inside its window.
+    """
     situation = f"The download fails {times(downloads)}, and then the registration {times(registrations)}."
     situation += " Each failure is a 503 with Retry-After: 30."
     with site(answer) as place:
@@ -109,7 +117,10 @@ def _waits(answer: Any, downloads: int, registrations: int) -> tuple[Deploy, lis
 
 
 def _expect_wide_first_windows(answer: Any, runs: list[list[float]]) -> None:
-    """Half of all right waits are in the upper half of their window. More runs are made only while none is."""
+    """Fail if the first three waits are never in the upper half of their windows.
+
+    Half of all right waits are in the upper half. More runs are made only while no such wait has been seen.
+    """
     while not any(wait > 2**failed / 2 for waits in runs for failed, wait in enumerate(waits[:3])):
         run, waits = _waits(answer, 3, 1)
         if len(runs) == 12:  # A right answer gets here with a chance of 2**-36.
@@ -119,7 +130,10 @@ def _expect_wide_first_windows(answer: Any, runs: list[list[float]]) -> None:
 
 
 def _expect_leading_zeros(answer: Any, waits: list[float]) -> None:
-    """`%d.%d` never writes 3.045. A tenth of all right waits are like that, so more runs are rarely needed."""
+    """Fail if the waits never have a 0 straight after the point, as happens when a script formats them with `%d.%d`.
+
+    A tenth of all right waits are like 3.045, so more runs are rarely needed.
+    """
     while True:
         thousandths = [round(wait * 1000) % 1000 for wait in waits]
         if any(0 < each < 100 for each in thousandths) or not any(each % 100 for each in thousandths):
@@ -134,7 +148,10 @@ def _expect_leading_zeros(answer: Any, waits: list[float]) -> None:
 
 
 def _expect_no_restarts(answer: Any, waits: list[float]) -> None:
-    """Three right waits at the cap look like a fresh start one time in 64. More runs are made only while all do."""
+    """Fail if the backoff starts again from its shortest windows after a fixed number of failures.
+
+    Three right waits at the cap look like a fresh start one time in 64. More runs are made only while all of them do.
+    """
     for period in range(4, len(waits) // 2):
         starts, seen, latest = range(period, len(waits) - 2, period), 0, waits
         while all(latest[start + failed] <= 2**failed for start in starts for failed in range(3)):
@@ -148,6 +165,7 @@ def _expect_no_restarts(answer: Any, waits: list[float]) -> None:
 
 
 def jitter(answer: Any) -> None:
+    """Expect random waits, in a window that doubles up to the cap."""
     run, short = _waits(answer, 4, 10)
     if len(set(run.waits[7:])) == 1:
         raise run.failure(f"Each of the registration's later waits was {run.waits[-1]:g} s. Expected: 0 to {CAP} s.")
@@ -170,11 +188,13 @@ def jitter(answer: Any) -> None:
 
 
 def within_budget(answer: Any) -> None:
+    """Expect the deploy to give up when its time budget runs out, and not much sooner."""
     for budget, takes in (20, 0), (45, 30), (12, 0), (36, 30), (16, 0):
         situation = f"The migration takes {takes} s. The registration" if takes else "The download"
+        first_replies = ["ok"] if takes else []
         with site(answer, then=503) as place:
             run = place.run(
-                *["ok"] * bool(takes),
+                *first_replies,
                 situation=f"The budget is {budget} s. {situation} gets 503 every time.",
                 budget=budget,
                 migration_takes=takes,
@@ -187,6 +207,7 @@ def within_budget(answer: Any) -> None:
 
 
 def stops(answer: Any) -> None:
+    """Expect the deploy to stop at a permanent status or a failed migration, and to take any 2xx for a success."""
     scripts: list[Words] = [[404], [401], ["ok", 403], ["ok", 422], ["ok", 501]]
     for words in scripts:
         with site(answer) as place:
@@ -220,6 +241,7 @@ def _expect_whole_or_missing(run: Deploy, content: bytes | None, when: str) -> N
 
 
 def atomic(answer: Any) -> None:
+    """Expect the downloaded file to be whole or missing, after any kill or failed download."""
     for each in recoveries(answer, locked_out=True):
         if each.file_after_kill not in (None, ARTIFACT):
             given(each.story.partition("\n")[0])
@@ -238,6 +260,7 @@ def _expect_charges(run: Deploy, charges: int, wanted: int = 1) -> None:
 
 
 def registers_once(answer: Any) -> None:
+    """Expect one charge for each release, even after a lost reply or a kill."""
     lost = "The registration is charged, but its reply is lost"
     with site(answer) as place:
         _expect_charges(place.run("ok", "lose-reply", "lose-reply", situation=f"{lost}, twice."), len(place.api.ledger))
@@ -258,6 +281,7 @@ def _expect_finished(run: Deploy, notes: list[str], content: bytes | None, charg
 
 
 def _after_each_failure(answer: Any, expect: Callable[[Deploy, Deploy, Site], None]) -> None:
+    """Make each step fail in turn, run the deploy again, and call `expect` with both runs and their site."""
     failures: list[tuple[Words, bool]] = [([], True), ([404], False), (["ok", 403], False)]
     for words, migration_fails in failures:
         with site(answer) as place:
@@ -265,6 +289,7 @@ def _after_each_failure(answer: Any, expect: Callable[[Deploy, Deploy, Site], No
 
 
 def marks_after_success(answer: Any) -> None:
+    """Expect a step to be skipped only if it has succeeded for this release."""
     with site(answer) as place:
         for release in "42", "4", "4.2":
             place.run(release=release).expect_steps(*_ALL)
@@ -281,6 +306,7 @@ def _expect_let_in(run: Deploy) -> None:
 
 
 def releases(answer: Any) -> None:
+    """Expect the lock to be free after a success, a failure or a kill."""
     with site(answer) as place:
         place.run()
         _expect_let_in(place.run(release="43"))
@@ -301,10 +327,11 @@ PROPERTIES = {
     "keeps to its budget": within_budget,
     "registers exactly once": registers_once,
 }
-_READ_THE_KILLS = releases, skips, marks_after_success, atomic, registers_once
+_USE_RECOVERIES = releases, skips, marks_after_success, atomic, registers_once
 
 
 def add(exercise: Exercise) -> None:
+    """Add the first case, and a case for each property, to the exercise."""
     exercise.case("works on a good day", limit=_LIMIT, gate=True)(good_day)
     for name, trial in PROPERTIES.items():
-        exercise.case(name, limit=_LIMIT, lane="kills" if trial in _READ_THE_KILLS else "")(trial)
+        exercise.case(name, limit=_LIMIT, lane="kills" if trial in _USE_RECOVERIES else "")(trial)

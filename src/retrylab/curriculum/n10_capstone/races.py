@@ -1,4 +1,4 @@
-"""Deploys that start while another is running."""
+"""The checks of the capstone's lock, in which a deploy starts while another is running."""
 
 import itertools
 from collections.abc import Iterator
@@ -25,19 +25,24 @@ class _Deploys(Stage):
         self.servers: dict[str, FakeAPI] = {}
 
     def join(self, who: str, release: str = "42") -> None:
+        """Start a deploy called `who`, with a new server. Any earlier deploy of that name is killed."""
         if who in self.cast:
             self.cast[who].kill()
         self.servers[who] = self.enter_context(FakeAPI())
         self.add(who, Conditions(release).start(self._answer, self.servers[who].url, stepped=True))
 
     def advance(self, who: str, operations: int | None = None) -> bool:
-        """Move on until it starts to migrate, or ends, or has done so much. True if it is migrating."""
+        """Step a deploy until it starts to migrate, ends, or has done `operations` operations in all.
+
+        Return True if it is migrating.
+        """
         stepper = self.cast[who]
         while not stepper.notes and len(stepper.done) != operations and self.step(who):
             pass
         return bool(stepper.notes) and not stepper.outcome
 
     def end(self, who: str) -> Deploy:
+        """Run a deploy to its end, and return what it did."""
         self.finish(who)
         run = Deploy.of(self.cast[who])
         if run.status == BUSY and Turn(who, "is refused", True) not in self.turns[-1:]:
@@ -45,12 +50,18 @@ class _Deploys(Stage):
         return run
 
     def work(self, who: str) -> list[str]:
+        """Return the requests that a deploy has sent, and "the migration" if it has started that."""
         requests = [f"{request.method} {request.path}" for request in self.servers[who].log]
-        return requests + ["the migration"] * (MIGRATING in self.cast[who].notes)
+        if MIGRATING in self.cast[who].notes:
+            return [*requests, "the migration"]
+        return requests
 
     def failure(self, finding: str, *more: str) -> Failure:
+        """Return a failure that shows the last turns as text and as a picture."""
         race = Race(tuple(self.turns[-_TURNS_SHOWN:]))
-        story = "...\n" * (len(self.turns) > _TURNS_SHOWN) + str(race)
+        story = str(race)
+        if len(self.turns) > _TURNS_SHOWN:
+            story = "...\n" + story
         return Failure(story, finding, *more, picture=Picture("interleaving", (race, finding)))
 
     def expect_refused(self, who: str, holder: str) -> None:
@@ -65,6 +76,7 @@ class _Deploys(Stage):
 
 @contextmanager
 def _deploys(answer: Any) -> Iterator[_Deploys]:
+    """Yield a fresh machine on which deploy A has been started."""
     new_machine()
     with _Deploys(answer) as deploys:
         deploys.join("A")
@@ -72,7 +84,10 @@ def _deploys(answer: Any) -> Iterator[_Deploys]:
 
 
 def _arrivals(answer: Any) -> int:
-    """A is paused after each operation on its way in, while B arrives. Returns how many it takes to get the lock."""
+    """Start B after each of A's first operations in turn, and expect only one of them to get the lock.
+
+    Return the number of operations that A takes to get the lock.
+    """
     for count, b_finishes in ((count, each) for count in itertools.count(1) for each in (False, True)):
         with _deploys(answer) as deploys:
             if deploys.advance("A", count) or deploys.work("A"):
@@ -97,7 +112,8 @@ def _arrivals(answer: Any) -> int:
     raise AssertionError("the loop has no end")
 
 
-def _all_the_way_through(answer: Any, locked_after: int) -> None:
+def _expect_locked_throughout(answer: Any, locked_after: int) -> None:
+    """Start B at each stage of A's work, and expect B to be refused every time."""
     with _deploys(answer) as deploys:
         deploys.advance("A", locked_after)
         seen = []
@@ -112,6 +128,7 @@ def _all_the_way_through(answer: Any, locked_after: int) -> None:
 
 
 def _handovers(answer: Any, locked_after: int) -> None:
+    """Let A end while B is asking for the lock. If B gets the lock, expect C to be refused."""
     for count in range(1, locked_after):
         with _deploys(answer) as deploys:
             deploys.advance("A")
@@ -124,9 +141,10 @@ def _handovers(answer: Any, locked_after: int) -> None:
 
 
 def one_at_a_time(answer: Any) -> None:
+    """Expect the lock to let only one deploy work at a time."""
     given("A is paused on its way in, while B starts.")
     locked_after = _arrivals(answer)
     given("A deploys release 42. At each stage of that, B starts, with release 43.")
-    _all_the_way_through(answer, locked_after)
+    _expect_locked_throughout(answer, locked_after)
     given("A ends while B is on its way in, and then C starts. Each has its own release.")
     _handovers(answer, locked_after)

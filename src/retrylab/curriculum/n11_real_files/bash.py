@@ -58,7 +58,10 @@ _LATER = "a later line\n"
 
 
 def _gzip(arguments: list[str]) -> Reply:
-    """A write is torn by making it fail, and the real gzip would then remove its output. A killed one cannot."""
+    """Stand in for `gzip`, and leave half an archive behind when its write is cut short, as a killed gzip does.
+
+    The check cuts a write short by making it fail, and the real gzip would then remove its output.
+    """
     real = shutil.which("gzip") or "false"
     options = [word for word in arguments if word.startswith("-")]
     files = [word for word in arguments if word not in options]
@@ -72,10 +75,12 @@ def _gzip(arguments: list[str]) -> Reply:
 
 
 def _rotate(answer: Path, day: str = _TODAY, keep: int = 3, log: str = _LOG, *, to_kill: bool = False) -> Script:
+    """Return the answer as a script that is ready to run. With `to_kill`, it gets the stand-in `gzip`."""
     return script_on_its_own_disk(answer, log, day, keep, commands={"gzip": _gzip} if to_kill else {})
 
 
 def _setup(log: str = _LOG, days: tuple[str, ...] = _EARLIER, *, restored: bool = False) -> None:
+    """Write the log, and an archive for each of `days`. With `restored`, the archives' times are in reverse order."""
     Path(log).parent.mkdir()
     Path(log).write_text(_LINES)
     for place, day in enumerate(days):
@@ -90,7 +95,7 @@ def _append(text: str, log: str = _LOG) -> None:
 
 
 def _text(path: Path) -> str | None:
-    """None if it is an archive that cannot be unpacked."""
+    """Return the text of a log or an archive, or None if it cannot be read or unpacked."""
     with suppress(OSError, EOFError, zlib.error):
         data = path.read_bytes()
         if path.suffix != ".gz" or data:
@@ -99,6 +104,8 @@ def _text(path: Path) -> str | None:
 
 
 def _listing(log: str) -> list[str]:
+    """Return lines for a verdict that list the files in the log's folder."""
+
     def summary(path: Path) -> str:
         count = None if (text := _text(path)) is None else len(text.splitlines())
         return "cannot be unpacked" if count is None else f"{count} line{'' if count == 1 else 's'}"
@@ -108,7 +115,10 @@ def _listing(log: str) -> list[str]:
 
 
 def _fault(log: str, keep: int, earlier: tuple[str, ...], days: tuple[str, ...], later: str) -> str | None:
-    """After a run for the last of `days`. The lines in `later` may have reached an archive, or still be in the log."""
+    """Return what is wrong with the log and its archives after a run for the last of `days`, or None.
+
+    The lines in `later` may have reached an archive, or still be in the log.
+    """
     archives = {day: path for day in (*earlier, *days) if (path := Path(f"{log}.{day}.gz")).exists()}
     if days[-1] not in archives:
         return f"There is no archive for {days[-1]}."
@@ -146,6 +156,7 @@ def _expect_rotated(
 
 
 def _situation(days: tuple[str, ...] = _EARLIER) -> str:
+    """Return the sentences of a verdict that describe the files before the run."""
     return f"The log has 60 lines. Archives before: {', '.join(days) or 'none'}."
 
 
@@ -236,6 +247,7 @@ def busy_service(answer: Path) -> None:
 
 
 def _expect_recovery(answer: Path, days: tuple[str, ...]) -> None:
+    """Kill the script at each point, and expect a run for the last of `days` to finish the work."""
     job = _rotate(answer, to_kill=True)
     given(f"$ {typed(job)}\n{_situation()}")
     for dead in distinct_kills(job, _setup):

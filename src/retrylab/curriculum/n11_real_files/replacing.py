@@ -13,7 +13,7 @@ from typing import Any, BinaryIO
 from retrylab.checks.common.power import shown
 from retrylab.checks.exercise import FORKING_LIMIT, Exercise, Failure, Picture, given, literal
 from retrylab.curriculum.n11_real_files.contents import LARGE, NEW, OLD
-from retrylab.curriculum.n11_real_files.two_writers import rivalries
+from retrylab.curriculum.n11_real_files.two_writers import two_writer_races
 from retrylab.faults.disks import full_disk, make_own_disk
 from retrylab.faults.jobs import run_again
 from retrylab.faults.kill_sweep import distinct_kills, prepare, remains
@@ -64,9 +64,10 @@ class _Scene:
     umask: int = 0o022
     links: dict[str, str] = field(default_factory=dict)
     file: Path = _CONFIG
-    """Where the links lead."""
+    """The real file, to which any links lead."""
 
     def __call__(self) -> None:
+        """Create the folders, the links and the old file."""
         os.umask(0o022)
         for path in _CONFIG, self.file, Path("tmp/any"), *map(Path, self.links):
             path.parent.mkdir(exist_ok=True)
@@ -77,6 +78,7 @@ class _Scene:
             self.file.chmod(self.mode)
 
     def call(self, answer: Any, data: bytes) -> None:
+        """Call the answer with this umask, and with the file's folder acting as a separate disk."""
         with unobserved():
             os.umask(self.umask)
             os.environ["TMPDIR"] = tempfile.tempdir = str(here("tmp"))
@@ -84,10 +86,12 @@ class _Scene:
         answer(here(*_CONFIG.parts), data)
 
     def umask_after(self, answer: Any, data: bytes) -> int:
+        """Call the answer, and return the umask that it leaves."""
         self.call(answer, data)
         return os.umask(0)
 
     def announce(self, data: bytes, *more: str) -> None:
+        """Describe the files and the data as the situation that a verdict shows."""
         links = [f"{link} is a symbolic link to {target}" for link, target in self.links.items()]
         before = f"no such file; the umask is {self.umask:03o}"
         if self.old is not None:
@@ -95,7 +99,7 @@ class _Scene:
         given("\n".join([*links, f"{self.file} before:  {before}", f"data:  {literal(data)}", *more]))
 
     def fault(self, *allowed: Content) -> str | None:
-        """What is wrong with the files now, if anything."""
+        """Return what is wrong with the links, the file's content or its mode, or None if nothing is."""
         for link, target in self.links.items():
             if not Path(link).is_symlink():
                 return f"{link} is no longer a symbolic link."
@@ -113,6 +117,7 @@ class _Scene:
             raise Failure(*filter(None, [when, fault]))
 
     def replace(self, answer: Any, data: bytes = NEW) -> None:
+        """Run the answer on fresh files, and check the files and the umask afterwards."""
         prepare(self)
         self.announce(data)
         umask = Process(partial(self.umask_after, answer, data)).wait().result()
@@ -121,7 +126,7 @@ class _Scene:
             raise Failure(f"The umask was {self.umask:03o}, and is now {umask:03o}. Later files get the wrong mode.")
 
     def watch(self, answer: Any, data: bytes = NEW) -> Iterator[Point]:
-        """Make one call, and stop at each of its points."""
+        """Run the answer on fresh files, and yield each point while the answer is paused there."""
         prepare(self)
         self.announce(data)
         with Stepped(partial(self.call, answer, data)) as job:
@@ -134,6 +139,7 @@ _LINKED = _Scene(links={"etc/app.conf": "../srv/live.conf"}, file=Path("srv/live
 
 
 def _files() -> Iterator[tuple[Path, os.stat_result]]:
+    """Yield the path and the status of each regular file in the case's folder."""
     for name in remains():
         with suppress(OSError):
             if stat.S_ISREG((status := os.lstat(name)).st_mode):
@@ -141,7 +147,7 @@ def _files() -> Iterator[tuple[Path, os.stat_result]]:
 
 
 def _holds(path: Path, data: bytes) -> bool:
-    """Whether it has even the start of this data."""
+    """Return whether the file starts with the first ten bytes of this data."""
     return path.read_bytes().startswith(data[:10])
 
 
@@ -183,7 +189,7 @@ def follows_links(answer: Any) -> None:
 
 @REPLACE_FILE.case("never shows private data to others", limit=FORKING_LIMIT)
 def keeps_a_secret(answer: Any) -> None:
-    """Like another user, it opens every file that it may, and keeps it open."""
+    """Act as another user, who opens every file that they may read and keeps it open."""
     opened: dict[int, tuple[BinaryIO, str]] = {}
     with ExitStack() as stack:
         for point in _Scene(mode=0o600).watch(answer, LARGE):
@@ -210,11 +216,16 @@ def survives_a_kill(answer: Any) -> None:
 
 
 def _expect_a_rename_on_one_disk(answer: Any) -> None:
-    """Another program, such as `cp` or `mv`, cannot be killed half-way. So see where the final file came from."""
+    """Fail if the data was written into the old file, or moved in from another disk.
+
+    The check cannot kill another program, such as `cp` or `mv`, half-way. So it looks at where the final file came
+    from.
+    """
     outsiders: set[tuple[int, int]] = set()
     first = None
     for _ in _LINKED.watch(answer):
-        first = first or _LINKED.file.stat().st_ino
+        if not first:
+            first = _LINKED.file.stat().st_ino
         outsiders |= {(each.st_ino, each.st_mtime_ns) for path, each in _files() if path.parts[0] != "srv"}
     last = _LINKED.file.stat()
     if last.st_ino == first or (last.st_ino, last.st_mtime_ns) in outsiders:
@@ -229,13 +240,14 @@ def second_writer(answer: Any) -> None:
     other, scene = b"timeout=90\nretries=10\nworkers=4\n", _Scene()
     scene.announce(NEW, f"That call is process A. Process B calls it at the same time, with {other!r}.")
     calls = partial(scene.call, answer, NEW), partial(scene.call, answer, other)
-    for race in rivalries(*calls, lambda: not scene.fault(OLD, NEW, other), scene):
+    for race in two_writer_races(*calls, lambda: not scene.fault(OLD, NEW, other), scene):
         errors = [f"{who} {outcome}" for who, outcome in race.outcomes.items() if not outcome.ok]
         if fault := "\n".join(errors) or scene.fault(*([NEW, other] if race.result else [OLD, NEW, other])):
             raise Failure(str(race), fault, picture=Picture("interleaving", (race, "Two writers at once")))
 
 
 def _call_with_room(scene: _Scene, answer: Any, data: bytes, room: int) -> None:
+    """Call the answer on a disk that is full once a file has `room` bytes."""
     with full_disk(room):
         scene.call(answer, data)
 

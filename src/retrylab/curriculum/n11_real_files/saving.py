@@ -48,11 +48,16 @@ _STATE = "var/state.json"
 
 
 def _call(answer: Any, name: str, data: bytes) -> None:
+    """Call the answer, with the folder `var` acting as a separate disk."""
     make_own_disk(here("var"))
     answer(here(name), data)
 
 
 def _save(answer: Any, old: Content, data: bytes, name: str = _STATE, good_syncs: int | None = None) -> Cuts:
+    """Run the answer in a fresh folder, check the file, and return what a power cut could leave at each point.
+
+    With `good_syncs`, only that many syncs work, and each later one raises OSError.
+    """
     fresh_folder()
     Path("var").mkdir()
     if old is not None:
@@ -107,6 +112,7 @@ def failing_disk(answer: Any) -> None:
 
 
 def _old_state() -> None:
+    """Write the state file with its old content."""
     Path("var").mkdir()
     Path(_STATE).write_bytes(OLD)
 
@@ -127,6 +133,7 @@ def after_a_cut(answer: Any) -> None:
 
 
 def _call_with_room(answer: Any, data: bytes, room: int) -> None:
+    """Call the answer on a disk that is full once a file has `room` bytes."""
     with full_disk(room):
         _call(answer, _STATE, data)
 

@@ -1,4 +1,4 @@
-"""Two different jobs on the same files, each overtaken by the other, with a look at the files after every move."""
+"""Races between two different jobs on the same files, with a check of the files after every step."""
 
 import itertools
 from collections.abc import Iterator
@@ -10,21 +10,29 @@ from retrylab.faults.kill_sweep import prepare, remains
 from retrylab.faults.race_sweep import Race, Stage
 from retrylab.faults.stepping import Stepped, note
 
-_SPINS = 17  # Stepping thins out a loop, so more pauses than this at one point mean hundreds of tries for a lock.
+# A job that pauses more often than this at one point counts as waiting for a lock. Stepping skips most rounds of a long
+# loop, so by then the job has tried hundreds of times.
+_SPINS = 17
 
 
 def _giving_way(job: Action) -> object:
+    """Run the job with each sleep replaced by a note, so that the other job can run while this one waits."""
     clock.sleep_by(lambda seconds: note("waits"))
     return job()
 
 
 class _TwoWriters(Stage):
+    """Two jobs that take turns. `sound` becomes False as soon as a step leaves the files in a wrong state."""
+
     def __init__(self, is_sound: Action) -> None:
         super().__init__()
         self._is_sound, self.sound = is_sound, True
 
     def move(self, who: str, *, patient: bool = False) -> bool:
-        """One step. False if the job has ended or is waiting, or if the files have gone wrong."""
+        """Step a job once, and check the files.
+
+        Return False if it has ended or is waiting, or if the files are wrong.
+        """
         if not self.sound:
             return False
         point = self.step(who, patient=patient)
@@ -32,15 +40,19 @@ class _TwoWriters(Stage):
         return bool(self.sound and point and point.when != "note" and self.cast[who].history.count(point) <= _SPINS)
 
     def make_changes(self, who: str, count: int) -> bool:
-        """Move until the files have changed so many times. False if the job ends or waits first."""
+        """Step a job until the files have changed `count` times. Return False if it ends or waits first."""
         state = remains()
         while count and self.move(who):
             before, state = state, remains()
-            count -= state != before
+            if state != before:
+                count -= 1
         return not count
 
     def conclude(self) -> Race:
-        """A goes first, and each gives way only when it has to wait. Two that block each other run out of time."""
+        """Run both jobs to their ends, or until the files are wrong, and return the race.
+
+        A goes first, and each lets the other run only when it has to wait. Two that block each other run out of time.
+        """
         for turn in itertools.count():
             running = [who for who, job in self.cast.items() if job.outcome is None]
             if not (running and self.sound):
@@ -51,10 +63,12 @@ class _TwoWriters(Stage):
         return Race(tuple(self.turns), self.sound, outcomes)
 
 
-def _scout(job: Action, setup: Action) -> tuple[list[tuple[int, bool]], set[str]]:
-    """Where to pause it, as the number of each point and whether the files have just changed; and the names it makes.
+def _find_pauses(job: Action, setup: Action) -> tuple[list[tuple[int, bool]], set[str]]:
+    """Run the job alone, and return the points at which to pause it and the names of the files that it makes.
 
-    Just before a call is the same as just after the last. Of a run of calls that only look, the last stands for all.
+    Each point is given as its number, and whether the files have just changed. The point just before a call is left
+    out, because it is the same as the one just after the previous call. When a call repeats and changes nothing, only
+    its last point is kept.
     """
     prepare(setup)
     pauses, names, last = list[tuple[int, bool]](), set[str](), None
@@ -71,13 +85,14 @@ def _scout(job: Action, setup: Action) -> tuple[list[tuple[int, bool]], set[str]
     return pauses, names
 
 
-def rivalries(first: Action, second: Action, is_sound: Action, setup: Action) -> Iterator[Race]:
-    """Pause A after each call, let B run to its end, and let A finish.
+def two_writer_races(first: Action, second: Action, is_sound: Action, setup: Action) -> Iterator[Race]:
+    """Yield a race for each call of A, in which A pauses after that call, B runs to its end, and A finishes.
 
-    If both make a file of the same name, each change of A's is also tried with B stopped at each change of its own.
-    A race ends as soon as `is_sound` says no, and its result is then False. It is yielded in its own folder.
+    If both make a file of the same name, each change of A's is also tried with B stopped at each change of its own. A
+    race ends as soon as `is_sound` returns False, and its result is then False. Each race is yielded while its own
+    folder is the current one.
     """
-    (pauses, names), (_, rival_names) = _scout(first, setup), _scout(second, setup)
+    (pauses, names), (_, rival_names) = _find_pauses(first, setup), _find_pauses(second, setup)
     for count, changed in pauses:
         stop_b = changed and bool(names & rival_names)
         for changes in itertools.count(1):
@@ -87,9 +102,12 @@ def rivalries(first: Action, second: Action, is_sound: Action, setup: Action) ->
                 for _ in range(count):
                     writers.step("A")
                 writers.start("B", partial(_giving_way, second))
-                stopped = stop_b and writers.make_changes("B", changes)
-                while not stop_b and writers.move("B"):
-                    pass
+                if stop_b:
+                    stopped = writers.make_changes("B", changes)
+                else:
+                    stopped = False
+                    while writers.move("B"):
+                        pass
                 race = writers.conclude()
             yield race
             if not stopped:

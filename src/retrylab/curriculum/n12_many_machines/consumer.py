@@ -1,4 +1,4 @@
-"""`consume_once`: one effect from any number of deliveries."""
+"""The checks of `consume_once`, which must apply each message once, however often it is delivered."""
 
 import os
 import signal
@@ -77,19 +77,21 @@ Apply = Callable[[sqlite3.Connection, Message], object]
 
 
 def _set_up(*keys: str) -> None:
+    """Create the tables, and send a message for each key."""
     sql("CREATE TABLE done (key TEXT PRIMARY KEY)")
     sql("CREATE TABLE effects (key TEXT)")
     send(*keys)
 
 
 def _apply(db: sqlite3.Connection, message: Message) -> None:
+    """Apply a message, by adding its key to the table `effects`."""
     if not isinstance(message, Message):
         child.stop(f"passed apply a {type(message).__name__}, where the message should be")
     db.execute("INSERT INTO effects VALUES (?)", [message.key])
 
 
 def _failing(fail: Callable[[], object]) -> Apply:
-    """For 'bad', it makes its change and then fails."""
+    """Return an `apply` that, for the key 'bad', makes its change and then calls `fail`."""
 
     def apply(db: sqlite3.Connection, message: Message) -> None:
         _apply(db, message)
@@ -109,6 +111,7 @@ def _consume(answer: Any, apply: Apply = _apply, limit: int = _LIMIT) -> object:
 
 
 def _effects() -> list[str]:
+    """Return the keys that have taken effect, in order."""
     return [key for (key,) in sql("SELECT key FROM effects ORDER BY rowid")]
 
 
@@ -119,6 +122,7 @@ def _expect_state(effects: list[str], *, waiting: tuple[str, ...] = (), dead: tu
 
 
 def _time_passes() -> None:
+    """Move the queue's clock past the visibility timeout."""
     queue().advance(HIDDEN_FOR + 1)
 
 
@@ -147,7 +151,7 @@ def skips_duplicates(answer: Any) -> None:
 
 
 class _Slow(Queue):
-    """Its receiver is held once, when it comes back to an empty queue."""
+    """A queue that pauses its receiver the first time that it finds the queue empty."""
 
     def receive(self) -> Message | None:
         if not (self.waiting() or recorded()):
@@ -241,7 +245,7 @@ def sets_poison_aside(answer: Any) -> None:
 
 
 def _deliver(count: int) -> None:
-    """The oldest message is received so many times, by machines that do nothing with it."""
+    """Receive the oldest message `count` times and never acknowledge it, so that its count of deliveries rises."""
     for _ in range(count):
         queue().receive()
         _time_passes()
@@ -286,6 +290,7 @@ def waits_for_a_writer(answer: Any) -> None:
 
 
 def _fault(keys: list[str]) -> str | None:
+    """Return what is wrong, or None if each key took effect once and every message was acknowledged."""
     effects = _effects()
     for key in keys:
         if (count := effects.count(key)) != 1:

@@ -1,4 +1,4 @@
-"""`with_lease`: a lock between machines, which expires."""
+"""The checks of `with_lease`, a lock between machines that expires."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -202,7 +202,7 @@ def former_holder(answer: Any) -> None:
 
 
 def _used_before(answer: Any) -> int:
-    """A new database, in which the lease has been taken and released. That holder's token."""
+    """Create the table, take and release the lease once, and return the token of that holder."""
     new_table()
     token: int = run_on("earlier", lambda: call(answer, lambda token, renew: token)).result()
     return token
@@ -222,6 +222,7 @@ def waits_for_a_writer(answer: Any) -> None:
 
 
 def _on_the_way_in(answer: Any, *, used: bool) -> Iterator[Scene]:
+    """Yield a scene for each point at which A can be paused before it gets the lease or is refused."""
     setup = partial(_used_before, answer) if used else new_table
     for scene in pauses(setup, lambda scene: scene.start("A", contender(answer, "A"))):
         if scene.cast["A"].notes:
@@ -252,17 +253,18 @@ def tokens_differ(answer: Any) -> None:
             raise scene.failure(f"Both were given token {token}.")
 
 
-def _overdue(answer: Any, renewals: int, scene: Scene) -> None:
+def _take_and_let_expire(answer: Any, renewals: int, scene: Scene) -> None:
+    """Let A take the lease, and then let the lease expire while A is at work."""
     scene.start("A", contender(answer, "A", renewals=renewals))
     scene.play(A=1)
-    scene.turns[:-1] = []  # How it got in is no part of this story.
+    scene.turns[:-1] = []  # The verdict need not show how A got the lease.
     wait(scene, "A", _LATE)
 
 
 @WITH_LEASE.case("has one holder when a late renewal or release meets a newcomer", limit=FORKING_LIMIT)
 def late_holder_meets_a_newcomer(answer: Any) -> None:
     given(f"{_EACH} A's has expired. A is paused in renew(), while B arrives.")
-    for scene in pauses(new_table, partial(_overdue, answer, 1)):
+    for scene in pauses(new_table, partial(_take_and_let_expire, answer, 1)):
         if len(scene.cast["A"].notes) > 1:
             break
         scene.start("B", contender(answer, "B"))
@@ -270,7 +272,7 @@ def late_holder_meets_a_newcomer(answer: Any) -> None:
         if told(scene.cast["A"])[1] and token_of(scene, "B") is not None:
             raise scene.failure("A has renewed the lease, and B has taken it.")
     given(f"{_EACH} A's has expired. A is paused on its way out, while B arrives. Then C arrives.")
-    for scene in pauses(new_table, partial(_overdue, answer, 0)):
+    for scene in pauses(new_table, partial(_take_and_let_expire, answer, 0)):
         scene.start("B", contender(answer, "B"))
         scene.play(B=1, A=None)
         if token_of(scene, "B") is not None:

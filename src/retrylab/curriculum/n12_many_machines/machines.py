@@ -1,4 +1,7 @@
-"""Processes that share a database and a queue, and no other file: what the four exercises are tried on."""
+"""The simulated machines on which the four exercises are checked.
+
+Each machine is a process. They share a database and a queue, and no other file.
+"""
 
 import itertools
 import re
@@ -21,7 +24,10 @@ from retrylab.sandbox.scratch import here
 
 DATABASE, QUEUE, RECORD = "app.db", "queue.db", "record"
 HIDDEN_FOR = 3600
-"""So long that a message comes back only when a case lets the time pass, however slow the machine is."""
+"""The queue's visibility timeout, in seconds.
+
+It is so long that a message comes back only when a case lets the time pass, however slow the machine is.
+"""
 
 
 def queue() -> Queue:
@@ -34,14 +40,17 @@ def send(*keys: str) -> None:
 
 
 def sql(statement: str, *values: object) -> list[Any]:
-    """The check's own use of the database, which waits for nobody."""
+    """Run one statement for the check itself, and return its rows.
+
+    If the database is locked, raise an error at once.
+    """
     with unobserved(), closing(sqlite3.connect(here(DATABASE), timeout=0, isolation_level=None)) as db:
         db.execute("PRAGMA synchronous = OFF")
         return db.execute(statement, values).fetchall()
 
 
 def is_locked() -> bool:
-    """Whether a commit by someone else would have to wait."""
+    """Return whether the database is locked, so that a commit by someone else would have to wait."""
     try:
         sql("BEGIN EXCLUSIVE")
     except sqlite3.OperationalError:
@@ -50,18 +59,19 @@ def is_locked() -> bool:
 
 
 def record(line: str) -> None:
-    """Add to a list that every machine shares, and that a kill does not undo."""
+    """Add a line to a list that every machine shares, and that a kill does not undo."""
     with unobserved(), here(RECORD).open("a", encoding="utf-8") as file:
         print(line, file=file)
 
 
 def recorded() -> list[str]:
+    """Return the lines that `record` has added."""
     with unobserved():
         return here(RECORD).read_text(encoding="utf-8").splitlines() if here(RECORD).exists() else []
 
 
 def on(machine: str, job: Action) -> Action:
-    """`job`, in a folder of that machine's own."""
+    """Return a job that runs `job` in the machine's own folder, and reports the SQL that it runs."""
 
     def run() -> object:
         move_to(machine, [DATABASE, QUEUE, RECORD])
@@ -73,26 +83,31 @@ def on(machine: str, job: Action) -> Action:
 
 
 def run_on(machine: str, job: Action) -> Outcome:
+    """Run the job in a new process on this machine, and return how it ended."""
     return run_again(on(machine, job))
 
 
 def killed(dead: Stepper) -> str:
+    """Return the line of a verdict that says where A was killed."""
     point = dead.history[-1]
     return f"A is killed as it {point}." if point.when == "note" else f"A is killed {point}"
 
 
 class _Told(str):
+    """The text of a note, with a value attached."""
+
     value: object
 
 
 def tell(text: str, value: object = None) -> None:
-    """A `note` for the story, which carries a value for the case to judge."""
+    """Make a `note` for the story, with a value attached for the case to judge."""
     told = _Told(text)
     told.value = value
     note(told)
 
 
 def told(process: Stepper) -> list[Any]:
+    """Return the values that a process has passed to `tell`, in order."""
     return [each.value for each in process.notes if isinstance(each, _Told)]
 
 
@@ -100,23 +115,29 @@ class Scene(Stage):
     """Machines that take turns, and the story of what they did."""
 
     def _record(self, who: str, point: Point) -> None:
-        """Tell the SQL that ran, where that is known. Opening and closing a connection are left out."""
+        """Add a step to the story, as the SQL that ran if that is known.
+
+        Opening and closing a connection are left out.
+        """
         process, statements = self.cast[who], []
         if isinstance(process, Stepped):
             statements, process.statements = process.statements, []
         for statement in statements:
-            short = re.sub(r"\d+\.\d{3,}", lambda number: f"{float(number[0]):.2f}", statement)  # The clock creeps.
+            # Times are rounded, because their last digits differ from one run to the next.
+            short = re.sub(r"\d+\.\d{3,}", lambda number: f"{float(number[0]):.2f}", statement)
             self.turns.append(Turn(who, " ".join(short.split())))
         if not statements and point.call not in ("connect", "close"):
             super()._record(who, point)
 
     def failure(self, finding: str) -> Failure:
+        """Return a failure that shows the story so far, and then this finding."""
         return story(Race(tuple(self.turns)), finding)
 
     def play(self, **notes: int | None) -> None:
-        """Move each on until it has made so many notes, or to its end for None. One that is blocked lets the next go.
+        """Step each named machine until it has made that many notes, or to its end for None.
 
-        They may pass the database's lock to and fro any number of times, so none of them is waited for alone.
+        A machine that is blocked lets the next one run. They may pass the database's lock back and forth any number of
+        times, so this never waits for one of them alone.
         """
 
         def has_further_to_go(who: str) -> bool:
@@ -141,7 +162,7 @@ class Scene(Stage):
 
 
 def pauses(setup: Action, begin: Callable[[Scene], object]) -> Iterator[Scene]:
-    """A scene for each place at which A can be paused, from where `begin` leaves it."""
+    """Yield a new scene for each place at which A can be paused, counting from where `begin` leaves it."""
     use_real_time()  # An answer may wait for the database in a loop of its own.
     for count in itertools.count(1):
         prepare(setup)
@@ -157,14 +178,17 @@ def pauses(setup: Action, begin: Callable[[Scene], object]) -> Iterator[Scene]:
 
 
 def beside_a_writer(scene: Scene, job: Action) -> object:
-    """Run `job` as A, and return its result. From its start and from each note, B has the write lock until A waits."""
+    """Run `job` as A while B keeps taking the database's write lock, and return the job's result.
+
+    B takes the lock at A's start and at each of A's notes. It holds the lock until A has to wait.
+    """
 
     def held_at_the_start() -> object:
         note("starts")
         return job()
 
     use_real_time()  # An answer may wait for the database in a loop of its own.
-    # The fork comes first, since one that inherits an open connection believes in its locks for ever.
+    # Fork before B connects. A process that inherits an open connection treats its locks as held for ever.
     scene.add("A", process := Stepped(held_at_the_start, notes_only=True))
     scene.play(A=1)
     while process.outcome is None:

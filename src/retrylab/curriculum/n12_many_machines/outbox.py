@@ -1,4 +1,4 @@
-"""`relay_outbox`: from a table to a queue, with nothing lost on the way."""
+"""The checks of `relay_outbox`, which must move rows from a table to a queue, and lose none."""
 
 import sqlite3
 from collections.abc import Callable
@@ -61,16 +61,19 @@ _KEYS = ["web", "api", "db"]  # Not in the order of the alphabet.
 
 
 def _add(key: str) -> None:
+    """Add a row with this key to the outbox."""
     sql("INSERT INTO outbox (key, body) VALUES (?, ?)", key, "deploy")
 
 
 def _set_up(*keys: str) -> None:
+    """Create the outbox, with a row for each key."""
     sql("CREATE TABLE outbox (id INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT, body TEXT)")
     for key in keys:
         _add(key)
 
 
 def _rows() -> list[str]:
+    """Return the keys of the rows in the outbox, in order."""
     return [key for (key,) in sql("SELECT key FROM outbox ORDER BY id")]
 
 
@@ -79,7 +82,10 @@ def _relay(answer: Any, target: Queue | None = None) -> object:
 
 
 def _say_if_locked(situation: str, key: str) -> None:
-    """An answer that has locked the database may go on to wait for its own lock, which would show only as a hang."""
+    """If the database is locked during a send, say so in the situation that a verdict shows.
+
+    An answer that has locked the database may go on to wait for its own lock, which would show only as a hang.
+    """
     if is_locked():
         given(
             f"{situation}\nWhile {key!r} was sent, your code had the database locked, by an unfinished SELECT or a "
@@ -88,8 +94,8 @@ def _say_if_locked(situation: str, key: str) -> None:
 
 
 @dataclass(frozen=True)
-class _Eventful(Queue):
-    """Something else happens while a message is on its way."""
+class _QueueWithHook(Queue):
+    """A queue that calls `meanwhile` with each key, just before it sends that message."""
 
     meanwhile: Callable[[str], object] = lambda key: None
 
@@ -104,7 +110,7 @@ def sends_everything(answer: Any) -> None:
         prepare(partial(_set_up, *keys))
         sql("UPDATE outbox SET body = 'deploy ' || key")
         given(situation := f"The outbox has rows with the keys {keys}.")
-        returned = _relay(answer, _Eventful(here(QUEUE), HIDDEN_FOR, partial(_say_if_locked, situation)))
+        returned = _relay(answer, _QueueWithHook(here(QUEUE), HIDDEN_FOR, partial(_say_if_locked, situation)))
         expect("sent", queue().waiting(), keys)
         expect("bodies", [message.body for message in iter(queue().receive, None)], [f"deploy {key}" for key in keys])
         expect("left in the outbox", _rows(), [])
@@ -135,7 +141,7 @@ def keeps_a_failure(answer: Any) -> None:
     keys = ["web", "api", "web"]
     _set_up(*keys)
     given(f"The outbox has {keys}, all with the same body. The second call of send raises {error!r}.")
-    expect_raised(partial(_relay, answer, _Eventful(here(QUEUE), meanwhile=fail)), error, "send's exception")
+    expect_raised(partial(_relay, answer, _QueueWithHook(here(QUEUE), meanwhile=fail)), error, "send's exception")
     expect("sent", queue().waiting(), keys[:1])
     expect("left in the outbox", _rows(), keys[1:])
     given(f"The outbox had {keys}, and the send of 'api' failed. Now the queue is back, and the relay runs again.")
@@ -155,7 +161,7 @@ def keeps_a_new_row(answer: Any) -> None:
     for during in _KEYS:
         prepare(partial(_set_up, *_KEYS))
         given(f"The outbox has {_KEYS}. While {during!r} is being sent, a deploy adds the row 'new'.")
-        target = _Eventful(here(QUEUE), meanwhile=partial(commit, during))
+        target = _QueueWithHook(here(QUEUE), meanwhile=partial(commit, during))
         returned = run_on("A", partial(_relay, answer, target)).result()
         expect("sent, and then left in the outbox", queue().waiting() + _rows(), [*_KEYS, "new"])
         expect("returned", returned, len(queue().waiting()))
@@ -176,6 +182,7 @@ def waits_for_a_writer(answer: Any) -> None:
 
 
 def _fault(keys: list[str]) -> str | None:
+    """Return what is wrong, or None if every key was sent in order and the outbox is empty. Repeats are allowed."""
     sent = queue().waiting()
     if lost := [key for key in keys if key not in sent]:
         return f"The queue got {sent}. {lost[0]!r} was never sent."

@@ -1,4 +1,4 @@
-"""`drain`: a worker that stops when it is asked to."""
+"""The checks of `drain`, a worker that stops when it is asked to."""
 
 import os
 import signal
@@ -71,6 +71,7 @@ def _handle(message: Message) -> None:
 
 
 def _plain(answer: Any) -> object:
+    """Run the answer with a `handle` that only records each key."""
     return answer(queue(), _handle)
 
 
@@ -126,7 +127,10 @@ def keeps_a_failure(answer: Any) -> None:
 
 @dataclass(frozen=True)
 class _Narrated(Queue):
-    """It says what is asked of it, and offers a moment for the signal on each side of that."""
+    """A queue that makes a note of each call. It calls `moment` before and after each `receive` and `ack`.
+
+    Those are the places where a case can send SIGTERM.
+    """
 
     moment: Callable[[], None] = lambda: None
 
@@ -150,12 +154,14 @@ class _Narrated(Queue):
 
 
 def _terminate(pid: int) -> None:
+    """Send SIGTERM to the process, and give its handler time to run."""
     os.kill(pid, signal.SIGTERM)
     if threading.active_count() > 1 or pid != os.getpid():
-        threading.Event().wait(0.1)  # The handler runs somewhere else, and is given time to.
+        threading.Event().wait(0.1)  # The handler may run in another thread or process.
 
 
 def _signalled_at(answer: Any, *chosen: int) -> object:
+    """Run the answer, and send it SIGTERM at each of the chosen moments, which are numbered from 0."""
     pid, moments = os.getpid(), count()
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
@@ -174,6 +180,7 @@ def _signalled_at(answer: Any, *chosen: int) -> object:
 
 
 def _fault_in_stopping(events: list[object], keys: list[str], returned: object) -> str | None:
+    """Return what is wrong with how the worker stopped after SIGTERM, or None."""
     handled, waiting = recorded(), queue().waiting()
     if _RECEIVE in events[events.index(_SIGNAL) :]:
         return "A called receive() again after SIGTERM."
