@@ -1,1 +1,1 @@
-"""What the lessons ask of a learner: their predictions, and the checks of their steps. None of it earns points."""
+"""The lessons' predictions, and the checks of their steps. Neither earns points."""

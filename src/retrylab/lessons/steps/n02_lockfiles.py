@@ -49,6 +49,7 @@ def busy_sign(answer: Any) -> None:
 
 
 def _expect_to_lose_a_race_harmlessly(lock: Any) -> None:
+    """Let A take the lock while B is paused at each point, and expect B to be refused and leave A's lock alone."""
     for count in itertools.count(1):
         prepare(None)
         with job_of(lambda: _is_refused(lock, Path(LOCK_NAME))).start() as slow:
@@ -145,6 +146,10 @@ def unlocking_lock(answer: Any) -> None:
 
 
 def _poll(answer: Any, timeout: float, free_at: float) -> tuple[Outcome, VirtualClock]:
+    """Run the answer on a lock that is free after `free_at` seconds, and return how it ended and its clock.
+
+    Fail unless it returns if the lock is free in time, and raises TimeoutError if it is not.
+    """
     clock = VirtualClock(time=1000)
 
     def try_lock() -> bool:
@@ -197,6 +202,7 @@ def wait_on_time(answer: Any) -> None:
 
 
 def _locked(answer: Path, reply: Reply) -> Script:
+    """Return the answer as a script that runs a stand-in `deploy` command under the lock."""
     return script(answer, LOCK_NAME, "deploy", commands={"deploy": lambda arguments: reply})
 
 

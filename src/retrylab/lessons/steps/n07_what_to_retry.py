@@ -82,7 +82,7 @@ def register_release(answer: Any) -> None:
 
 
 def _for_its_effect(answer: Any, url: str, release: str) -> None:
-    """Drop the result, which may be something that cannot leave its process."""
+    """Call the answer and drop its result, which may be something that cannot leave its process."""
     answer(url, release)
 
 

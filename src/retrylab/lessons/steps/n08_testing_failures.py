@@ -38,11 +38,13 @@ def _wait(
 
 
 def _quietly(test: Any, wait: Callable[..., int]) -> Outcome:
+    """Run the learner's test on `wait` with stderr hidden, and return how it ended."""
     with redirect_stderr(io.StringIO()):
         return outcome_of(lambda: test(wait))
 
 
 def _expect_to_catch(test: Any, mutant: Callable[..., int], flaw: str) -> None:
+    """Expect the learner's test to pass on a correct `wait`, and to fail on the mutant."""
     given("Your test is given a correct `wait`.")
     if not (ended := _quietly(test, _wait)).ok:
         raise Failure(f"Your test {ended}", "Expected it to pass.")

@@ -9,6 +9,8 @@ from retrylab.lessons.steps.trying import expect_results
 
 
 def _rounded(answer: Any) -> Any:
+    """Return a function that calls the answer, requires a number, and rounds it to nine decimal places."""
+
     def call(*arguments: object) -> object:
         require_number(result := answer(*arguments))
         return round(result, 9)

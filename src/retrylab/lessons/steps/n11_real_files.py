@@ -105,6 +105,7 @@ def write_it_all(answer: Any) -> None:
 
 
 def _cuts(answer: Any, name: str, *, exists: bool = True) -> Cuts:
+    """Run the answer, expect a whole file after any power cut, and return what each cut could leave."""
     given(f"{name} holds 'old'." if exists else f"The folder var exists. The path is {name}.")
     Path("var").mkdir()
     if exists:
@@ -310,6 +311,7 @@ def _expect_files(ran: Ran, wanted: list[str]) -> None:
 
 
 def _lay_out(names: list[str]) -> str:
+    """Create these files in a fresh folder, and return a line for the verdict that lists them."""
     prepare(None)
     for name in names:
         Path(name).write_text("a line\n")

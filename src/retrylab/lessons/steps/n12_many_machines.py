@@ -17,6 +17,7 @@ _HELD_BY_2 = "The leases 'deploy' and 'backup' both have token 2, and expire at 
 
 
 def _lease() -> sqlite3.Connection:
+    """Create a database with the two leases that `_HELD_BY_2` describes, and return its connection."""
     rows = "INSERT INTO leases VALUES ('deploy', 2, 500), ('backup', 2, 500)"
     return database("CREATE TABLE leases (name, token, expires)", rows)
 
@@ -270,6 +271,7 @@ def three_tries(answer: Any) -> None:
 
 
 def _outbox(*keys: str) -> None:
+    """Create a database in which version 41 is live, and the outbox has a row for each key."""
     db = database("CREATE TABLE live AS SELECT 41 AS version", "CREATE TABLE outbox (id INTEGER PRIMARY KEY, key)")
     db.executemany("INSERT INTO outbox (key) VALUES (?)", [[key] for key in keys])
     db.close()
@@ -339,7 +341,7 @@ def relay_row(answer: Any) -> None:
 
 @dataclass(frozen=True)
 class _QueueWithADeploy(Queue):
-    """A deploy commits during each send."""
+    """A queue that lets a deploy write to the database during each send, and fails the step if it cannot."""
 
     def send(self, key: str, body: str = "") -> None:
         try:

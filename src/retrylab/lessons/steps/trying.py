@@ -1,4 +1,4 @@
-"""Ways to try an answer that several lessons' steps share."""
+"""The helpers that the steps of several lessons share to check an answer."""
 
 import sqlite3
 from collections.abc import Callable, Collection, Iterable
