@@ -25,6 +25,7 @@ _RENAMED_AFTER_CLOSING = """
 
 
 def _edited_config() -> None:
+    """Write the template, and a config that someone has edited."""
     Path("template.ini").write_text(_WHOLE)
     Path("config.ini").write_text("port=8080\n")
 

@@ -22,7 +22,10 @@ _FLOCK = """
 
 
 def _is_a_broken_lock(facts: Facts) -> bool:
-    """A lock that lets nobody in is broken too, and must not pass as a repair."""
+    """Return whether two copies are inside the lock, or the game is over and none ever got in.
+
+    A lock that lets nobody in is broken too, and must not pass as a repair.
+    """
     return has_two_inside(facts) or (facts.is_over and not facts.notes)
 
 

@@ -39,6 +39,7 @@ _BILLS_ONCE = """
 
 
 def _new_site() -> None:
+    """Create the tables `lease` and `live`, and a `history` that records each write to `live`."""
     sql("CREATE TABLE lease AS SELECT 0 AS token, 0 AS expires")
     sql("CREATE TABLE live AS SELECT 0 AS token")
     sql("CREATE TABLE history (token)")
@@ -46,10 +47,12 @@ def _new_site() -> None:
 
 
 def _writes() -> list[int]:
+    """Return the token of each write to `live`, in order."""
     return sql("SELECT token FROM history ORDER BY rowid")
 
 
 def _one_message() -> None:
+    """Create the table of bills, and send one message."""
     sql("CREATE TABLE bills (key)")
     queue().send("42")
 
@@ -64,17 +67,20 @@ def _is_not_billed_once(facts: Facts) -> bool:
 
 
 def _site_with_an_outbox() -> None:
+    """Create a database in which version 41 is live, with an empty outbox and an empty queue."""
     sql("CREATE TABLE live AS SELECT 41 AS version")
     sql("CREATE TABLE outbox (key)")
     queue().waiting()
 
 
 def _is_out_of_step(facts: Facts) -> bool:
+    """Return whether a message was sent before 42 was live, or the game is over and none was sent."""
     version, messages = facts.state
     return bool((messages and version != 42) or (facts.is_over and not messages))
 
 
 def _one_server() -> None:
+    """Create a table with one server, which is serving version 41."""
     sql("CREATE TABLE servers (name, version, serving)")
     sql("INSERT INTO servers VALUES ('web1', 41, 1)")
 

@@ -26,6 +26,7 @@ _TRANSACTION = """
 
 
 def _new_shop() -> None:
+    """Create a price of 100 cents, and an empty table for markers."""
     sql("CREATE TABLE prices AS SELECT 100 AS cents")
     sql("CREATE TABLE done (name)")
 

@@ -1,4 +1,4 @@
-"""What the code of a puzzle may use without defining it, and what the puzzles' goals look at."""
+"""The names that a puzzle's code may use without defining them, and the functions that the puzzles' goals use."""
 
 import os
 import sqlite3
@@ -26,6 +26,7 @@ def install_release() -> None:
 
 
 def install_release_command(arguments: list[str]) -> Reply:
+    """Stand in for the command `install_release` in a Bash puzzle. The copy counts as inside the lock."""
     return Reply(notes=(INSIDE,))
 
 
@@ -117,10 +118,12 @@ def text_in(name: str) -> str | None:
 
 
 def config() -> str | None:
+    """Return the text of config.ini, or None if there is no such file."""
     return text_in("config.ini")
 
 
 def lines_in(name: str) -> int:
+    """Return the number of lines in a file, or 0 if there is no such file."""
     return len((text_in(name) or "").splitlines())
 
 
@@ -135,11 +138,12 @@ def download_is_whole(size: int | None) -> bool:
 
 
 def old_config() -> None:
+    """Write config.ini with the old settings."""
     Path("config.ini").write_text(OLD)
 
 
 def nothing() -> None:
-    """The `inspect` of a puzzle whose goal is about the copies, and not the files."""
+    """Return None. This is the `inspect` of a puzzle whose goal is about the copies, and not the files."""
 
 
 def has_two_inside(facts: Facts) -> bool:

@@ -1,4 +1,4 @@
-"""What a puzzle is made of, and how its code becomes the rules of a game."""
+"""The `Puzzle` type, which holds a puzzle's code and turns it into the rules of a game."""
 
 import ast
 import importlib
@@ -28,12 +28,12 @@ class Puzzle:
     title: str
     story: str
     goal: str
-    """One sentence."""
+    """What the player must make happen, in one sentence."""
     hints: tuple[str, ...]
     par: int
     """The fewest moves that win."""
     what_happened: str
-    """Two sentences."""
+    """The explanation that the player gets after a win, in two sentences."""
     code: str
     job: str
     """What a repair must still do, after the words "It must still"."""
@@ -46,10 +46,10 @@ class Puzzle:
     setup: Action | None = None
     other_situations: tuple[Situation, ...] = ()
     actor: str = "deploy"
-    """What each copy is. In Python, it is also the name of the function that each copy calls."""
+    """The word for one copy. In Python, it is also the name of the function that each copy calls."""
     copies: int = 1
     arguments: tuple[tuple[object, ...], ...] = ()
-    """What each copy is called with, if they differ."""
+    """The arguments of each copy, if the copies differ."""
     kills: int = 0
     faults: tuple[Fault, ...] = ()
     has_server: bool = False
@@ -81,7 +81,7 @@ class Puzzle:
         return code
 
     def rules(self, code: str) -> Rules:
-        """Call this in the sandbox."""
+        """Return the rules of a game that is played on this code. Call this in the sandbox."""
         title = self.actor.capitalize()
         if self.is_bash:
             (path := spare_folder() / f"{self.actor}.sh").write_text(code, encoding="utf-8")
@@ -91,8 +91,9 @@ class Puzzle:
             names = {name: importlib.import_module(name) for name in (*props.MODULES, "httpx") if name in code}
             job = partial(self._job, compile(code, file, "exec"), names)
             copies = alike(partial(job, ()), self.copies, title)
-            different = zip(copies, self.arguments, strict=False)
-            copies = tuple(Copy(copy.name, partial(job, each), copy.title) for copy, each in different) or copies
+            if self.arguments:
+                pairs = zip(copies, self.arguments, strict=False)
+                copies = tuple(Copy(copy.name, partial(job, each), copy.title) for copy, each in pairs)
         settings = {
             name: getattr(self, name) for name in ("breaks", "works", "other_situations", "has_server", "power_file")
         }
@@ -101,6 +102,8 @@ class Puzzle:
         )
 
     def _job(self, code: CodeType, modules: Mapping[str, object], arguments: tuple[object, ...], url: str) -> Runnable:
+        """Return the job of one copy, which runs the code and then calls the function that `actor` names."""
+
         def run() -> object:
             with unobserved():
                 names = {"__name__": "__main__", "URL": url, **modules, **props.NAMES}

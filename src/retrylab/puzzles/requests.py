@@ -18,7 +18,10 @@ def _is_not_charged_once(facts: Facts) -> bool:
 
 
 def _steady_uuid() -> SimpleNamespace:
-    """Return a `uuid` that draws anew in each run, but alike in each replay, so that a key keeps still on screen."""
+    """Return a stand-in for the `uuid` module, whose values differ between runs but are the same in each replay.
+
+    So a key does not change on the screen when the game is replayed.
+    """
     draws = random.Random(clock.skipped)
     return SimpleNamespace(**vars(uuid) | {"uuid4": lambda: uuid.UUID(bytes=draws.randbytes(16), version=4)})
 

@@ -11,11 +11,13 @@ _LOGS = {"app.log": "Thursday\n", "app.log.1": "Wednesday\n", "app.log.2": "Tues
 
 
 def _customers() -> None:
+    """Write the list of customers, and the old export."""
     Path("customers.txt").write_text("lin\nada\n")
     Path("export.txt").write_text(_OLD_EXPORT)
 
 
 def _three_logs() -> None:
+    """Write the logs of Tuesday, Wednesday and Thursday."""
     for name, text in _LOGS.items():
         Path(name).write_text(text)
 

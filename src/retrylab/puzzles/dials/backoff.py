@@ -17,6 +17,7 @@ def _calls(outage: float, base: float, growth: float, cap: float) -> list[float]
 
 
 def _two_outages(base: float, growth: float, cap: float) -> Result:
+    """Run the retry loop through a short outage and a long one, and return which targets it meets."""
     short, long = (_calls(outage, base, growth, cap) for outage in (_SHORT, _LONG))
     late = long[-1] - _LONG
     targets = [

@@ -29,17 +29,20 @@ def _all_done_within(run: Run, limit: float) -> Target:
 
 
 def _eighty(strategy: Any, base: float) -> Result:
+    """Simulate 80 clients that use this strategy, and return which targets they meet."""
     run = simulate(strategy(base, 32))
     requests = Target("At most 400 requests", f"{run.attempts:,}", run.attempts <= 400)
     return Result([_all_done_within(run, 60), requests], _herd_picture(run))
 
 
 def _larger_herd(cap: float, attempts: int) -> Result:
+    """Simulate 240 clients that use full jitter, and return whether they are all done in time."""
     run = simulate(full(1, cap), Scenario(clients=240, max_attempts=attempts))
     return Result([_all_done_within(run, 150)], _herd_picture(run))
 
 
 def _one_row(strategy: Any, base: float) -> Result:
+    """Simulate 100 clients that update the same row, and return which targets they meet."""
     writes, milliseconds = contention(strategy(base, 2000), clients=100, runs=5)
     targets = [
         Target("At most 900 writes", f"{writes:,.0f}", writes <= 900),
@@ -50,19 +53,24 @@ def _one_row(strategy: Any, base: float) -> Result:
 
 @dataclass
 class _Bucket:
+    """A retry budget, in which a retry costs one token and a success earns a tenth of a token."""
+
     size: float
     tokens: float
 
     def allow_retry(self) -> bool:
-        allowed = self.tokens >= 1
-        self.tokens -= allowed
-        return allowed
+        if self.tokens < 1:
+            return False
+        self.tokens -= 1
+        return True
 
     def record_success(self) -> None:
         self.tokens = min(self.size, self.tokens + 0.1)
 
 
 def _busy_day(attempts: int, cap: float, tokens: int | None) -> Result:
+    """Simulate steady arrivals with a long outage and with a short one, and return which targets they meet."""
+
     def day(outage: float) -> Run:
         scenario = Scenario(clients=1400, rate=7, outage_start=30, outage=outage, max_attempts=attempts, noise=0)
         return simulate(full(1, cap), scenario, budget=None if tokens is None else _Bucket(tokens, tokens))

@@ -1,4 +1,4 @@
-"""What a puzzle with settings is made of. The player chooses values, and a real run says which targets they meet."""
+"""The types that make up a puzzle with settings. The player chooses values, and a run says which targets they meet."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -7,10 +7,12 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Dial:
+    """One setting that the player chooses from a list of values."""
+
     name: str
     meaning: str
     values: Mapping[str, Any]
-    """By the label that a player sees."""
+    """The values to choose from, each under the label that a player sees."""
     start: str
 
 
@@ -39,10 +41,11 @@ class DialPuzzle:
     what_happened: str
     dials: tuple[Dial, ...]
     run: Callable[..., Result]
-    """It is called with the value of each dial, in order."""
+    """The function that tries the settings. It is called with the value of each dial, in order."""
     code: str = ""
     """Code that the player needs to read."""
 
 
 def seconds(*values: float) -> dict[str, float]:
+    """Return a dial's values, each under a label such as "5 s"."""
     return {f"{value:g} s": value for value in values}

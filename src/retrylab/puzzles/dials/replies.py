@@ -24,6 +24,7 @@ _REPLIES = {"200, ready": "ok", "200, not ready": "not-ready", "503": "503"}
 
 
 def _answer_the_script(*replies: str) -> Result:
+    """Run the script against a server that gives these replies, and return which targets are met."""
     from retrylab.faults.api import FakeAPI
 
     environment = os.environ | {"API_KEY": _KEY, "no_proxy": "*"}

@@ -23,10 +23,12 @@ def _script(load: Callable[[], Any], *arguments: object, **environment: Any) -> 
 
 
 def _provisioned() -> tuple[str | None, str]:
+    """Return the text of the config, and a description of the accounts."""
     return text_in("app/config.ini"), str(Accounts(Path("accounts")))
 
 
 def _archive() -> str | None:
+    """Return the text in the day's archive, or None if it is missing or cannot be unpacked."""
     with suppress(OSError, EOFError):
         return gzip.decompress(Path("app.log.2025-01-01.gz").read_bytes()).decode(errors="replace")
     return None

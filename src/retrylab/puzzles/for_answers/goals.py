@@ -9,11 +9,13 @@ from retrylab.games.rules import Facts, Fault, Rules, alike
 from retrylab.puzzles.props import has_two_inside, lines_in, nothing
 
 Job = Callable[[Callable[[], Any], str], Runnable]
-"""It is given a function that loads the answer, and the server's address."""
+"""A function that makes one copy's job. It is given a function that loads the answer, and the server's address."""
 
 
 @dataclass(frozen=True)
 class AnswerGame:
+    """A game in which the player tries to break a learner's answer to one exercise."""
+
     goal: str
     job: Job
     inspect: Callable[[], object]
@@ -42,7 +44,10 @@ class AnswerGame:
         )
 
     def _is_broken(self, facts: Facts) -> bool:
-        """After a power cut nothing is run again, so the job need be done only if it has reported success."""
+        """Return whether the player has won, because harm was done or the game ended without the job done.
+
+        After a power cut nothing is run again, so the job must be done only if it has reported success.
+        """
         should_be_done = facts.succeeded if self.power_file else facts.is_over
         return bool(self.is_harmed(facts) or (should_be_done and not (facts.succeeded and self.is_done(facts))))
 

@@ -30,7 +30,10 @@ _MIGRATIONS = {"add tax": ["UPDATE prices SET cents = cents + 20"]}
 
 
 def _with_url(call: Callable[[Any, str], object]) -> Job:
-    """Each copy loads the answer itself, so that a name such as `fsync` finds the function that the game watches."""
+    """Return a job that loads the answer, and passes it to `call` with the server's address.
+
+    Each copy loads the answer itself, so that a name such as `fsync` finds the function that the game watches.
+    """
 
     def run(load: Callable[[], Any], url: str) -> object:
         with unobserved():
@@ -41,6 +44,7 @@ def _with_url(call: Callable[[Any, str], object]) -> Job:
 
 
 def _job(call: Callable[[Any], object]) -> Job:
+    """Return a job that loads the answer, and passes it to `call`."""
     return _with_url(lambda answer, url: call(answer))
 
 
@@ -70,12 +74,14 @@ def _bill(db: Any, message: Any) -> None:
 
 
 def _one_message() -> None:
+    """Create the consumer's tables, and send one message."""
     sql("CREATE TABLE done (key TEXT PRIMARY KEY)")
     sql("CREATE TABLE bills (key)")
     queue().send("42")
 
 
 def _one_row() -> None:
+    """Create an outbox with one row, and an empty queue."""
     sql("CREATE TABLE outbox (id INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT, body TEXT)")
     sql("INSERT INTO outbox (key, body) VALUES ('42', 'deploy')")
     queue().waiting()
