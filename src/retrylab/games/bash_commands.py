@@ -1,4 +1,4 @@
-"""What the text of a Bash command shows about it. When in doubt, a command may do anything."""
+"""Tells from its text what a Bash command may do. When in doubt, a command may do anything."""
 
 import re
 from collections.abc import Collection
@@ -17,6 +17,7 @@ _ASSIGNMENT = re.compile(r"\w+\+?=")
 
 
 def program_of(command: str) -> str:
+    """Return the first word of a command, or "" if it has none."""
     return next(iter(command.split()), "")
 
 
@@ -45,10 +46,12 @@ def is_quiet(command: str, functions: Collection[str]) -> bool:
 
 
 def may_write(command: str) -> bool:
+    """Say whether a command may write content into a file."""
     return program_of(command) not in _WRITE_NO_TEXT or ">" in _outline(command)
 
 
 def gives_only_a_status(command: str) -> bool:
+    """Say whether its exit status is all that a script can learn from this command."""
     return program_of(command) in _WRITE_NO_TEXT and is_simple(command) and not _reads_the_files(command)
 
 
@@ -65,4 +68,5 @@ def starts_a_background_job(line: str) -> bool:
 
 
 def functions_in(source: str) -> set[str]:
+    """Return the names of the functions that a script defines."""
     return {a or b for a, b in re.findall(r"^\s*(?:function +([\w-]+)|([\w-]+) *\(\))", source, re.MULTILINE)}

@@ -9,9 +9,11 @@ from retrylab.games.shown import Shown
 
 @dataclass(repr=False, eq=False)
 class Film(Shown):
+    """The scenes of one failed trial, which the learner can step through."""
+
     title: str
     finding: str
-    """What the verdict said about it."""
+    """What the verdict said about the failure."""
     scenes: list[Data]
 
     @property
@@ -23,7 +25,7 @@ class Film(Shown):
         return {"film": {"title": self.title, "finding": self.finding, "scenes": self.scenes}}
 
     def act(self, action: Data, on_progress: Callable[[int], object]) -> None:
-        """The browser has every scene, and moves between them by itself."""
+        """Do nothing, because the browser has every scene and moves between them by itself."""
 
     def __repr__(self) -> str:
         steps = "\n".join(f"{number}. {step}" for number, step in enumerate(self.steps, 1))

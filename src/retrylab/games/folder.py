@@ -1,4 +1,4 @@
-"""Looking at the files that the copies share, and at who has locked them."""
+"""Takes snapshots of the files that the copies share, and finds who has locked them."""
 
 import fcntl
 import os
@@ -24,7 +24,7 @@ class File:
     """A file, a folder or a link, apart from its name."""
 
     number: int
-    """Files are numbered in the order in which they were first seen."""
+    """Its place in the order in which the files were first seen."""
     inode: int
     mode: int
     content: bytes
@@ -33,6 +33,8 @@ class File:
 
 @dataclass(frozen=True)
 class Snapshot:
+    """The folder's files at one moment."""
+
     names: Mapping[str, File]
     deleted: Mapping[int, tuple[str, File]]
     """Files that have lost their name, by number, each with the name that it had. A copy may still have one open."""
@@ -45,17 +47,24 @@ class Snapshot:
 
     @property
     def locks(self) -> tuple[tuple[int, str], ...]:
+        """The number of each locked file, with the name of the lock's holder."""
         files = (*self.names.values(), *(file for _, file in self.deleted.values()))
         return tuple(sorted((file.number, file.locked_by) for file in files if file.locked_by))
 
 
 def _content_of(name: str, file: File) -> object:
-    """SQLite puts a random number in each journal. The rest of a journal follows from its database and its writer."""
+    """Return what to compare of a file: its content, or only its length if it is an SQLite journal.
+
+    SQLite puts a random number in each journal. The rest of a journal follows from its database and its writer.
+    """
     return len(file.content) if name.endswith("-journal") else file.content
 
 
 class Folder(ExitStack):
-    """The working directory. Each file is held open, so it can be seen after it is deleted, and keeps its inode."""
+    """Watches the working directory.
+
+    Each file is held open, so it can be seen after it is deleted, and keeps its inode.
+    """
 
     def __init__(self, home: str = "") -> None:
         super().__init__()
@@ -68,7 +77,10 @@ class Folder(ExitStack):
         """What to call each copy's process, by its PID."""
 
     def look(self, mover: str = "") -> Snapshot:
-        """A file that has become locked since the last look is taken to be locked by `mover`."""
+        """Return a snapshot of the files as they are now.
+
+        A file that has become locked since the last look is taken to be locked by `mover`.
+        """
         found: dict[str, os.stat_result] = {}
         paths: dict[str, str] = {}
         for prefix, root in self._roots.items():
@@ -83,6 +95,7 @@ class Folder(ExitStack):
         return Snapshot(names, {file.number: (self._last_names[file.inode], file) for file in lost})
 
     def _file(self, path: str, status: os.stat_result, mover: str) -> File:
+        """Return the file at this path as it is now. A file that is new gets a number, and is held open."""
         inode = status.st_ino
         if inode not in self._files:
             self._count += 1
@@ -96,6 +109,7 @@ class Folder(ExitStack):
         return self._refreshed(inode, mover) if inode in self._descriptors else self._files[inode]
 
     def _refreshed(self, inode: int, mover: str) -> File:
+        """Read the mode, the content and the lock of an open file again, and return the file."""
         descriptor, old = self._descriptors[inode], self._files[inode]
         status = os.fstat(descriptor)
         content = os.pread(descriptor, min(status.st_size, MAX_BYTES), 0) if stat.S_ISREG(status.st_mode) else b""
@@ -108,6 +122,7 @@ class Folder(ExitStack):
 
 
 def _walk(folder: str, prefix: str, found: dict[str, os.stat_result], paths: dict[str, str]) -> None:
+    """Add the status of everything under `folder` to `found`, and its path to `paths`."""
     with suppress(OSError), os.scandir(folder) as entries:
         for entry in entries:
             with suppress(OSError):
@@ -119,7 +134,10 @@ def _walk(folder: str, prefix: str, found: dict[str, os.stat_result], paths: dic
 
 
 def _is_flocked(descriptor: int) -> bool:
-    """Try the lock, and give it back. No copy can notice, because all of them are paused."""
+    """Say whether another process holds a `flock` on this file.
+
+    This takes the lock and gives it back. No copy can notice, because all of them are paused.
+    """
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
@@ -129,7 +147,7 @@ def _is_flocked(descriptor: int) -> bool:
 
 
 def _record_lock_holder(descriptor: int) -> int:
-    """Return the PID of a process that has the other kind of lock, which SQLite and `lockf` use, or else 0."""
+    """Return the PID of a process that holds a record lock on this file, or else 0. SQLite and `lockf` use those."""
     question = [0] * 5
     question[_TYPE] = fcntl.F_WRLCK
     answer = struct.unpack(_FLOCK, fcntl.fcntl(descriptor, fcntl.F_GETLK, struct.pack(_FLOCK, *question)))

@@ -20,7 +20,7 @@ from retrylab.text import printable
 
 @dataclass(frozen=True)
 class Billing:
-    """What a game says about itself."""
+    """The text that is shown with a game: its goal, title, story and hints."""
 
     goal: str
     title: str = ""
@@ -34,7 +34,7 @@ class Billing:
 
 
 class Game(Shown):
-    """Real processes that move only when you say so. A notebook shows it with buttons."""
+    """A game with real processes, which move only when you say so. A notebook shows it with buttons."""
 
     def __init__(self, make_rules: Callable[[], Rules], billing: Billing) -> None:
         self.billing = billing
@@ -98,7 +98,7 @@ class Game(Shown):
         return None if finding.moves is None else list(finding.moves)
 
     def search(self, limit: float = LIMIT, on_progress: Callable[[int], object] = lambda count: None) -> Finding:
-        """Do what `solve` does, but return a doubt and do not raise it."""
+        """Search for a shortest win, and return the finding. Unlike `solve`, it raises no error if it is in doubt."""
         with self._lock:
             if not self._finding or self._finding.doubt:
                 found = self._replays.search(limit, on_progress)
@@ -108,8 +108,9 @@ class Game(Shown):
 
     def view(self) -> Data:
         with self._lock:
-            found = self._finding
-            search = found and {"moves": found.moves, "doubt": found.doubt, "positions": found.positions}
+            search = None
+            if found := self._finding:
+                search = {"moves": found.moves, "doubt": found.doubt, "positions": found.positions}
             return {"billing": vars(self.billing), "moves": self.moves, "scene": self._position.scene, "search": search}
 
     @property
@@ -118,21 +119,27 @@ class Game(Shown):
             return self._replays.position(self._moves)
 
     def _go_to(self, moves: Moves) -> None:
+        """Make the position after these moves the present one."""
         self._replays.position(moves)
         self._moves = moves
         self._changed()
 
     def _changed(self) -> None:
+        """Update the screen after a move or a search. A subclass can also save progress here."""
         self._refresh()
 
     def _change_rules(self, make_rules: Callable[[], Rules]) -> None:
+        """Start the game again with other rules."""
         with self._lock:
             self._replays.stop()
             self._replays, self._finding = Replays(make_rules), None
             self._go_to(())
 
     def act(self, action: Data, on_progress: Callable[[int], object]) -> None:
-        """A move that is not possible is ignored, since a quick second click may arrive too late."""
+        """Do what a screen asks for.
+
+        A move that is not possible is ignored, since a quick second click may arrive too late.
+        """
         with self._lock:
             match action:
                 case {"do": "move", "move": str(move)} if move in self.options:

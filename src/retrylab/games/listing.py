@@ -13,7 +13,7 @@ from pathlib import Path
 from retrylab.games.inside.narration import Spot
 
 WHOLE = "<game> "
-"""What the file name of a puzzle's code starts with. Such code is shown whole, as a script is."""
+"""The prefix of the file name of a puzzle's code. Such code is shown whole, as a script is."""
 _BASH_TEST = re.compile(r"(if|elif|while) .*; *(then|do) *(#.*)?")
 _SCRIPT = f"{WHOLE}script "
 
@@ -34,13 +34,15 @@ class Statement:
 
 @dataclass(frozen=True)
 class Block:
+    """Consecutive lines of one file, which are shown together."""
+
     file: str
     first: int
     lines: tuple[str, ...]
 
 
 def register(file: str, source: str) -> None:
-    """Make source known that Python cannot read from a file by itself."""
+    """Put source into `linecache` under this file name, for code that Python cannot read from a file by itself."""
     linecache.cache[file] = len(source), None, [f"{line}\n" for line in source.split("\n")], file
 
 
@@ -67,6 +69,7 @@ def _nodes(file: str) -> list[ast.AST]:
 
 @functools.cache
 def statement_at(spot: Spot) -> Statement:
+    """Return the innermost statement that includes this line."""
     if spot.file.startswith(_SCRIPT):
         return _bash_statement(spot)
     found = Statement(spot.line, spot.line)
@@ -77,6 +80,7 @@ def statement_at(spot: Spot) -> Statement:
 
 
 def _head_of(node: ast.stmt) -> Statement:
+    """Return a node as a `Statement`. For a compound statement, `first` and `last` cover only its head."""
     if not (body := getattr(node, "body", None)):
         return Statement(node.lineno, node.end_lineno or node.lineno)
     lines = range(body[0].lineno, (body[-1].end_lineno or 0) + 1)
@@ -85,7 +89,10 @@ def _head_of(node: ast.stmt) -> Statement:
 
 
 def _bash_statement(spot: Spot) -> Statement:
-    """The body of a test is taken to be the lines that are indented under it."""
+    """Return the statement on this line of a script.
+
+    The body of a test is taken to be the lines that are indented under it.
+    """
     lines = linecache.getlines(spot.file)
     if not _BASH_TEST.fullmatch(text_at(spot)):
         return Statement(spot.line, spot.line)
@@ -103,6 +110,7 @@ def _indent(line: str) -> int:
 
 
 def start_of(spot: Spot) -> Spot:
+    """Return the spot at which this line's statement starts."""
     return Spot(spot.file, statement_at(spot).first)
 
 
@@ -118,7 +126,8 @@ def _span_around(spot: Spot) -> tuple[int, int, bool]:
     for node in _nodes(spot.file):
         if isinstance(node, ast.FunctionDef):
             first, last = min([node.lineno, *(each.lineno for each in node.decorator_list)]), node.end_lineno or 0
-            span = (first, last, True) if first <= spot.line <= last else span
+            if first <= spot.line <= last:
+                span = first, last, True
     return span
 
 
@@ -134,7 +143,9 @@ def blocks_for(ran: Iterable[Spot], paused_at: Iterable[Spot]) -> list[Block]:
 
 
 def _block(file: str, first: int, last: int) -> Block:
+    """Return these lines of a file as a block, without their common indentation."""
     lines = linecache.getlines(file)[first - 1 : last] or ["(Python has no source for this line.)"]
-    if file.startswith(_SCRIPT) and len(lines) > 1 and lines[0] in ("\n", lines[1]):  # It stands for `%%writefile`.
+    # A first line that is blank, or the same as the second, only takes the place of the cell's `%%writefile` line.
+    if file.startswith(_SCRIPT) and len(lines) > 1 and lines[0] in ("\n", lines[1]):
         first, lines = first + 1, lines[1:]
     return Block(file, first, tuple(textwrap.dedent("".join(lines)).rstrip().split("\n")))

@@ -15,12 +15,14 @@ MAX_COPIES, MAX_KILLS = 4, 9
 def own_game(
     job: Runnable, inspect: Action, setup: Action | None, copies: int, kills: int, goal: Callable[[Any], object] | None
 ) -> tuple[Callable[[], Rules], Billing]:
+    """Check the arguments of `play`, and return a function that makes the game's rules, and the game's billing."""
     if isinstance(job, Script):
         require("bash")
     elif not callable(job):
         raise UsageError(f"A job is a function of no arguments, or a Script, not {job!r}.")
-    for name, function in {"inspect": inspect, "setup": setup or print, "goal": goal or print}.items():
-        if not callable(function):
+    for name, function in {"inspect": inspect, "setup": setup, "goal": goal}.items():
+        is_left_out = name != "inspect" and not function
+        if not is_left_out and not callable(function):
             raise UsageError(f"{name} must be a function, not {function!r}. Pass its name, without the parentheses.")
     for name, value, least, most in ("copies", copies, 1, MAX_COPIES), ("kills", kills, 0, MAX_KILLS):
         if type(value) is not int or not least <= value <= most:

@@ -19,7 +19,7 @@ from retrylab.sandbox import pickling
 from retrylab.sandbox.interpreter import run_sandboxed
 
 MOST_MOVES = 450
-"""So many moves are recorded for one game, the nearest to its start first."""
+"""The number of moves that are recorded for one game. Those nearest to its start come first."""
 _SANDBOX_LIMIT = 3600.0
 
 
@@ -32,6 +32,8 @@ class Edge(NamedTuple):
 
 
 class Recording(NamedTuple):
+    """A game's first scene, its graph of positions, and the result of its search."""
+
     start: Data
     nodes: list[dict[str, Edge]]
     """The moves from each position. The first is the start. A move that was not recorded is left out."""
@@ -45,6 +47,8 @@ class _Node:
 
 
 class _Recorder:
+    """Builds the graph of a game's positions, by playing moves on real processes."""
+
     def __init__(self, rules: Rules, guide: Guide, referee: Referee) -> None:
         self._new_table = partial(Table, rules, guide, referee, shows_memory=True)
         self._trusts_keys, self._most_steps = keys_can_be_trusted(guide), most_steps(guide)
@@ -59,7 +63,10 @@ class _Recorder:
             self._number_of(replay, position)
 
     def record(self, moves: Sequence[str]) -> None:
-        """Play these moves from the start. Then go on for as long as there are new ones, which needs no new replay."""
+        """Play these moves from the start, and record those that are new.
+
+        Then go on for as long as an untried move can be reached, because that needs no new replay.
+        """
         with self._new_table() as table:
             replay, node, waiting = Replay(table), self.nodes[0], deque(moves)
             while waiting or (waiting := self.way_to_a_new_move(node)):
@@ -74,8 +81,10 @@ class _Recorder:
 
     def way_to_a_new_move(self, start: _Node) -> deque[str]:
         """Return the shortest list of moves from `start` that ends in an untried one. It is empty if there is none."""
+        if self._moves_left <= 0:
+            return deque()
         ways: dict[_Node, tuple[str, ...]] = {start: ()}
-        waiting = deque([start] if self._moves_left > 0 else [])
+        waiting = deque([start])
         while waiting:
             node = waiting.popleft()
             for move in node.options:
@@ -88,7 +97,10 @@ class _Recorder:
         return deque()
 
     def _number_of(self, replay: Replay, position: Position) -> int:
-        """Two positions are one node if they have the same future, and their copies look the same."""
+        """Return the number of this position's node, and add the node if it is new.
+
+        Two positions are one node if they have the same future, and their copies look the same.
+        """
         standing = replay.standing
         key = (standing.key, repr(position.scene["copies"])) if self._trusts_keys else tuple(replay.moves)
         if key not in self._numbers:
@@ -99,6 +111,7 @@ class _Recorder:
 
 
 def _record(packed: bytes) -> Recording:
+    """Search and record a packed game. This runs in the sandbox."""
     game = prepare(packed)
     finding, recorder = search(*game, LIMIT, lambda count: None), _Recorder(*game)
     recorder.record(finding.moves or ())

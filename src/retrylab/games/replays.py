@@ -30,17 +30,21 @@ LINGER = 2.0
 """For how many seconds the sandbox waits for another click, once it has replayed the moves that could come next."""
 _SANDBOX_LIMIT = 3600.0  # Each run in it has a limit of its own.
 _FURTHER = 4
-_QUICK_CLICK = 0.3  # For so many seconds after a move, the copies stay as they are, in case another move follows.
+_QUICK_CLICK = 0.3  # Seconds for which the copies stay as they are after a move, in case another move follows.
 
 
 @dataclass(frozen=True)
 class _Request:
+    """Asks the sandbox for the position after these moves."""
+
     moves: Moves
     further: int = 0
-    """Also repeat the last move so many times, which costs far less than new replays would."""
+    """How many more times to repeat the last move. That costs far less than new replays would."""
 
 
 class _Abandoned(BaseException):
+    """Raised in the serving thread to end the sandbox, after `Replays.stop`."""
+
     pass
 
 
@@ -55,7 +59,8 @@ class Replays:
         self._thread: threading.Thread | None = None
         self._is_serving = self._is_abandoned = False
         self._needed: _Request | None = None
-        self._around: Moves | None = None
+        self._look_ahead_from: Moves | None = None
+        """The moves of the position whose neighbours are replayed in the background, if there is one."""
         self._look_ahead_at = 0.0
         self._live: Moves | None = None
         """The moves that the sandbox's copies have made, if that is known."""
@@ -66,41 +71,51 @@ class Replays:
             try:
                 with self._changed:
                     while moves not in self._known:
-                        if self._around is not None:
-                            self._around, self._look_ahead_at = moves, math.inf  # Until `look_ahead` is called.
-                        self._needed = _Request(moves, _FURTHER if self._around is None else 0)
+                        if self._look_ahead_from is not None:
+                            self._look_ahead_from, self._look_ahead_at = (
+                                moves,
+                                math.inf,
+                            )  # Until `look_ahead` is called.
+                        self._needed = _Request(moves, _FURTHER if self._look_ahead_from is None else 0)
                         self._wake()
                         self._changed.wait()
             except BaseException:
                 self.stop()
                 raise
-            if self._around is None and self._thread:
+            if self._look_ahead_from is None and self._thread:
                 self._thread.join()
         return self._known[moves]
 
     def look_ahead(self, moves: Moves) -> None:
         """Replay in the background each move that could come next, so that a click is answered at once."""
         with self._changed:
-            self._around, self._look_ahead_at = moves, time.monotonic() + _QUICK_CLICK
+            self._look_ahead_from, self._look_ahead_at = moves, time.monotonic() + _QUICK_CLICK
             if self._is_serving or self._unknown_neighbour():
                 self._wake()
 
     def stop(self) -> None:
         """End the sandbox now, with all its processes."""
         with self._changed:
-            self._is_abandoned, self._around, self._needed = True, None, None
+            self._is_abandoned, self._look_ahead_from, self._needed = True, None, None
             self._changed.notify_all()
         if self._thread:
             self._thread.join()
         self._is_abandoned = False
 
     def search(self, limit: float, on_progress: Callable[[int], object]) -> Finding:
+        """Search for a shortest win, in a new sandbox."""
+
+        def report(count: int | None) -> None:
+            if count:
+                on_progress(count)
+
         self.stop()
         job = partial(_search, self._packed, self._guide, limit)
-        outcome = run_sandboxed(job, _SANDBOX_LIMIT, lambda count: count and on_progress(count))
+        outcome = run_sandboxed(job, _SANDBOX_LIMIT, report)
         return cast(Finding, outcome.value) if outcome.ok else Finding(doubt=f"The game {outcome}")
 
     def _wake(self) -> None:
+        """Tell the serving thread that there is work, and start that thread if it is not running."""
         if not self._is_serving:
             self._is_serving = True
             self._thread = threading.Thread(target=self._serve, args=(self._thread,), daemon=True)
@@ -108,6 +123,7 @@ class Replays:
         self._changed.notify_all()
 
     def _serve(self, earlier: threading.Thread | None) -> None:
+        """Run a sandbox until it has no more requests. If it fails, the needed position shows why."""
         if earlier:
             earlier.join()
         try:
@@ -122,7 +138,7 @@ class Replays:
         with self._changed:
             if trouble and self._needed:
                 self._known[self._needed.moves] = halted(trouble, self._known.get(self._needed.moves[:-1]))
-            self._is_serving, self._needed, self._around = False, None, None
+            self._is_serving, self._needed, self._look_ahead_from = False, None, None
             self._changed.notify_all()
 
     def _hear(self, news: bytes | None) -> _Request | None:
@@ -136,17 +152,18 @@ class Replays:
             for moves, position in found.items():
                 self._accept(moves, position)
             self._changed.notify_all()
-            give_up = time.monotonic() + (0 if self._around is None else LINGER)
+            give_up = time.monotonic() + (0 if self._look_ahead_from is None else LINGER)
             while not (request := self._next_request()) and not self._is_abandoned:
                 if (left := give_up - time.monotonic()) <= 0:
                     break
                 self._changed.wait(min(left, _QUICK_CLICK / 4))
             if not request:
-                self._is_serving, self._around = False, None
+                self._is_serving, self._look_ahead_from = False, None
             self._live = request.moves if request and not request.further else None
             return request
 
     def _accept(self, moves: Moves, position: Position) -> None:
+        """Remember a position. If its replay took other steps than before, remember a halted position instead."""
         last = self._known.get(moves[:-1]) if moves else None
         if last and position.steps and position.steps[:-1] != last.steps:
             position = halted(DIFFERENT_STEPS, last)
@@ -155,18 +172,22 @@ class Replays:
         self._known.setdefault(moves, position)
 
     def _next_request(self) -> _Request | None:
+        """Return what to replay next, if anything. A position that a caller waits for comes first."""
         if self._needed and self._needed.moves not in self._known:
             return self._needed
         self._needed = None
         if time.monotonic() >= self._look_ahead_at:
             return self._unknown_neighbour()
-        is_behind = self._around is not None and self._live != self._around and self._unknown_neighbour()
-        return _Request(self._around or ()) if is_behind else None
+        is_behind = (
+            self._look_ahead_from is not None and self._live != self._look_ahead_from and self._unknown_neighbour()
+        )
+        return _Request(self._look_ahead_from or ()) if is_behind else None
 
     def _unknown_neighbour(self) -> _Request | None:
-        if self._around is None or self._around not in self._known:
+        """Return a request for a position that is one move away and is not known yet, if there is one."""
+        if self._look_ahead_from is None or self._look_ahead_from not in self._known:
             return None
-        following = ((*self._around, option) for option in self._known[self._around].options)
+        following = ((*self._look_ahead_from, option) for option in self._known[self._look_ahead_from].options)
         return next((_Request(moves, 1) for moves in following if moves not in self._known), None)
 
 
@@ -186,6 +207,7 @@ def prepare(packed: bytes, packed_guide: bytes = b"") -> tuple[Rules, Guide, Ref
 
 
 def _answer_requests(packed: bytes, packed_guide: bytes) -> None:
+    """Replay each request from the parent, until it sends no more. This runs in the sandbox."""
     replay: Callable[[_Request], dict[Moves, Position]]
     with ExitStack() as tables:
         try:
@@ -199,11 +221,15 @@ def _answer_requests(packed: bytes, packed_guide: bytes) -> None:
 
 
 def _refuse(reason: str, request: _Request) -> dict[Moves, Position]:
+    """Answer a request with a halted position, which gives the reason."""
     return {request.moves: halted(reason)}
 
 
 class _Replayer:
-    """Keeps its last table, so that a request that only adds moves needs no new replay."""
+    """Replays requests in the sandbox.
+
+    It keeps its last table, so a request that only adds moves needs no new replay.
+    """
 
     def __init__(self, rules: Rules, guide: Guide, referee: Referee, tables: ExitStack) -> None:
         self._new_table = partial(Table, rules, guide, referee, shows_memory=True)
@@ -211,6 +237,7 @@ class _Replayer:
         self._last: Replay | None = None
 
     def replay(self, request: _Request) -> dict[Moves, Position]:
+        """Return the position that was asked for and any `further` ones, each under its list of moves."""
         replay, moves = self._last, request.moves
         if not replay or list(moves[: len(replay.moves)]) != replay.moves:
             self._tables.close()
@@ -226,6 +253,7 @@ class _Replayer:
 
 
 def _search(packed: bytes, packed_guide: bytes, limit: float) -> Finding:
+    """Search a packed game, and send the parent a count of the positions as it grows. This runs in the sandbox."""
     told = time.monotonic()
 
     def tell(count: int) -> None:

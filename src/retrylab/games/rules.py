@@ -9,7 +9,7 @@ from retrylab.faults.jobs import Action, Runnable
 from retrylab.sandbox.outcome import Outcome
 
 MAX_STEPS = 1000
-"""For one run of one copy."""
+"""The most steps that one run of one copy may take."""
 A_MINUTE = 60
 """The seconds that pass in the move `Fault.TIME`, and after each kill, as they do before cron's next run."""
 
@@ -25,7 +25,7 @@ class Verb(StrEnum):
 
 
 class Fault(StrEnum):
-    """A move that hurts the world, and no one copy."""
+    """A move that causes a fault in what the copies share, and is not aimed at one copy."""
 
     LOST_REPLY = "lose the reply"
     HANG = "hang the server"
@@ -35,6 +35,8 @@ class Fault(StrEnum):
 
 
 class CopyMove(NamedTuple):
+    """A move that steps or kills one copy."""
+
     verb: Verb
     who: str
 
@@ -47,15 +49,17 @@ Move = CopyMove | Fault
 
 @dataclass(frozen=True)
 class Copy:
+    """One named copy of a job in a game."""
+
     name: str
     job: Callable[[str], Runnable]
-    """It is given the address of the game's server, or "" if the game has none."""
+    """A function that makes the job. It is given the address of the game's server, or "" if the game has none."""
     title: str = ""
 
 
 @dataclass(frozen=True)
 class Facts:
-    """What a goal may ask about."""
+    """The facts about a position that a goal can test."""
 
     state: Any
     """What `inspect` returns."""
@@ -76,27 +80,30 @@ class Facts:
 
     @property
     def succeeded(self) -> int:
+        """The number of copies that have finished without an error."""
         return sum(outcome.ok for outcome in self.ended.values())
 
 
 @dataclass(frozen=True)
 class Situation:
-    """Another start, from which clean runs must also do the right thing."""
+    """Another starting state, from which clean runs must also do their job."""
 
     setup: Action
     works: Callable[[Facts], object]
     warning: str
-    """What the player is told if they do not."""
+    """What the player is told if clean runs fail from this state."""
 
 
 @dataclass(frozen=True)
 class Rules:
+    """The definition of a game: its copies, the kills and faults that are allowed, and its goal."""
+
     copies: tuple[Copy, ...]
     inspect: Action
     setup: Action | None = None
     kills: int = 0
     faults: tuple[Fault, ...] = ()
-    """Each can be used once."""
+    """The faults that the player may cause. Each can be used once."""
     goal: Callable[[Any], object] | None = None
     """A learner's goal, which is asked about the state once every copy has finished."""
     breaks: Callable[[Facts], object] | None = None
@@ -112,6 +119,6 @@ class Rules:
 
 
 def alike(job: Callable[[str], Runnable], count: int = 1, title: str = "Copy") -> tuple[Copy, ...]:
-    """Return so many copies of one job, named A, B and so on."""
+    """Return `count` copies of one job, named A, B and so on."""
     names = [chr(ord("A") + index) for index in range(count)]
     return tuple(Copy(name, job, f"{title} {name}") for name in names)

@@ -21,22 +21,26 @@ from retrylab.games.table.table import Table
 from retrylab.games.table.world import SERVER_FAULTS
 
 LIMIT = 30.0
-"""Seconds of computing, so that a busy machine searches as far as an idle one."""
+"""The usual limit on a search, in seconds of CPU time. So a busy machine searches as far as an idle one."""
 _FILE_TIMES = re.compile(r"[acm]time|-nt\b|-ot\b|-newer|-[acm]min|\bstat ")
 _SPARE_STEPS = 12
 
 
 @dataclass(frozen=True)
 class Finding:
+    """The result of a search."""
+
     moves: tuple[str, ...] | None = None
     """A shortest win, if there is one."""
     doubt: str = ""
-    """Why the search cannot say that there is none."""
+    """The reason, if the search found no win and cannot be sure that there is none."""
     positions: int = 0
 
 
 @dataclass(eq=False)
 class _Node:
+    """A position that the search has reached, with the moves that have been tried from it."""
+
     standing: Standing
     path: tuple[Move, ...]
     """The calls and other moves that first led here."""
@@ -69,7 +73,8 @@ class _Search:
         self._give_up = 0.0
 
     def shortest_win(self, limit: float) -> tuple[Move, ...] | None:
-        self._give_up = _computing() + limit
+        """Return a shortest list of moves that wins, or None. Raise `CannotGoOn` if the search cannot finish."""
+        self._give_up = _cpu_seconds() + limit
         routes: dict[_Node, tuple[Move, ...]] = {self._root: ()}
         waiting, shapes = deque([self._root]), {self._root.standing.shape}
         if self._root.standing.won:
@@ -91,11 +96,15 @@ class _Search:
         return None
 
     def _is_stalled(self, node: _Node) -> bool:
+        """Say whether the game is not over, and yet no copy can take a step that changes anything."""
         steps = [move for move in node.standing.options if isinstance(move, CopyMove) and move.verb is Verb.STEP]
         return not node.standing.is_over and all(node.next.get(_one_call(move)) is node for move in steps)
 
     def _worth_trying(self, node: _Node) -> list[Move]:
-        """Leave out the moves that can reach nothing new, or nothing sooner than another move can."""
+        """Return the moves to try from a node.
+
+        Leave out the moves that can reach nothing new, or nothing sooner than another move can.
+        """
         if node.standing.longest_run > self._most_steps:
             self.doubts["A copy can go round a loop again and again, so the orders of moves never end."] = None
             return []
@@ -110,6 +119,8 @@ class _Search:
         return [move for move in node.standing.options if not is_needless(move)]
 
     def _follow(self, node: _Node, move: Move) -> _Node:
+        """Return the node that a move leads to. Calls that have not been tried yet are played first."""
+
         def do(single: Move) -> Standing:
             nonlocal node
             if single not in node.next:
@@ -121,7 +132,8 @@ class _Search:
         return node
 
     def _explore(self, node: _Node, move: Move) -> None:
-        if _computing() > self._give_up:
+        """Replay the path to a node, and try a move. Then go on with untried moves, for as long as there are any."""
+        if _cpu_seconds() > self._give_up:
             raise CannotGoOn(
                 f"There are too many orders of moves: {len(self.nodes):,} positions were tried, and none won. "
                 "Use fewer copies or kills, or give solve() a larger limit."
@@ -143,6 +155,7 @@ class _Search:
                 untried = [each for each in map(_one_call, self._worth_trying(node)) if each not in node.next]
 
     def _record(self, node: _Node, move: Move, table: Table) -> _Node:
+        """Make a move on the table, link `node` to the node that it leads to, and return that node."""
         before = table.world.summary
         table.do(move)
         run = table.seats[move.who].run if isinstance(move, CopyMove) and move.who in node.started else None
@@ -153,7 +166,9 @@ class _Search:
         self.doubts |= table.world.doubts
         if standing.trouble:
             raise CannotGoOn(_after(_as_played(self._root, path), standing.trouble))
-        started = node.started | ({move.who} if isinstance(move, CopyMove) else set())
+        started = node.started
+        if isinstance(move, CopyMove):
+            started = started | {move.who}
         key = standing.key if self._trusts_keys else hash(path)
         node.next[move] = reached = self.nodes.setdefault(key, _Node(standing, path, started))
         if reached.standing.steps != standing.steps:
@@ -162,6 +177,7 @@ class _Search:
 
 
 def _one_call(move: Move) -> Move:
+    """Turn a step over a whole line into a move that makes one call. Any other move stays as it is."""
     return CopyMove(Verb.INTO, move.who) if isinstance(move, CopyMove) and move.verb is Verb.STEP else move
 
 
@@ -176,10 +192,12 @@ def _as_played(node: _Node, path: tuple[Move, ...]) -> tuple[Move, ...]:
 
 
 def _after(moves: tuple[Move, ...], trouble: str) -> str:
+    """Return a message about some trouble, which starts with the moves that led to it."""
     return f"After the moves {', '.join(map(str, moves))}: {trouble}" if moves else trouble
 
 
-def _computing() -> float:
+def _cpu_seconds() -> float:
+    """Return the CPU seconds that this process and its finished children have used."""
     return sum(os.times()[:4])
 
 

@@ -11,10 +11,12 @@ if TYPE_CHECKING:
 
 
 class Shown(ABC):
+    """The base class of everything that is shown as a widget in a notebook, and as text elsewhere."""
+
     module = "game"
     """The file in `widgets/static/` that draws it."""
     how_to_start = "(For the buttons, click this cell's code in JupyterLab and press Shift+Enter.)"
-    """It stands above the text, where a notebook cannot show the widget."""
+    """The line that is put above the text, where a notebook cannot show the widget."""
     _screen: "Screen | None" = None
 
     @abstractmethod
@@ -26,7 +28,7 @@ class Shown(ABC):
         """Do what a screen asks for."""
 
     def prepare_for_a_click(self) -> None:  # noqa: B027
-        """Use the time while the learner thinks."""
+        """Start work that will make the next action faster. By default, do nothing."""
 
     def still(self) -> Data:
         """Return what a notebook shows where widgets do not run, by MIME type."""

@@ -15,7 +15,7 @@ START = 1000.0
 class _Clock:
     is_on: bool = False
     stands_still: bool = False
-    """It starts at `START`, and only sleeps and moves change it."""
+    """Whether the clock starts at `START`, and changes only through sleeps and moves."""
     slept: float = 0.0
     skipped: float = 0.0
 
@@ -29,15 +29,20 @@ def reading(real: float) -> float:
 
 
 def _is_asked_by_a_copy() -> bool:
+    """Say whether a copy's own code called the time function that is calling this one."""
     return clock.is_on and is_own(sys._getframe(2).f_code.co_filename)
 
 
 def _reader(real: Callable[[], float]) -> Callable[[], float]:
+    """Wrap a time function, so that a copy's own code gets the game's time and other code gets the real time."""
     return lambda: reading(real()) if _is_asked_by_a_copy() else real()
 
 
 def replace_time_functions() -> None:
-    """Call this in a sandbox before the job is unpacked, so that it also catches `from time import sleep`."""
+    """Replace `time.sleep`, `time.time` and `time.monotonic` with versions that use the game's clock.
+
+    Call this in a sandbox before the job is unpacked, so that it also catches `from time import sleep`.
+    """
     real_sleep = time.sleep
 
     def sleep(seconds: float) -> None:

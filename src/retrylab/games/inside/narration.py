@@ -18,16 +18,18 @@ from retrylab.sandbox.source import is_own
 
 _LONGEST_TRAIL = 500
 _SHOWN_TYPES = bool, int, float, str, bytes, list, tuple, dict, set, type(None)
-_NO_ERRORS = StopIteration, GeneratorExit
+_NOT_REAL_ERRORS = StopIteration, GeneratorExit
 
 
 class Spot(NamedTuple):
+    """One line of one source file."""
+
     file: str
     line: int
 
 
 class Event(NamedTuple):
-    """A line began, or it raised `error`. Line 0 means that the function returned."""
+    """The start of a line, or an `error` that the line raised. Line 0 means that the function returned."""
 
     spot: Spot
     function: int
@@ -37,11 +39,11 @@ class Event(NamedTuple):
 
 @dataclass(frozen=True)
 class Memory:
-    """What a process holds, and a kill would take with it."""
+    """The variables, open files and buffers of a process. A kill loses all of them."""
 
     values: tuple[tuple[str, str], ...] = ()
     open_files: tuple[int, ...] = ()
-    """By inode."""
+    """The inodes of the files that it has open."""
     buffers: tuple[tuple[int, bytes], ...] = ()
     """For each inode, what has been written and has not left the process."""
 
@@ -60,6 +62,8 @@ class Report:
 
 
 class Narrator:
+    """Traces the learner's lines as a job runs, and reports them to the parent process."""
+
     def __init__(self, *, shows_memory: bool) -> None:
         self._shows_memory = shows_memory
         self._trail: list[Event] = []
@@ -82,7 +86,7 @@ class Narrator:
         if len(self._trail) >= _LONGEST_TRAIL:
             sys.settrace(None)  # A long computation runs at full speed, until the next report.
         elif event == "exception":
-            if not issubclass(argument[0], _NO_ERRORS):
+            if not issubclass(argument[0], _NOT_REAL_ERRORS):
                 error = argument[0].__name__
                 self._trail.append(Event(Spot(code.co_filename, frame.f_lineno), code.co_firstlineno, error))
         elif event != "call":
@@ -91,6 +95,7 @@ class Narrator:
         return self._trace
 
     def _report(self) -> Report:
+        """Return a report of what has run since the last one, and start a new trail."""
         frames = []
         frame: FrameType | None = sys._getframe()
         while frame and frame.f_code is not Narrator.run.__code__:
@@ -105,10 +110,11 @@ class Narrator:
 
 
 def _memory(frames: list[FrameType]) -> Memory:
+    """Return the open files and buffers of this process, and the variables of its innermost frame."""
     files = _open_files()
     writers = [file for file in files if file.writable() and not isinstance(file, io.FileIO)]
     inodes = {file: os.fstat(file.fileno()).st_ino for file in files}
-    pending = _pending(writers) if writers and threading.active_count() == 1 else {}
+    pending = _buffered_bytes(writers) if writers and threading.active_count() == 1 else {}
     buffers = {inodes[file]: pending[file.fileno()] for file in writers if pending.get(file.fileno())}
     return Memory(_values(frames[0]) if frames else (), tuple(set(inodes.values())), tuple(buffers.items()))
 
@@ -131,7 +137,7 @@ def _open_files() -> list[Any]:
     return sorted(files, key=lambda file: kinds.index(type(file)))
 
 
-def _pending(writers: list[Any]) -> dict[int, bytes]:
+def _buffered_bytes(writers: list[Any]) -> dict[int, bytes]:
     """Find what the buffer of each descriptor holds. Python cannot say, so a fork flushes its own copy into a pipe."""
     found = {}
     for descriptor in {file.fileno() for file in writers}:

@@ -42,14 +42,14 @@ _ONE_CALL: list[Any] = [
     *(Queue.send, Queue.receive, Queue.ack, Queue.release, Queue.dead_letter),
 ]
 _WRITE_FROM_C = {("builtins", "print"), ("_pickle", "dump"), ("_csv", "writerow"), ("_csv", "writerows")}
-_OUT_OF_SIGHT = {"http.client", "multiprocessing.connection", "selectors", "socket", "subprocess"}
+_IGNORED_MODULES = {"http.client", "multiprocessing.connection", "selectors", "socket", "subprocess"}
 _STARTS_A_THREAD = {"start_new_thread", "start_joinable_thread"}
 _RUNS_A_PROGRAM = {"run", "call", "system"}
 
 
 @dataclass(frozen=True)
 class Order:
-    """What the learner has done to the world, as far as a copy can feel it."""
+    """The faults that a copy must act on: skipped time, a full disk and a hung server. It is sent with each step."""
 
     skipped: float = 0.0
     disk_is_full: bool = False
@@ -70,20 +70,22 @@ class Setting:
 
 @dataclass(frozen=True)
 class Call(Point):
+    """A pause just before or just after one call."""
+
     ends_a_block: bool = False
-    """The end of a `with` block makes this call."""
+    """Whether the end of a `with` block makes this call."""
     answer: str | None = None
-    """After the call: all that it has told the code, if we know that."""
+    """The `repr` of the call's result, if the result is known to be all that the code learned from the call."""
     ran_a_program: bool = False
 
 
 class UnseenHelper:
-    """A copy says this, as an `Aside`, when it starts a thread or a process that goes on by itself."""
+    """The message that a copy has started a thread or a process that goes on by itself. It is sent as an `Aside`."""
 
 
 @dataclass(frozen=True)
 class Forever(Point):
-    """The copy waits for a reply that will never come, and it has no timeout."""
+    """A pause at which the copy waits for a reply that will never come, with no timeout."""
 
 
 def one_call(function: F) -> F:
@@ -93,6 +95,7 @@ def one_call(function: F) -> F:
 
 
 def run_as_a_copy(job: Callable[[], object], setting: Setting, order: Order) -> object:
+    """Run a job in this process as one copy in a game: with pauses, reports, the game's clock and the fence."""
     os.environ["HOME"] = os.environ["TMPDIR"] = tempfile.tempdir = setting.home
     clock.clock.is_on, clock.clock.stands_still = True, setting.time_is_a_move
     clock.clock.skipped = order.skipped
@@ -105,6 +108,8 @@ def run_as_a_copy(job: Callable[[], object], setting: Setting, order: Order) -> 
 
 
 class _Pauser:
+    """Runs a job under a profile hook, which pauses it before and after each call that is a step."""
+
     def __init__(self, setting: Setting) -> None:
         self._names: dict[CodeType, str] = {each.__code__: each.__name__ for each in _ONE_CALL if _is_python(each)}
         if setting.time_is_a_move:
@@ -124,9 +129,10 @@ class _Pauser:
             sys.setprofile(None)
 
     def notice_a_process(self) -> None:
+        """Note that the job starts a process. Report it, unless the present call waits for it to end."""
         if self._call in _RUNS_A_PROGRAM:
             self._ran_a_program = True
-        elif not self._is_paused and sys.getprofile():  # Or else it is the narrator's fork.
+        elif not self._is_paused and sys.getprofile():  # A fork during a pause is the narrator's, not the job's.
             _report_a_helper()
 
     def _hook(self, frame: FrameType, event: str, argument: Any) -> None:
@@ -153,7 +159,7 @@ class _Pauser:
         if isinstance(owner, socket.socket):
             return self._socket_call(owner, function.__name__)
         name = io_call(function) or _writes_from_c(frame, function)
-        if not name or frame.f_globals.get("__name__") in _OUT_OF_SIGHT or is_importing(frame):
+        if not name or frame.f_globals.get("__name__") in _IGNORED_MODULES or is_importing(frame):
             return None
         if frame.f_code.co_filename.startswith(PACKAGE) and not running_line(frame):
             return None
@@ -163,7 +169,10 @@ class _Pauser:
         return name
 
     def _socket_call(self, connection: socket.socket, name: str) -> str | None:
-        """A request starts at its `connect`. If the server hangs, the client's timeout runs out at once."""
+        """Return `REQUEST` for a `connect`, because a request starts there, and None for other calls on a socket.
+
+        If the server hangs, a `recv` times out at once, or waits for ever if it has no timeout.
+        """
         if name.startswith("recv") and self._order.server_hangs:
             while (timeout := connection.gettimeout()) is None:
                 pause(Forever("note", "waits for ever for a reply"))
@@ -180,6 +189,7 @@ class _Pauser:
         self._pause(Call("after", name, answer=answer, ran_a_program=ran_a_program))
 
     def _pause(self, point: Point) -> None:
+        """Wait at this point for the next step, and then apply the order that comes with it."""
         self._is_paused = True
         self._order = pause(point)
         self._is_paused = False
@@ -189,16 +199,18 @@ class _Pauser:
 
 
 def _report_a_helper() -> None:
+    """Tell the parent that the job has started a thread or a process that the game cannot step."""
     with unobserved():
         child.parent.send(Aside(UnseenHelper()))
 
 
 def _is_python(function: object) -> bool:
-    """In some versions of Python, a function such as `os.path.exists` is written in C."""
+    """Say whether a function is written in Python. In some versions, one such as `os.path.exists` is written in C."""
     return hasattr(function, "__code__")
 
 
 def _is_only_read(file: Any) -> bool:
+    """Say whether this is a file that is closed already, or is not open for writing."""
     return hasattr(file, "writable") and (file.closed or not file.writable())
 
 
@@ -210,4 +222,6 @@ def _writes_from_c(frame: FrameType, function: Any) -> str | None:
     first, last, *_ = list(frame.f_code.co_positions())[frame.f_lasti // 2]
     text = "".join(linecache.getlines(frame.f_code.co_filename)[(first or 1) - 1 : last])
     prints_to_a_file = "file=" in text and "sys.std" not in text
-    return str(function.__name__) if function is not print or prints_to_a_file or not text else None
+    if function is print and text and not prints_to_a_file:
+        return None
+    return str(function.__name__)

@@ -1,1 +1,1 @@
-"""Turning a position into the plain data that a browser draws."""
+"""Turns a position into the plain data that a browser draws."""

@@ -42,6 +42,7 @@ def ending(outcome: Outcome) -> tuple[Mood, str]:
 
 
 def sentence(words: str) -> str:
+    """Return the words ready to show: printable, with a capital first letter, and without a leading "is"."""
     words = printable(without_random_places(words)).removeprefix("is ")
     return words[:1].upper() + words[1:]
 
@@ -54,7 +55,10 @@ def call_name(cursor: Cursor, call: str) -> str:
 
 
 def card(actor: Actor, ran: Iterable[Spot], paused_at: Iterable[Spot]) -> Data:
-    """`ran` and `paused_at` are the statements of other runs, whose code is shown too so that the card keeps still."""
+    """Return the card that shows one copy: its status, code, calls and variables.
+
+    `ran` and `paused_at` are the statements of other runs. Their code is shown too, so that the card stays the same.
+    """
     cursor = actor.cursor
     blocks = blocks_for([*ran, *cursor.results], [*paused_at, *filter(None, [cursor.spot])])
     return {
@@ -71,15 +75,20 @@ def card(actor: Actor, ran: Iterable[Spot], paused_at: Iterable[Spot]) -> Data:
 
 
 def _calls(actor: Actor) -> list[Data]:
+    """List the calls of the copy's present line, each marked as done, next or later."""
     cursor = actor.cursor
     known = (*cursor.done, cursor.call) if cursor.call else cursor.done
     later = actor.all_calls[len(known) :] if cursor.call and actor.all_calls[: len(known)] == known else ()
-    states = [*["done"] * len(cursor.done), *(["next"] if cursor.call else []), *["later"] * len(later)]
+    states = ["done"] * len(cursor.done)
+    if cursor.call:
+        states.append("next")
+    states += ["later"] * len(later)
     calls = zip((*known, *later), states, strict=True)
     return [{"name": printable(call_name(cursor, call)), "state": state} for call, state in calls][-12:]
 
 
 def _lines(block: Block, actor: Actor) -> list[Data]:
+    """Return a row for each line of a block, with the line's result and its mark."""
     cursor, rows = actor.cursor, []
     for number, text in enumerate(block.lines[:_MOST_LINES], block.first):
         spot = Spot(block.file, number)

@@ -31,6 +31,8 @@ _brief.maxstring = _brief.maxother = 100
 
 @dataclass(frozen=True)
 class Position:
+    """The state of a game after some moves: the scene to draw, the possible moves, and whether it is won."""
+
     scene: Data
     options: tuple[str, ...] = ()
     won: bool = False
@@ -46,25 +48,27 @@ def halted(message: str, last: Position | None = None) -> Position:
     scene = last.scene if last else nothing
     message = printable(without_random_places(message))
     scene = scene | {"options": [], "message": message, "won": False, "is_over": True}
-    return Position(scene, state=last and last.state, message=message)
+    return Position(scene, state=last.state if last else None, message=message)
 
 
-def _allowed(table: Table) -> str:
+def _describe_limits(table: Table) -> str:
     """Say what a search of this game covers."""
     rules = table.rules
     copies = "one copy" if len(rules.copies) == 1 else f"{len(rules.copies)} copies"
     kills = f"up to {counted(rules.kills, 'kill')}" if rules.kills else "no kill"
     faults = [f'"{_FAULTS[fault][0]}"' for fault in rules.faults]
-    return f"{', '.join([copies, kills, *faults][:-1])} and {[kills, *faults][-1]}"
+    parts = [copies, kills, *faults]
+    return f"{', '.join(parts[:-1])} and {parts[-1]}"
 
 
 def shown(state: object) -> str:
+    """Return a short, printable `repr` of a state."""
     return clipped(printable(without_random_places(_brief.repr(state))), 200)
 
 
 @dataclass
 class Replay:
-    """A table, with the story of its moves so far."""
+    """A table, with the moves that have been made on it and a description of each."""
 
     table: Table
     moves: list[str] = field(default_factory=list)
@@ -111,7 +115,7 @@ class Replay:
             "panels": panels,
             "faults": [{"move": str(fault), "label": _FAULTS[fault][0]} for fault in table.rules.faults],
             "kills": table.kills if table.rules.kills else None,
-            "allows": _allowed(table),
+            "allows": _describe_limits(table),
             "options": list(options),
             "events": list(self.events),
             "changes": changes_in(panels),
@@ -124,25 +128,33 @@ class Replay:
         return Position(scene, options, standing.won, state, tuple(self.steps), message)
 
     def _world(self) -> tuple[Snapshot, ServerView]:
+        """Return the folder and the server as they are now, with stable labels in place of PIDs."""
         world = self.table.world
         server = ServerView.of(world.server) if world.server else ServerView()
-        names = {self._steady(name): file for name, file in world.snapshot.names.items()}
-        deleted = {number: (self._steady(name), file) for number, (name, file) in world.snapshot.deleted.items()}
-        ledger = tuple((what, self._steady(key)) for what, key in server.ledger)
+        names = {self._with_stable_pids(name): file for name, file in world.snapshot.names.items()}
+        deleted = {
+            number: (self._with_stable_pids(name), file) for number, (name, file) in world.snapshot.deleted.items()
+        }
+        ledger = tuple((what, self._with_stable_pids(key)) for what, key in server.ledger)
         return Snapshot(names, deleted), ServerView(server.requests, ledger)
 
-    def _steady(self, name: str) -> str:
-        """Each replay has new processes. Number their PIDs in order, or a name with a PID in it would keep changing."""
+    def _with_stable_pids(self, name: str) -> str:
+        """Replace each copy's PID in a name with a label such as `pid1`.
+
+        Each replay has new processes, so a name with a real PID in it would keep changing.
+        """
         numbers = {str(pid): f"pid{index}" for index, pid in enumerate(self._pids, 1) if pid >= _LOWEST_PID}
         return re.sub(r"\d+", lambda found: numbers.get(found[0], found[0]), name)
 
     def _message(self) -> str:
+        """Return the warning to show with this position, or "" if there is none."""
         table = self.table
         if not (self.standing.won or table.is_over or any(seat.can_step for seat in table.seats.values())):
             return "No copy can go on: each one that has not finished is waiting for ever."
         return table.guide.warning
 
     def _event(self, move: Move, calls: list[str], *, was_exiting: bool) -> str:
+        """Describe the move that has just been made."""
         if isinstance(move, Fault):
             return _FAULTS[move][1]
         seat, who = self.table.seats[move.who], move.who
@@ -157,6 +169,7 @@ class Replay:
         return f"{did} {who} {printable(str(run.point))}." if run.note or run.is_hung else did
 
     def _card(self, seat: Seat) -> Data:
+        """Return the card that shows this seat's copy, with the names of its moves."""
         guide, name, cursor = self.table.guide, seat.copy.name, self.table.cursor_of(seat)
         is_paused = not (seat.run and seat.run.outcome) and Fault.POWER not in self.table.world.used
         title = seat.copy.title + (f", run {seat.deaths + 1}" if seat.deaths and seat.run else "")
@@ -182,6 +195,7 @@ class Replay:
         return ("inside", sentence(run.note)) if run.note else ("running", "Paused")
 
     def _panels(self) -> list[Data]:
+        """Return the panel for the folder, and those for the server, the clock and the disk if the game has them."""
         table, world = self.table, self.table.world
         (snapshot, server), (old_snapshot, old_server) = self._world(), self._before
         runs = [seat.run for seat in table.seats.values() if seat.run and not seat.run.outcome]

@@ -28,11 +28,14 @@ _QUEUE = "SELECT key, coalesce(fate, 'waiting') AS state FROM messages"
 
 @dataclass(frozen=True)
 class ServerView:
+    """A server's requests and charges at one moment, as text."""
+
     requests: tuple[str, ...] = ()
     ledger: tuple[tuple[str, ...], ...] = ()
 
     @classmethod
     def of(cls, *servers: Any) -> "ServerView":
+        """Return one view of all these servers."""
         log, ledger = [each for api in servers for each in api.log], [each for api in servers for each in api.ledger]
         keys = [request.headers.get("idempotency-key", "no key") for request in log if request.charged]
         bodies = [json.dumps({name: value for name, value in each.items() if name != "id"}) for each in ledger]
@@ -40,9 +43,14 @@ class ServerView:
 
 
 def _request(request: Any) -> str:
+    """Describe a request in one line: what was asked, how it was answered, and whether it was charged."""
     met = {"lose-reply": "the reply is lost", "hang": "no reply"}.get(request.behaviour, str(request.status or "ok"))
-    did = ", charged" if request.charged else ", a repeat: not charged" if request.replayed else ""
-    return f"{request.method} {request.path}: {met}{did}"
+    line = f"{request.method} {request.path}: {met}"
+    if request.charged:
+        return f"{line}, charged"
+    if request.replayed:
+        return f"{line}, a repeat: not charged"
+    return line
 
 
 def text_of(content: Content) -> Data:
@@ -59,11 +67,14 @@ def text_of(content: Content) -> Data:
 
 
 def folder_panel(now: Snapshot, before: Snapshot, memories: Mapping[str, Memory], pids: Mapping[int, str]) -> Data:
-    """`memories` are those of the copies that are paused. `pids` says whose each PID is."""
+    """Return the panel that lists the folder's files, with the changes since `before` marked.
+
+    `memories` are those of the copies that are paused. `pids` says whose each PID is.
+    """
     old_names = {file.number: name for name, file in before.names.items()}
     items = []
     for name, file in now.names.items():
-        if not (_is_beside_a_database(name, now) or _is_a_way_to_a_shared_file(name, file)):
+        if not (_is_beside_a_database(name, now) or _is_a_link_to_a_shared_file(name, file)):
             items.append(_item(name, file, memories, pids) | _rows(name, now, before))
             items[-1]["change"] = _change(name, file, before, old_names, items[-1])
     for name, file in now.deleted.values():
@@ -87,17 +98,24 @@ def folder_panel(now: Snapshot, before: Snapshot, memories: Mapping[str, Memory]
 
 
 def _is_beside_a_database(name: str, snapshot: Snapshot) -> bool:
+    """Say whether this is one of the extra files that SQLite keeps beside a database, such as its journal."""
     return any(name.endswith(end) and name.removesuffix(end) in snapshot.names for end in _BESIDE_A_DATABASE)
 
 
-def _is_a_way_to_a_shared_file(name: str, file: File) -> bool:
-    """Each machine of a check has its own folder, with links in it to the files that all the machines share."""
+def _is_a_link_to_a_shared_file(name: str, file: File) -> bool:
+    """Say whether this is a link to an absolute path that ends in the link's own name.
+
+    Each machine of a check has its own folder, with links in it to the files that all the machines share.
+    """
     target = Path(os.fsdecode(file.content)) if stat.S_ISLNK(file.mode) else Path()
     return target.is_absolute() and target.name == Path(name).name
 
 
 def _item(name: str, file: File, memories: Mapping[str, Memory], pids: Mapping[int, str]) -> Data:
-    item: Data = {"name": clipped(printable(name), 80) + "/" * stat.S_ISDIR(file.mode), "badges": []}
+    """Return the panel's entry for one file: its name, badges, content and unwritten buffers."""
+    item: Data = {"name": clipped(printable(name), 80), "badges": []}
+    if stat.S_ISDIR(file.mode):
+        item["name"] += "/"
     if file.locked_by:
         item["badges"].append({"text": f"locked by {file.locked_by}", "kind": "lock"})
     if openers := [who for who, memory in memories.items() if file.inode in memory.open_files]:
@@ -120,6 +138,7 @@ def _item(name: str, file: File, memories: Mapping[str, Memory], pids: Mapping[i
 
 
 def _change(name: str, file: File, before: Snapshot, old_names: Mapping[int, str], item: Data) -> str:
+    """Say how a file has changed since `before`, as in "new" or "locked". Return "" if it has not."""
     if (old := before.names.get(name)) is None or old.number != file.number:
         if file.number in old_names:
             return f"renamed from {clipped(printable(old_names[file.number]), 80)}"
@@ -136,6 +155,7 @@ def _change(name: str, file: File, before: Snapshot, old_names: Mapping[int, str
 
 
 def _rows(name: str, now: Snapshot, before: Snapshot) -> Data:
+    """Return the tables to show for a file that is an SQLite database, and nothing for any other file."""
     if not now.names[name].content.startswith(_SQLITE):
         return {}
     old = _tables(name, before)
@@ -144,7 +164,10 @@ def _rows(name: str, now: Snapshot, before: Snapshot) -> Data:
 
 
 def _table(title: str, columns: Sequence[str], rows: Sequence[Sequence[str]], old: Sequence[Sequence[str]]) -> Data:
-    """Only the last rows are shown, because new ones are added at the end."""
+    """Return a table as plain data, with the rows that are not in `old` marked as new.
+
+    Only the last rows are shown, because new ones are added at the end.
+    """
     unmatched, marked = list(old), []
     for row in rows:
         marked.append({"cells": [clipped(printable(cell), _WIDTH) for cell in row[:8]], "is_new": row not in unmatched})
@@ -160,7 +183,10 @@ def _table(title: str, columns: Sequence[str], rows: Sequence[Sequence[str]], ol
 
 
 def _tables(name: str, snapshot: Snapshot) -> dict[str, tuple[Sequence[str], list[Sequence[str]]]]:
-    """Read what is committed, from a copy of the database and its journal."""
+    """Return the columns and the committed rows of each table.
+
+    They are read from a copy of the database and its journal.
+    """
     tables: dict[str, tuple[Sequence[str], list[Sequence[str]]]] = {}
     with tempfile.TemporaryDirectory() as folder, suppress(sqlite3.Error):
         for end in "", "-journal", "-wal":
@@ -178,17 +204,22 @@ def _tables(name: str, snapshot: Snapshot) -> dict[str, tuple[Sequence[str], lis
 
 
 def _cell(value: object) -> str:
-    return "NULL" if value is None else f"{value:.10g}" if isinstance(value, float) else str(value)
+    """Return a value from a database as text."""
+    if value is None:
+        return "NULL"
+    return f"{value:.10g}" if isinstance(value, float) else str(value)
 
 
 def server_panel(now: ServerView, before: ServerView, warning: str = "") -> Data:
+    """Return the panel that lists the server's requests and charges, with those since `before` marked as new."""
     requests = _table("requests", [], [[each] for each in now.requests], [[each] for each in before.requests])
-    ledger = _table("charges", ["what", "key"], now.ledger, before.ledger)
-    items = [
-        {"name": name, "badges": [], "tables": [table | {"title": ""}], "change": "changed" * table["has_changed"]}
-        for name, table in (("requests", requests), ("ledger", ledger))
-        if table is requests or now.ledger
-    ]
+    tables = {"requests": requests}
+    if now.ledger:
+        tables["ledger"] = _table("charges", ["what", "key"], now.ledger, before.ledger)
+    items = []
+    for name, table in tables.items():
+        change = "changed" if table["has_changed"] else ""
+        items.append({"name": name, "badges": [], "tables": [table | {"title": ""}], "change": change})
     return {"title": "The server", "items": items, "warning": warning}
 
 
@@ -198,6 +229,7 @@ def changes_in(panels: Sequence[Data]) -> list[str]:
 
 
 def _in_words(item: Data) -> str:
+    """Describe the change to one item of a panel."""
     rows = [
         f"New in {table['title'] or item['name']}: {', '.join(row['cells'])}."
         for table in item.get("tables", ())

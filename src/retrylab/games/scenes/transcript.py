@@ -10,6 +10,7 @@ _WIDTH = 100
 
 
 def transcript(view: Data) -> str:
+    """Return a game's view as text."""
     billing, scene = view["billing"], view["scene"]
     par = f" It can be done in {counted(billing['par'], 'move')}." if billing["par"] else ""
     paragraphs = [billing["title"], textwrap.fill(billing["story"], _WIDTH)]
@@ -26,19 +27,24 @@ def transcript(view: Data) -> str:
 
 
 def _copies(cards: list[Data]) -> list[str]:
-    """Copies that look the same are written once."""
+    """Return a paragraph for each copy, with its status and code. Copies that look the same are written once."""
     titles: dict[str, list[str]] = {}
     for card in cards:
-        rows = (row for block in card["code"] for row in block)
-        code = "\n".join(
-            f"  {_MARKS.get(row['mark'], ' ')} {row['text']}{row['result'] and '  -> '}{row['result']}".rstrip()
-            for row in rows
-        )
+        code = "\n".join(_code_line(row) for block in card["code"] for row in block)
         titles.setdefault(f"{card['status']}\n{code}", []).append(card["title"])
     return [f"{' and '.join(names)}: {text}" for text, names in titles.items()]
 
 
+def _code_line(row: Data) -> str:
+    """Return one line of code as text, with its mark and its result."""
+    line = f"  {_MARKS.get(row['mark'], ' ')} {row['text']}"
+    if row["result"]:
+        line += f"  -> {row['result']}"
+    return line.rstrip()
+
+
 def _panel(panel: Data) -> str:
+    """Return a panel as text."""
     lines = [f"{panel['title']}: {panel.get('warning', '')}".strip()]
     for item in panel["items"]:
         facts = [*(badge["text"] for badge in item["badges"]), item.get("remark"), item.get("change")]

@@ -11,12 +11,17 @@ Place = tuple[Spot | None, bool]
 
 
 def place_of(cursor: Cursor) -> Place:
-    """The start of a `with` block and its end are on one line, and make different calls."""
+    """Return the cursor's statement, and whether it is at the end of a `with` block.
+
+    The start of a `with` block and its end are on one line, and make different calls.
+    """
     return cursor.spot, cursor.ends_a_block
 
 
 @dataclass
 class Guide:
+    """What a game has learned from its clean runs."""
+
     first: dict[str, Cursor] = field(default_factory=dict)
     """Where each copy stands before its first step."""
     ran: dict[str, dict[Spot, None]] = field(default_factory=dict)
@@ -24,7 +29,7 @@ class Guide:
     paused_at: dict[str, dict[Spot, None]] = field(default_factory=dict)
     calls: dict[Place, tuple[str, ...]] = field(default_factory=dict)
     goes_on: set[tuple[Place, int]] = field(default_factory=set)
-    """Each line, and a number of calls made in it, from which it takes more than one step to leave the line."""
+    """Pairs of a line and a number of calls made in it, from which it takes more than one step to leave the line."""
     written: dict[tuple[Spot | None, str], int] = field(default_factory=dict)
     """The size of the largest file that each Bash command wrote to."""
     most_steps: int = 0
@@ -36,7 +41,7 @@ class Guide:
     is_stuck: bool = False
     doubts: dict[str, None] = field(default_factory=dict)
     modules: tuple[str, ...] = ()
-    """What the job imports. A new sandbox imports them once, or else every copy would."""
+    """The modules that the job imports. A new sandbox imports them once, or else every copy would."""
     scripts: dict[str, str] = field(default_factory=dict)
     """The source of each Bash script, by the name under which it is registered."""
 

@@ -13,7 +13,7 @@ _MAY_WAIT = {"flock", "lockf", "fcntl", "execute", "executemany", "executescript
 _BUFFERED = {"write", "writelines", "print"}
 _MOST_WRITES = 20
 # These tell the code nothing, unless they raise an error.
-_BLIND = {
+_TELL_NOTHING = {
     *(*_BUFFERED, "flush", "close", "fsync", "fdatasync", "flock", "lockf", "kill"),
     *("chmod", "link", "mkdir", "remove", "rename", "replace", "rmdir", "symlink", "unlink", "utime"),
 }
@@ -31,7 +31,10 @@ class PythonRun(Run):
         self._read_reports()
 
     def _step(self) -> None:
-        """A write that only fills a buffer is no step by itself, if its line goes on to another call."""
+        """Make the next call.
+
+        A write that only fills a buffer is no step by itself, if its line goes on to another call.
+        """
         for _ in range(_MOST_WRITES):
             before, call = self.world.snapshot, self.cursor.call
             self._one_call()
@@ -39,6 +42,10 @@ class PythonRun(Run):
                 return
 
     def _one_call(self) -> None:
+        """Make exactly one call, and record what the run could have learned from it.
+
+        Also record a doubt if the call did something that the game cannot follow.
+        """
         world, call, place = self.world, self.point, self.place
         before, known, self.process.order = world.snapshot, world.summary, world.order
         name = self.cursor.call
@@ -57,15 +64,15 @@ class PythonRun(Run):
             world.wait_for_a_request()
         world.look(self.who)
         self._read_reports()
-        answer = result and result.answer
-        is_told_all = self._trail_is_whole and (answer is not None or name in _BLIND or not name)
+        answer = result.answer if result else None
+        is_told_all = self._trail_is_whole and (answer is not None or name in _TELL_NOTHING or not name)
         self._sizes = hash((self._sizes, before.contents))
         if name == "open":  # It learns which file has the name. Only `tell` could show how long that file then was.
             known = tuple((each, file.number, file.mode) for each, file in before.names.items())
         self._learn(name, answer if is_told_all else known, self._sizes if name in ("tell", "seek") else None)
 
         if result and result.ran_a_program:
-            self._doubt_a_program(before, place)
+            self._doubt_if_several_changes(before, place)
         if name == REQUEST and not world.server:
             world.doubt(f"The job calls a server at {place}\nThe game cannot see that server, or reset it.")
         if result and made.contents != world.snapshot.contents and not (name in _BUFFERED and made == before):
@@ -75,6 +82,7 @@ class PythonRun(Run):
             )
 
     def _read_reports(self) -> None:
+        """Move the cursor past the lines that the process has reported, and on to its next call."""
         asides, self.process.asides = self.process.asides, []
         reports = [each for each in asides if not isinstance(each, UnseenHelper)]
         self._trail_is_whole = all(report.is_whole for report in reports)

@@ -20,12 +20,15 @@ class CannotGoOn(Exception):
 
 
 class Referee:
+    """Finds the state of a position, and decides whether the goal is met."""
+
     def __init__(self, rules: Rules) -> None:
         self._rules = rules
         self._states: dict[object, Outcome] = {}
         self._goals: dict[object, Outcome] = {}
 
     def state(self, snapshot: Snapshot) -> Any:
+        """Return what `inspect` gives for the folder as it is now. The result is cached for these files."""
         if (key := _files_of(snapshot)) not in self._states:
             self._states[key] = _on_a_copy_of_the_folder(lambda: inspected(self._rules.inspect))
         return _value(self._states[key], "inspect")
@@ -46,7 +49,11 @@ class Referee:
 
 
 def _is_unlike_clean_runs(facts: Facts, guide: Guide) -> bool:
-    """A copy that fails may have been refused by a lock. So compare with as many clean runs as have succeeded."""
+    """Say whether the game has ended in a way that clean runs do not.
+
+    A copy that fails may have been refused by a lock. So the state after as many clean runs as have succeeded is
+    allowed too.
+    """
     if guide.any_succeeded and not facts.succeeded:
         return True
     allowed = guide.endings[facts.succeeded - 1], guide.endings[-1]
@@ -64,17 +71,22 @@ def have_same_endings(one: Guide, other: Guide) -> bool:
 
 
 def _files_of(snapshot: Snapshot) -> object:
+    """Return the names, modes and contents of the files, as a key for a cache."""
     return tuple((name, file.mode, file.content) for name, file in snapshot.names.items())
 
 
 def _value(outcome: Outcome, what: str) -> Any:
+    """Return the outcome's value. If it failed, raise `CannotGoOn` with a message that starts with `what`."""
     if not outcome.ok:
         raise CannotGoOn(f"{what} {outcome}")
     return outcome.value
 
 
 def _on_a_copy_of_the_folder(call: Callable[[], object]) -> Outcome:
-    """The copy has no locks on it, and whatever `call` does there changes nothing in the game."""
+    """Run `call` in a new process, in a copy of the working directory.
+
+    The copy has no locks on it, and whatever `call` does there changes nothing in the game.
+    """
     place = spare_folder()
 
     def run() -> object:

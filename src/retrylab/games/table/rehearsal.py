@@ -21,11 +21,16 @@ _SETUP_LIMIT = 10.0
 
 
 def rehearse(rules: Rules, referee: Referee) -> Guide:
-    """Raises `CannotGoOn` if there is no game to play."""
+    """Make the clean runs, and return the guide that they give. Raise `CannotGoOn` if there is no game to play."""
     loaded = set(sys.modules)
-    if rules.setup:
+    if setup := rules.setup:
+
+        def run_setup() -> None:
+            """Call `setup` and drop its result, which may be impossible to send back."""
+            setup()
+
         fresh_folder()
-        with Process(lambda: bool(rules.setup and rules.setup()) and None, _SETUP_LIMIT) as setting_up:
+        with Process(run_setup, _SETUP_LIMIT) as setting_up:
             if not (outcome := setting_up.wait()).ok:
                 raise CannotGoOn(f"setup {outcome}")
     guide, steps = _clean_runs(rules, referee)
@@ -44,6 +49,7 @@ def rehearse(rules: Rules, referee: Referee) -> Guide:
 
 
 def _clean_runs(rules: Rules, referee: Referee) -> tuple[Guide, list[object]]:
+    """Run each copy to its end, one after another. Return a guide, and the steps that were taken."""
     guide, steps = Guide(), list[object]()
     with Table(replace(rules, kills=0), guide, referee) as table:
         at_first = table.world.summary
@@ -74,6 +80,7 @@ def _clean_runs(rules: Rules, referee: Referee) -> tuple[Guide, list[object]]:
 
 
 def _learn_from_a_step(table: Table, seat: Seat, run: Run) -> None:
+    """Make one call, and add what it shows to the table's guide."""
     guide, cursor, before = table.guide, run.cursor, table.world.snapshot
     may_write = isinstance(run, ScriptRun) and run.may_write
     table.do(CopyMove(Verb.INTO, seat.copy.name))
@@ -89,6 +96,7 @@ def _learn_from_a_step(table: Table, seat: Seat, run: Run) -> None:
 
 
 def _judge(table: Table, guide: Guide, *, has_changed: bool) -> None:
+    """Note in the guide whether any clean run succeeded, and add a warning or a doubt if something is wrong."""
     facts, works = table.facts(), table.rules.works
     failures = [f"{name} {outcome}" for name, outcome in facts.ended.items() if not outcome.ok]
     guide.any_succeeded = facts.succeeded > 0

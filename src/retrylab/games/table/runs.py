@@ -13,10 +13,12 @@ from retrylab.games.table.world import World
 from retrylab.sandbox.families import freeze_group, thaw_group
 from retrylab.sandbox.outcome import Outcome
 
-_LONGEST_NAP = 0.12  # SQLite sleeps for up to 0.1 s between two tries for a lock.
+_LONGEST_RETRY_SLEEP = 0.12  # SQLite sleeps for up to 0.1 s between two tries for a lock.
 
 
 class Run(ABC):
+    """One process of one copy. A subclass steps it as a Python function or as a Bash script."""
+
     def __init__(self, who: str, world: World, process: Stepped | Shell) -> None:
         self.who, self.world, self.process = who, world, process
         self.point: Point | None = None
@@ -39,7 +41,7 @@ class Run(ABC):
 
     @property
     def note(self) -> str:
-        """What it says, if it is paused at a `note`."""
+        """The text of the `note` at which it is paused, or "" if it is not at one."""
         return str(self.point.call) if self.point and self.point.when == "note" and not self.is_hung else ""
 
     @property
@@ -49,10 +51,11 @@ class Run(ABC):
 
     @property
     def can_step(self) -> bool:
-        return not self.is_hung and (not self.is_waiting or self._waits_for != self._locks())
+        return not self.is_hung and (not self.is_waiting or self._waits_for != self._wait_condition())
 
     @property
     def place(self) -> str:
+        """Its present line, in words for a message."""
         spot = self.cursor.spot
         return f"line {spot.line}:  {text_at(spot)}" if spot else "its start"
 
@@ -71,34 +74,45 @@ class Run(ABC):
     def _step(self) -> None: ...
 
     def _learn(self, *facts: object) -> None:
+        """Add these facts to the hash in `knowledge`."""
         self.knowledge = hash((self.knowledge, facts))
 
-    def _locks(self) -> object:
-        """Return what must change before a wait can end. The system names one holder of a file, perhaps this copy."""
+    def _wait_condition(self) -> object:
+        """Return a value that must change before this run's wait for a lock can end.
+
+        The system names only one holder of a file's lock, and that may be this copy. If so, the value also counts the
+        steps of the other copies.
+        """
         locks = self.world.snapshot.locks
         holds_one = any(holder == self.who for _, holder in locks)
         steps_of_others = sum(count for who, count in self.world.steps.items() if who != self.who)
         return locks, steps_of_others if holds_one else None
 
     def _make_the_call(self, *, may_wait: bool) -> bool:
-        """Return False if it has to wait for a lock. It is then frozen, so that it takes the lock only when stepped."""
+        """Let the process make its next call, and return False if it has to wait for a lock.
+
+        A process that waits is frozen, so that it takes the lock only when it is stepped.
+        """
         if was_waiting := self.is_waiting:
             thaw_group(self.process.pid)
         is_patient = not (may_wait and self.world.snapshot.locks)
         point = self.process.step(patient=is_patient)
         if was_waiting and not (point or self.process.outcome):
-            time.sleep(_LONGEST_NAP)
+            time.sleep(_LONGEST_RETRY_SLEEP)
             point = self.process.step(patient=False)
         if point or self.process.outcome:
             self.point, self._waits_for = point, None
             return True
         freeze_group(self.process.pid)
         self.world.look(self.who)
-        self._waits_for = self._locks()
+        self._waits_for = self._wait_condition()
         return False
 
-    def _doubt_a_program(self, before: Snapshot, place: str) -> None:
-        """Another program can make many changes in one step. One new name with nothing in it is surely one change."""
+    def _doubt_if_several_changes(self, before: Snapshot, place: str) -> None:
+        """Record a doubt if another program may have made several changes to the files in this step.
+
+        One new name with nothing in it is surely one change, and so needs no doubt.
+        """
         differences = set(before.names.items()) ^ set(self.world.snapshot.names.items())
         changes = set(before.contents) ^ set(self.world.snapshot.contents)
         if changes and (len(differences) > 1 or any(file.content for _, file in differences)):

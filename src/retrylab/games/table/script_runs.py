@@ -37,6 +37,7 @@ class ScriptRun(Run):
 
     @property
     def may_write(self) -> bool:
+        """Whether its next command may write content into a file."""
         return bool(self.cursor.call) and commands.may_write(self.cursor.call)
 
     def start(self) -> None:
@@ -44,7 +45,7 @@ class ScriptRun(Run):
         self._pass_quiet_commands()
 
     def tear(self, kibibytes: int) -> None:
-        """Run the next command until it has written so much, and kill the script."""
+        """Run the next command with each file limited to this size, and then kill the script."""
         self.process.tear(kibibytes)
         self.last_step = self.cursor.having_made_its_call()
 
@@ -66,13 +67,14 @@ class ScriptRun(Run):
 
         is_known = program in self._script.commands or program in self._functions or len(self.process.calls) > calls
         if command and not (is_known or is_simple(command)):
-            self._doubt_a_program(before, place)
+            self._doubt_if_several_changes(before, place)
         made = before if program in commands.TESTS else world.snapshot
         self._pass_quiet_commands()
         if made.contents != world.snapshot.contents:
             world.doubt(f"A redirection changes a file after {place}\nThe game cannot pause before that change.")
 
     def _pass_quiet_commands(self) -> None:
+        """Run on through the commands that touch nothing outside the shell, and pause before the next that may."""
         while isinstance(point := self.point, Command):
             results, self.cursor = self.cursor.results, cursor_at(self.cursor, self._script.path, point)
             if (spot := self.cursor.spot) and self.cursor.done and results.get(spot):

@@ -8,8 +8,10 @@ from retrylab.games.rules import CopyMove, Move, Verb
 
 @dataclass(frozen=True)
 class Standing:
+    """The summary of a position that a search uses."""
+
     key: int
-    """Two positions with one key have the same future."""
+    """A hash of the position. Two positions with the same key have the same future."""
     shape: int
     """Like `key`, but it stays the same if two copies swap their names."""
     options: tuple[Move, ...]

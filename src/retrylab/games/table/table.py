@@ -34,7 +34,7 @@ class Seat:
     had_company: bool = False
     """Whether another copy has been running at the same time as this run. It matters only if there are kills."""
     has_exited: bool = False
-    """A run that has done everything can still be killed before it exits, and is then run again."""
+    """Whether its run has exited. A run that has done everything can still be killed first, and is then run again."""
 
     @property
     def outcome(self) -> Outcome | None:
@@ -42,6 +42,7 @@ class Seat:
 
     @property
     def has_failed_alone(self) -> bool:
+        """Whether its run has failed, though no other copy was running at the same time."""
         return bool(self.outcome and not self.outcome.ok and not self.had_company)
 
     @property
@@ -50,7 +51,10 @@ class Seat:
 
 
 class Table(ExitStack):
-    """Leaving its `with` block kills the copies, and deletes their folder."""
+    """One play of a game, with its real processes.
+
+    Leaving its `with` block kills the copies, and deletes their folder.
+    """
 
     def __init__(self, rules: Rules, guide: Guide, referee: Referee, *, shows_memory: bool = False) -> None:
         super().__init__()
@@ -66,6 +70,7 @@ class Table(ExitStack):
         return Fault.POWER in self.world.used or all(seat.has_exited for seat in self.seats.values())
 
     def facts(self) -> Facts:
+        """Return the facts about the present position that a goal can test."""
         runs = [seat.run for seat in self.seats.values() if seat.run]
         return Facts(
             self.referee.state(self.world.snapshot),
@@ -80,12 +85,13 @@ class Table(ExitStack):
         )
 
     def standing(self) -> Standing:
+        """Return the summary of the present position that a search uses."""
         won = not self.trouble and self._is_won()
         runs = [seat.run for seat in self.seats.values() if seat.run]
         locks = self.world.snapshot.locks
         shared = self.world.apart_from_locks, self.kills, self.notes
         own = [
-            hash((_all_about(seat), *(lock for lock, who in locks if who == name))) for name, seat in self.seats.items()
+            hash((_seat_key(seat), *(lock for lock, who in locks if who == name))) for name, seat in self.seats.items()
         ]
         return Standing(
             key=hash((shared, locks, *own)),
@@ -95,7 +101,7 @@ class Table(ExitStack):
             is_over=self.is_over,
             trouble=self.trouble,
             in_a_line=frozenset(run.who for run in runs if run.cursor.done and run.cursor.call and not run.is_waiting),
-            steps=tuple(map(_whereabouts, self.seats.values())),
+            steps=tuple(map(_place_or_ending, self.seats.values())),
             longest_run=max((run.steps for run in runs), default=0),
             may_call_the_server=self.rules.has_server and any(map(self._may_call_the_server, self.seats.values())),
         )
@@ -104,7 +110,7 @@ class Table(ExitStack):
         """Make a move. A step makes one call, so use `follow` for a whole line."""
         try:
             if isinstance(move, Fault):
-                self._suffer(move)
+                self._apply_fault(move)
             elif move.verb in (Verb.STEP, Verb.INTO):
                 self._step(self.seats[move.who])
             else:
@@ -114,7 +120,8 @@ class Table(ExitStack):
 
     def fork_early(self) -> None:
         """Let the Python copies start up side by side, which makes a search faster. None moves until it is stepped."""
-        if not (self.rules.kills or self.rules.faults or self.guide.scripts):  # Or their clocks could be wrong.
+        # A kill or a fault can move the clock, and a copy that was forked before that would have the wrong time.
+        if not (self.rules.kills or self.rules.faults or self.guide.scripts):
             self._forked = {name: self._new_run(seat.copy) for name, seat in self.seats.items()}
 
     def _new_run(self, copy: Copy) -> Run:
@@ -128,6 +135,7 @@ class Table(ExitStack):
         return run
 
     def start(self, seat: Seat) -> Run:
+        """Start a new run in this seat, and pause it before its first call."""
         run = self._forked.pop(seat.copy.name, None) or self._new_run(seat.copy)
         run.start()
         others = [other for other in self.seats.values() if other.run and not other.run.outcome and self.rules.kills]
@@ -137,6 +145,7 @@ class Table(ExitStack):
         return run
 
     def cursor_of(self, seat: Seat) -> Cursor:
+        """Return the cursor of the seat's run. With no run, return the cursor at which a new one would start."""
         return seat.run.cursor if seat.run else self.guide.first.get(seat.copy.name, Cursor())
 
     def _is_won(self) -> bool:
@@ -149,6 +158,7 @@ class Table(ExitStack):
             return False
 
     def _options(self) -> list[Move]:
+        """List the moves that are possible now."""
         if Fault.POWER in self.world.used:
             return []
         options: list[Move] = []
@@ -158,6 +168,7 @@ class Table(ExitStack):
         return options + [fault for fault in faults if self.world.can_suffer(fault)]
 
     def _verbs(self, seat: Seat) -> list[Verb]:
+        """List the kinds of move that are possible now on this seat's copy."""
         cursor, verbs = self.cursor_of(seat), []
         can_interfere = len(self.seats) > 1 or self.kills or self.rules.faults
         if seat.can_step:
@@ -182,12 +193,14 @@ class Table(ExitStack):
         return self.guide.written.get((cursor.spot, cursor.call), 1 if is_new_to_us else None)
 
     def _step(self, seat: Seat) -> None:
+        """Let the seat's copy make one call, or exit if it has done everything. Start it first if it has no run."""
         is_exiting = bool(seat.run and seat.run.outcome)
         run = seat.run or self.start(seat)
         if not run.outcome:
             before, size = self.world.snapshot, self._size_written(seat)
             run.step()
-            self.notes += bool(run.note)
+            if run.note:
+                self.notes += 1
             if self.kills and size == 0 and largest_write(before, self.world.snapshot):
                 self.world.doubt(f"The game could not kill {run.who} in the middle of a write, before {run.place}")
         if (outcome := run.outcome) and outcome.ending in ("stuck", "stopped"):
@@ -197,6 +210,7 @@ class Table(ExitStack):
         seat.has_exited = bool(outcome and (is_exiting or not (outcome.ok and self.kills)))
 
     def _kill(self, seat: Seat, tear_at: int | None = None) -> None:
+        """Kill the seat's run. With `tear_at`, first run its next command with files limited to that many KiB."""
         if tear_at is not None:
             run = seat.run or self.start(seat)
             assert isinstance(run, ScriptRun)
@@ -211,7 +225,8 @@ class Table(ExitStack):
         self.world.skipped += A_MINUTE
         self.world.look()
 
-    def _suffer(self, fault: Fault) -> None:
+    def _apply_fault(self, fault: Fault) -> None:
+        """Apply a fault. A power cut also kills every copy, and decides what the disk has kept."""
         self.world.suffer(fault)
         if fault is not Fault.POWER:
             return
@@ -220,7 +235,7 @@ class Table(ExitStack):
             if not seat.has_exited:
                 self.kills += 1
                 self._kill(seat)
-        for content in possible:  # The disk is unkind: it keeps the first version that meets the goal, if one does.
+        for content in possible:  # Assume the worst: the disk keeps the first version that meets the goal, if one does.
             self.world.keep_after_the_cut(content)
             if self._is_won():
                 break
@@ -232,7 +247,8 @@ def largest_write(before: Snapshot, after: Snapshot) -> int:
     return max((len(file.content) for file in after.names.values() if old.get(file.number) != file.content), default=0)
 
 
-def _all_about(seat: Seat) -> object:
+def _seat_key(seat: Seat) -> object:
+    """Return everything about a seat that can affect the rest of the game, for the key of a position."""
     if not (run := seat.run):
         return seat.deaths
     if outcome := run.outcome:
@@ -240,7 +256,8 @@ def _all_about(seat: Seat) -> object:
     return seat.deaths, run.knowledge, seat.had_company, run.is_waiting, run.can_step
 
 
-def _whereabouts(seat: Seat) -> object:
+def _place_or_ending(seat: Seat) -> object:
+    """Return where a seat's run is paused, or how it ended. Two replays are compared by this."""
     if not (run := seat.run):
         return None
     if outcome := run.outcome:

@@ -23,7 +23,10 @@ _PATIENCE = 60
 
 
 class World(ExitStack):
-    """It starts in a fresh working directory, which is deleted at the end."""
+    """The folder, clock, disk and server of one play.
+
+    It starts in a fresh working directory, which is deleted at the end.
+    """
 
     def __init__(self, rules: Rules) -> None:
         super().__init__()
@@ -40,13 +43,13 @@ class World(ExitStack):
         self.snapshot = self.folder.look()
         self.used: list[Fault] = []
         self.waiting_fault: Fault | None = None
-        """What the server's next request will meet."""
+        """The fault that the server's next request will meet."""
         self.commands: list[tuple[str, ...]] = []
         """Each call of a script's stand-ins, which may remember them."""
         self.steps: dict[str, int] = {}
         """How many steps each copy has completed."""
         self.doubts: dict[str, None] = {}
-        """Why a search may have missed something."""
+        """The reasons why a search may have missed something."""
         self.skipped = 0
         """The seconds that moves have added to the clock."""
         self._requests = 0
@@ -62,6 +65,7 @@ class World(ExitStack):
 
     @property
     def order(self) -> Order:
+        """The faults that a copy must act on at its next step."""
         return Order(self.skipped, Fault.FULL_DISK in self.used, self.waiting_fault is Fault.HANG)
 
     @property
@@ -71,6 +75,7 @@ class World(ExitStack):
 
     @property
     def apart_from_locks(self) -> object:
+        """The part of `summary` that is not about locks."""
         keys = [each.headers.get("idempotency-key") for each in self.server.log if each.charged] if self.server else []
         server = repr(self.server.ledger) if self.server else "", tuple(keys), self.waiting_fault
         return self.snapshot.contents, server, self.skipped, frozenset(self.used), tuple(sorted(self.commands))
@@ -82,6 +87,10 @@ class World(ExitStack):
         return sorted(possible, key=lambda content: (len(content or b""), content is not None, content))
 
     def look(self, mover: str = "") -> None:
+        """Take a new snapshot of the folder, and catch up with the disk and the server.
+
+        `mover` is the copy that has just moved.
+        """
         self.snapshot = self.folder.look(mover)
         if self.disk:
             self.disk.look()
@@ -89,15 +98,20 @@ class World(ExitStack):
             self._requests, self.waiting_fault = len(self.server.log), None
 
     def wait_for_a_request(self) -> None:
-        """A client can give up on a hung server before the server has read its request."""
+        """Wait until the server has logged a new request.
+
+        A client can give up on a hung server before the server has read its request.
+        """
         give_up = time.monotonic() + _PATIENCE
         while self.server and len(self.server.log) == self._requests and time.monotonic() < give_up:
             time.sleep(0.001)
 
     def can_suffer(self, fault: Fault) -> bool:
+        """Say whether a fault can be used now. Each is used once, and a server takes only one at a time."""
         return fault not in self.used and not (fault in SERVER_FAULTS and self.waiting_fault)
 
     def suffer(self, fault: Fault) -> None:
+        """Mark a fault as used, and apply it if it concerns the clock or the server."""
         self.used.append(fault)
         if fault is Fault.TIME:
             self.skipped += A_MINUTE
@@ -106,6 +120,7 @@ class World(ExitStack):
             self.waiting_fault = fault
 
     def keep_after_the_cut(self, content: Content) -> None:
+        """Make the file hold what a power cut has left in it. None deletes the file."""
         if content is None:
             self._power_file.unlink(missing_ok=True)
         else:
@@ -113,4 +128,5 @@ class World(ExitStack):
         self.snapshot = self.folder.look()
 
     def doubt(self, reason: str) -> None:
+        """Record a reason why a search may have missed something."""
         self.doubts[reason] = None
