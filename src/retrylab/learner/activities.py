@@ -12,7 +12,7 @@ from retrylab.workspace.practice import Practice
 
 
 class Kind(StrEnum):
-    """Each value is the function that a lesson calls."""
+    """A kind of activity. Each value is the name of the function that a lesson calls."""
 
     PREDICTION = "predict"
     PUZZLE = "puzzle"
@@ -24,6 +24,8 @@ _CALL = re.compile(rf'^({"|".join(Kind)})\("(\w+)"', re.MULTILINE)
 
 @dataclass(frozen=True)
 class Activity:
+    """One prediction, puzzle or step in a lesson, and whether the learner has done it."""
+
     kind: Kind
     id: str
     cell: str
@@ -54,6 +56,7 @@ def calls_in(source: str) -> list[tuple[Kind, str]]:
 
 
 def parts_of(lesson: str, originals: Originals, practice: Practice) -> list[Part]:
+    """Return the notebooks of a lesson, each with its activities."""
     done = {Kind.PREDICTION: {*practice.predictions}, Kind.PUZZLE: {*practice.won}, Kind.STEP: {*practice.steps}}
     parts = []
     for name in originals.files:

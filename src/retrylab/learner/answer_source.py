@@ -14,6 +14,7 @@ from retrylab.workspace.answers import Answer
 
 
 def source_of(exercise: Exercise, answer: Any, score: int) -> Answer:
+    """Return an answer's source, with the statements and the learner's own modules that it needs."""
     if exercise.script:
         text = Path(answer).read_text(encoding="utf-8", errors="replace")
         return Answer([f"%%writefile {exercise.script}\n{text}"], score=score)
@@ -29,7 +30,10 @@ def source_of(exercise: Exercise, answer: Any, score: int) -> Answer:
 
 
 def _where_written(answer: Any) -> tuple[list[str], dict[str, Any]]:
-    """The cells that this kernel has run, or else the text of the answer's file. Also their global names."""
+    """Return the source that may define an answer, and the global names of that source.
+
+    The source is the cells that this kernel has run, or else the text of the answer's file.
+    """
     if shell := getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)():
         return shell.history_manager.input_hist_raw, shell.user_ns
     module = inspect.getmodule(answer)
@@ -39,22 +43,25 @@ def _where_written(answer: Any) -> tuple[list[str], dict[str, Any]]:
 
 
 def _statements(cell: str, index: int) -> list[Statement]:
+    """Return a cell's statements, except those that write out a file. A cell that cannot be parsed has none."""
     parsed = parse(cell, index)
     return [] if parsed.error else [each for each in parsed.statements if each.kind != "file"]
 
 
 def _with_what_they_use(roots: list[Statement], statements: list[Statement], names: dict[str, Any]) -> list[Statement]:
+    """Return `roots` and every statement that they depend on, in their original order."""
     found, waiting, seen = set(roots), list(roots), set[str]()
     while waiting:
         for name in (waiting.pop().reads | {EVERYTHING}) - seen:
             seen.add(name)
-            waiting += (new := [each for each in _binders(name, statements, names) if each not in found])
+            new = [each for each in _binders(name, statements, names) if each not in found]
+            waiting += new
             found.update(new)
     return sorted(found)
 
 
 def _binders(name: str, statements: list[Statement], namespace: dict[str, Any]) -> list[Statement]:
-    """The statements that gave a name its present value: the last to set it, and any that have changed it since."""
+    """Return the statements that gave a name its present value: the last to set it, and any that changed it since."""
     setters, value = [each for each in statements if name in each.binds], namespace.get(name)
     if name == EVERYTHING or inspect.ismodule(value):  # `import a.b` and `import a.c` both bind `a`.
         return list({each.text: each for each in reversed(setters)}.values())
@@ -62,7 +69,8 @@ def _binders(name: str, statements: list[Statement], namespace: dict[str, Any]) 
         # A later definition may be in a cell that failed before it got that far.
         text = "".join(linecache.getlines(code.co_filename))
         live = [each for each in setters if each.kind != "definition" or each.text in text]
-        setters = live if any(each.kind == "definition" for each in live) else setters
+        if any(each.kind == "definition" for each in live):
+            setters = live
     fresh = [each for each in setters if each.kind == "definition" or name not in each.reads]
     if not setters:
         return []
@@ -76,7 +84,10 @@ def _binders(name: str, statements: list[Statement], namespace: dict[str, Any]) 
 
 
 def _own_modules(names: set[str]) -> dict[str, str]:
-    """Those of these modules that are the learner's, and those that they import in turn."""
+    """Return the source of each of these modules that is the learner's own, by file name.
+
+    The learner's modules that those import are included too.
+    """
     found, waiting = {}, sorted(names)
     while waiting:
         file = getattr(sys.modules.get(name := waiting.pop()), "__file__", None)

@@ -1,4 +1,4 @@
-"""`check`, `hint` and `progress`."""
+"""`check`, `hint` and `progress`: the calls that a learner makes in an exercise notebook."""
 
 import os
 import sys
@@ -50,6 +50,19 @@ def check(exercise_id: str, answer: Any) -> None:
             verdict = judge(exercise, answer, watch=watch)
     except KeyboardInterrupt:
         raise CheckInterrupted from None
+    # Save before the verdict is shown, so that every pass that the learner sees has been saved.
+    best = _save_verdict(exercise_id, verdict, answer)
+    _show_verdict(exercise_id, verdict, best)
+    if verdict.counterexample in verdict.failures_on_show or (verdict.passed and kernel_shell()):
+        from retrylab.learner.own_answers import offer  # It loads the games, which most checks do not need.
+
+        offer(verdict, answer, kernel_shell())
+    if not verdict.passed:
+        raise CheckFailed(verdict)
+
+
+def _save_verdict(exercise_id: str, verdict: Verdict, answer: Any) -> int:
+    """Save the score, and the answer's source if it earned any points. Return the best score so far."""
 
     def award(record: Progress) -> int:
         """Record the verdict, and return the best score so far."""
@@ -57,31 +70,30 @@ def check(exercise_id: str, answer: Any) -> None:
             record.solved.add(exercise_id)
         elif verdict.score:
             record.earn(exercise_id, verdict.score)
-        return exercise.points if exercise_id in record.solved else record.credit.get(exercise_id, 0)
+        return verdict.exercise.points if exercise_id in record.solved else record.credit.get(exercise_id, 0)
 
     def source() -> Answer:
         from retrylab.learner.answer_source import source_of  # It loads IPython, which a script may not need.
 
         return source_of(verdict.exercise, answer, verdict.score)
 
-    # Before the verdict is shown, so that a pass that was seen is a pass that was saved.
-    best = _remember(exercise_id, award, source if verdict.score else None)
-    if not (verdict.unjudged and kernel_shell()):  # There the error is the one line, and is shown anyway.
+    return _remember(exercise_id, award, source if verdict.score else None)
+
+
+def _show_verdict(exercise_id: str, verdict: Verdict, best: int) -> None:
+    """Print the verdict, and a reminder if an earlier answer scored more. In a notebook, also draw its pictures."""
+    # In a notebook, `CheckFailed` already shows the one line of an unjudged verdict.
+    if not (verdict.unjudged and kernel_shell()):
         print(verdict)
     if verdict.properties and best > verdict.score:
         print(
-            f"\nYour best score, {best} of {exercise.points}, is kept. "
+            f"\nYour best score, {best} of {verdict.exercise.points}, is kept. "
             f"`retrylab answers {exercise_id}` prints that answer."
         )
         print("A hand-in is graded on the code that is in your notebook, so put your best answer there.")
-    for picture in verdict.pictures if kernel_shell() else ():
-        _draw(picture)
-    if verdict.counterexample in verdict.failures_on_show or (verdict.passed and kernel_shell()):
-        from retrylab.learner.own_answers import offer  # It loads the games, which most checks do not need.
-
-        offer(verdict, answer, kernel_shell())
-    if not verdict.passed:
-        raise CheckFailed(verdict)
+    if kernel_shell():
+        for picture in verdict.pictures:
+            _draw(picture)
 
 
 def hint(exercise_id: str) -> None:
@@ -101,7 +113,7 @@ def hint(exercise_id: str) -> None:
 
 
 def progress() -> CourseMap:
-    """The course as a map, with what is solved and what is next. A notebook shows it with links."""
+    """Return the course as a map, with what is solved and what is next. A notebook shows it with links."""
     if not (home := find_home()):
         course = course_here()
         return CourseMap(Standing(course, course.originals, _unsaved, None, practice_so_far()), "..")
@@ -110,6 +122,8 @@ def progress() -> CourseMap:
 
 
 class CheckInterrupted(KeyboardInterrupt):
+    """The learner has interrupted a check. A notebook shows one line in place of the traceback."""
+
     def _render_traceback_(self) -> list[str]:
         return ["The check was interrupted, and its processes are gone."]
 
@@ -120,13 +134,13 @@ def _remember(exercise_id: str, change: Callable[[Progress], T], source: Callabl
     try:
         workspace, folder = find_home() or (None, Path())
         if workspace and not folder.is_relative_to(workspace.root / "solutions"):
-            if source:  # First, so that nothing counts as solved while its answer is in no file.
+            if source:  # Keep the answer first, so that an exercise never counts as solved without a saved answer.
                 answers.keep(workspace.state, exercise_id, source())
                 unsaved = "A copy of this answer is kept, but your progress was not saved"
             with editing(workspace.state) as record:
                 result = change(record)
             if found := workspace.originals().answer_places().get(exercise_id):
-                with suppress(OSError):  # Neither is worth a warning, and the next check tries again.
+                with suppress(OSError):  # A failure here is not worth a warning, and the next check tries again.
                     place.note(workspace.state, place.Place(*found))
                     workspace.remember([found[0]])
             return result

@@ -20,9 +20,11 @@ _HAND_IN = (
 
 @dataclass(frozen=True, repr=False)
 class CourseMap:
+    """A learner's progress, shown as a map with links in a notebook, and as one line elsewhere."""
+
     standing: Standing
     top: str
-    """The way from this notebook's folder to the top of the course."""
+    """The relative path from this notebook's folder to the top of the course."""
 
     def __repr__(self) -> str:
         return f"{self.standing.summary} {self.standing.advice}"
@@ -37,7 +39,7 @@ class CourseMap:
         return f'<div style="max-width:860px"><p><b>{self.standing.summary}</b> {lead}</p>{stops}{_HAND_IN}</div>'
 
     def _repr_mimebundle_(self, **_: object) -> tuple[dict[str, str], dict[str, object]]:
-        """Mark this output as a map, so that the course's JupyterLab can keep it up to date."""
+        """Return the HTML, marked as a map so that the course's JupyterLab can keep it up to date."""
         return {"text/html": self._repr_html_()}, {"retrylab": {"map": self.top}}
 
     def _link(self, notebook: str, text: str, style: str = "", cell: str = "") -> str:
@@ -45,9 +47,11 @@ class CourseMap:
         return f'<a href="{address}" style="{style}">{escape(text)}</a>'
 
     def _to_task(self, task: Task, text: str, style: str = "") -> str:
+        """Return a link to an exercise's statement."""
         return self._link(task.statement.notebook, text, style, task.statement.cell)
 
     def _stop(self, lesson: Lesson, following: Task | None) -> str:
+        """Return the HTML for one lesson: a dot that shows its score, a row for each part, and its exercises."""
         share = 100 * sum(task.score for task in lesson.tasks) // sum(task.points for task in lesson.tasks)
         colour = _DONE if share else _LINE
         dot = (
@@ -56,7 +60,7 @@ class CourseMap:
         )
         rows = [self._row(self._link(each.notebook, each.title), self._counts(each)) for each in lesson.parts]
         heading = "Exercises" if rows else self._link(lesson.notebook, lesson.title)
-        rows.append(self._row(heading, "".join(self._chip(task, task == following) for task in lesson.tasks)))
+        rows.append(self._row(heading, "".join(self._task_badge(task, task == following) for task in lesson.tasks)))
         return (
             f'<div style="display:flex;margin-left:10px;padding:5px 0;border-left:2px solid {colour}">{dot}'
             f'<div style="flex:1">{"".join(rows)}</div></div>'
@@ -70,7 +74,10 @@ class CourseMap:
         )
 
     def _counts(self, part: Part) -> str:
-        """Count what is done of each kind. Each count leads to the first of its kind that is not done."""
+        """Return a link for each kind of activity, which counts how many are done.
+
+        Each link leads to the first activity of its kind that is not done.
+        """
         links = []
         for kind, name in _KINDS.items():
             if every := [each for each in part.activities if each.kind is kind]:
@@ -80,7 +87,8 @@ class CourseMap:
                 links.append(self._link(part.notebook, text, style, (left or every)[0].cell))
         return "".join(links)
 
-    def _chip(self, task: Task, is_next: bool) -> str:
+    def _task_badge(self, task: Task, is_next: bool) -> str:
+        """Return a rounded link to an exercise, which shows whether it is solved and whether it is next."""
         if task.solved:
             text, look = f"✓ {task.id}", f"background:{_DONE};color:white"
         elif task.score:

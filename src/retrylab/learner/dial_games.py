@@ -18,7 +18,7 @@ Labels = tuple[str, ...]
 
 
 class DialGame(Shown):
-    """A move gives one dial another value, as in "cap 32 s"."""
+    """A game in which each move gives one dial another value, as in "cap 32 s"."""
 
     module = "dials"
 
@@ -60,7 +60,8 @@ class DialGame(Shown):
 
     def undo(self) -> None:
         """Take back the last move, if there is one."""
-        self._history = self._history[:-1] or self._history
+        if len(self._history) > 1:
+            self._history.pop()
         self._refresh()
 
     def restart(self) -> None:
@@ -125,10 +126,12 @@ class DialGame(Shown):
         }
 
     def _between(self, before: Labels, after: Labels) -> list[str]:
+        """Return the moves that change the settings from `before` to `after`."""
         changes = zip(self.puzzle.dials, before, after, strict=True)
         return [f"{dial.name} {new}" for dial, old, new in changes if old != new]
 
     def _result(self, labels: Labels) -> Result:
+        """Return the result of running the puzzle with these settings. Each result is cached."""
         if labels not in self._results:
             values = [dial.values[label] for dial, label in zip(self.puzzle.dials, labels, strict=True)]
             self._results[labels] = self.puzzle.run(*values)

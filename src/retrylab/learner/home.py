@@ -1,4 +1,4 @@
-"""Finding the workspace that this kernel or script belongs to, wherever either has moved since."""
+"""Finds the workspace that this kernel or script belongs to, even if either of them has moved."""
 
 import os
 from contextlib import suppress
@@ -10,13 +10,15 @@ from retrylab.errors import UsageError
 from retrylab.workspace import Workspace
 from retrylab.workspace.packs import SETTINGS, read_pack
 
-# A notebook starts in its own folder, and then moves to a scratch one. A descriptor follows the first if it is renamed.
+# A notebook starts in its own folder, and then moves to a scratch one.
+# An open descriptor lets us find the first folder again, even if it is renamed.
 _first_folder = Path.cwd()
 _first_descriptor = os.open(".", os.O_RDONLY)
 _began_in_a_workspace = Workspace.around(_first_folder) is not None
 
 
 def _first_folder_now() -> Path:
+    """Return the present path of the folder in which this process started, even if it has been renamed."""
     if _first_folder.is_dir() and os.path.samestat(_first_folder.stat(), os.fstat(_first_descriptor)):
         return _first_folder
     here = os.open(".", os.O_RDONLY)
@@ -31,7 +33,10 @@ def _first_folder_now() -> Path:
 
 
 def find_home() -> tuple[Workspace, Path] | None:
-    """The workspace, and this notebook's folder in it. `UsageError` if there was one, and it has gone."""
+    """Return the workspace and this notebook's folder in it, or None outside a workspace.
+
+    Raise `UsageError` if this process began in a workspace that has since gone.
+    """
     for locate in Path.cwd, _first_folder_now:
         with suppress(FileNotFoundError):
             if workspace := Workspace.around(folder := locate()):
@@ -45,7 +50,10 @@ def find_home() -> tuple[Workspace, Path] | None:
 
 
 def course_here() -> Course:
-    """With the workspace's packs or, for an author, with the pack whose folder this is in."""
+    """Return the course, with the workspace's packs.
+
+    Outside a workspace, it has the pack whose folder this process started in, if any. An author needs that.
+    """
     home = None
     with suppress(UsageError):  # A check still works, and then says that it could not be saved.
         home = find_home()

@@ -11,7 +11,10 @@ def prose(text: str) -> str:
 
 
 def fold(label: str, html: str) -> str:
-    """Hide some HTML until its label is clicked. The attribute keeps JupyterLab from taking the Enter key."""
+    """Return HTML that stays hidden until its label is clicked.
+
+    The `data-lm-suppress-shortcuts` attribute keeps JupyterLab from taking the Enter key.
+    """
     summary = (
         f'<summary data-lm-suppress-shortcuts="true" style="cursor:pointer;padding:3px 0">{escape(label)}</summary>'
     )
@@ -19,4 +22,5 @@ def fold(label: str, html: str) -> str:
 
 
 def block(text: str) -> str:
+    """Return a text as preformatted HTML."""
     return f'<pre style="margin:4px 0 8px;white-space:pre-wrap">{escape(text, quote=False)}</pre>'

@@ -50,6 +50,7 @@ def play_answer(exercise_id: str, answer: Any) -> Game:
 
 
 def _film(exercise: Exercise, packed: PackedAnswer, failure: CaseResult) -> Film:
+    """Run the failed case again, and return its steps as a film."""
     [case] = [case for case in exercise.cases if case.id == failure.id]
     return Film(f'{exercise.id} fails "{case.name}"', printable(failure.detail), scenes_of_a_failure(case, packed))
 
@@ -59,6 +60,7 @@ def _rules(exercise_id: str, load: Callable[[], Any]) -> Rules:
 
 
 def _game(exercise: Exercise, packed: PackedAnswer) -> Game:
+    """Return the game in which a learner tries to break this answer."""
     billing = Billing(GAMES[exercise.id].goal, f"Your {exercise.id}", shows_state=False)
     return Game(partial(_rules, exercise.id, packed.load), billing)
 
@@ -95,7 +97,7 @@ class _Offer(Shown):
 
 def offer(verdict: Verdict, answer: Any, shell: Any) -> None:
     """After a verdict, offer to step through its counterexample, or to play an answer that passed."""
-    exercise, is_watched = verdict.exercise, shell and shell.kernel._allow_stdin  # Under nbval, nobody is there.
+    exercise, is_watched = verdict.exercise, shell and shell.kernel._allow_stdin  # It is false under nbval.
     if failure := verdict.counterexample:
         text = f"To step through it, run: from retrylab import step_through; step_through({exercise.arguments})"
         button = _Offer("Step through it", text, partial(_film, exercise, pack_answer(exercise, answer), failure))

@@ -13,6 +13,7 @@ _unsaved = Practice()
 
 
 def practice_so_far() -> Practice:
+    """Return the record of what the learner has done in the lessons."""
     with suppress(UsageError, OSError):  # The next attempt to save says what is wrong.
         if home := find_home():
             return practice.read(home[0].state)
@@ -20,7 +21,7 @@ def practice_so_far() -> Practice:
 
 
 def remember(change: Callable[[Practice], object]) -> str:
-    """Apply a change. Return a warning if it could not be saved, and otherwise an empty string."""
+    """Apply a change to the learner's record, and save it. Return a warning if that fails, and otherwise ""."""
     change(_unsaved)
     try:
         if home := find_home():

@@ -14,7 +14,7 @@ from retrylab.lessons.predictions import Choice, Prediction, find
 
 
 class Question(Shown):
-    """A prediction as a learner meets it. The first answer is the one that is remembered."""
+    """A prediction that a learner can answer. Only the first answer is remembered."""
 
     module = "prediction"
 

@@ -20,17 +20,23 @@ if TYPE_CHECKING:
 
 
 def rules_of(puzzle_id: str, code: str) -> Rules:
+    """Return the rules of a puzzle, with `code` as the code that its copies run."""
     return BY_ID[puzzle_id].rules(code)
 
 
 def billing_of(chosen: Puzzle, *, is_edited: bool = False) -> Billing:
-    """Return what a puzzle says about itself. Its hints, its par and its ending are about its original code alone."""
+    """Return the text that is shown with a puzzle.
+
+    Edited code gets no hints, par or ending, because those are about the original code.
+    """
     if is_edited:
         return Billing(chosen.goal, chosen.title, chosen.story, shows_state=False)
     return Billing(chosen.goal, chosen.title, chosen.story, chosen.hints, chosen.par, chosen.what_happened, False)
 
 
 class PuzzleGame(Game):
+    """A game on one of the course's puzzles. It saves the learner's wins, drafts and repairs."""
+
     def __init__(self, chosen: Puzzle) -> None:
         self.puzzle, self.code = chosen, chosen.code
         self._notice = ""
@@ -85,6 +91,7 @@ class PuzzleGame(Game):
             self._save(lambda record: record.drafts.update({self.puzzle.id: code}))
 
     def _changed(self) -> None:
+        """Save a new shortest win, or a repair that the search could not break. Then update the screen."""
         name, count, found = self.puzzle.id, len(self._moves), self._finding
         if self.code == self.puzzle.code:
             if count and self.won and (self._fewest is None or count < self._fewest):
@@ -96,7 +103,8 @@ class PuzzleGame(Game):
         super()._changed()
 
     def _save(self, change: Callable[[Practice], object]) -> None:
-        self._notice = remember(change) or self._notice
+        if warning := remember(change):
+            self._notice = warning
 
 
 def puzzle(puzzle_id: str) -> "PuzzleGame | DialGame":

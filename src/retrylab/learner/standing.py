@@ -17,9 +17,11 @@ from retrylab.workspace.progress import read as read_progress
 
 @dataclass(frozen=True)
 class Task:
+    """One exercise, with the learner's score and the number of hints that they have seen."""
+
     id: str
     place: Place
-    """Where its answer goes."""
+    """The cell in which its answer goes."""
     statement: Place
     points: int
     score: int
@@ -32,9 +34,11 @@ class Task:
 
 @dataclass(frozen=True)
 class Lesson:
+    """One lesson, with its notebooks and its exercises."""
+
     name: str
     notebook: str
-    """What to read first. Where a pack has no lesson, it is the exercises."""
+    """The notebook to read first. Where a pack has no lesson, it is the exercises."""
     tasks: list[Task]
     parts: list[Part]
 
@@ -45,6 +49,8 @@ class Lesson:
 
 @dataclass(frozen=True)
 class Next:
+    """The exercise that the learner should do next."""
+
     lesson: Lesson
     task: Task
     read_first: Part | None
@@ -58,6 +64,8 @@ class Next:
 
 
 class Standing:
+    """A learner's progress through the course, lesson by lesson."""
+
     def __init__(
         self,
         course: Course,
@@ -85,7 +93,7 @@ class Standing:
                 parts_of(name, originals, practice or Practice()),
             )
             for name, exercises in course.notebooks().items()
-            # A student bundle has only some.
+            # A student bundle has only some of the notebooks.
             if (found := originals.files.keys() & {f"notebooks/{name}.ipynb", f"exercises/{name}.ipynb"})
         ]
         self.tasks = [task for lesson in self.lessons for task in lesson.tasks]
@@ -101,11 +109,12 @@ class Standing:
 
     @property
     def advice(self) -> str:
+        """A sentence that says what to do next."""
         return str(self.next or "That is all of them.")
 
     @property
     def next(self) -> Next | None:
-        """The first unsolved exercise from where the learner is. What they passed over comes last."""
+        """The first unsolved exercise from where the learner is. The exercises that they skipped come last."""
         pairs = [(lesson, task) for lesson in self.lessons for task in lesson.tasks]
         start = self._position()
         for index in [*range(start, len(pairs)), *range(start)]:
@@ -122,7 +131,7 @@ class Standing:
         return next(iter(here or lesson.parts), None)
 
     def _position(self) -> int:
-        """The index of the exercise that they last worked on, or else of the furthest that they have touched."""
+        """Return the index of the exercise that the learner last worked on, or else of the furthest one they tried."""
         touched = [index for index, task in enumerate(self.tasks) if task.score or task.hints]
         places = [task.place for task in self.tasks]
         for index, task in enumerate(self.tasks):
@@ -130,10 +139,13 @@ class Standing:
                 return index
         number = lesson_of(self._place.notebook) if self._place else None
         nearby = [index for index, place in enumerate(places) if lesson_of(place.notebook) == number]
-        return max([index for index in touched if index in nearby] or nearby[:1] or touched or [0])
+        if nearby:
+            return max((index for index in touched if index in nearby), default=nearby[0])
+        return max(touched, default=0)
 
 
 def standing_in(workspace: Workspace) -> Standing:
+    """Read a workspace's records, and return the learner's progress."""
     course = COURSE.with_packs(workspace.packs())
     state = workspace.state
     return Standing(course, workspace.originals(), read_progress(state), read_place(state), read_practice(state))

@@ -16,11 +16,13 @@ from retrylab.lessons.steps.step import Step
 
 _PASSED, _NOT_YET = "#0072B2", "#E69F00"
 _OURS = "Our answer, and why it works:"
-"""The explanation is about our code, and may not be true of another answer that passes."""
+"""The heading over our answer. The explanation is about our code, and may not be true of another that passes."""
 
 
 @dataclass(frozen=True, repr=False)
 class _Report:
+    """The verdict on a step, as text or as HTML."""
+
     step: Step
     verdict: Verdict
 

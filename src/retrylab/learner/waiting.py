@@ -12,7 +12,10 @@ QUIET_FOR = 2.0
 
 
 class Waiting:
-    """After a moment, it counts the cases and shows the first failure. In a notebook, the verdict then replaces it."""
+    """Shows the progress of a slow check: the number of cases tried, and the first failure.
+
+    It shows nothing for the first `QUIET_FOR` seconds. In a notebook, the verdict then replaces it.
+    """
 
     def __init__(self, exercise: Exercise, shell: Any) -> None:
         self._exercise, self._shell, self._began = exercise, shell, time.monotonic()
@@ -28,6 +31,7 @@ class Waiting:
             self._display.update({"text/plain": ""}, raw=True)
 
     def __call__(self, result: CaseResult | None) -> None:
+        """Take a case's result, if there is one, and show any progress that is new."""
         if result:
             self._results[result.id] = result
         if time.monotonic() - self._began < QUIET_FOR:
@@ -46,7 +50,7 @@ class Waiting:
             print(*new, sep="\n", file=sys.stderr, flush=True)
         elif self._display:
             self._display.update({"text/plain": "\n\n".join(parts)}, raw=True)
-        elif self._shell.kernel._allow_stdin:  # Or else nobody is watching, and nbval would see output that varies.
+        elif self._shell.kernel._allow_stdin:  # It is false under nbval, which must not see output that varies.
             from IPython.display import display
 
             self._display = display({"text/plain": "\n\n".join(parts)}, raw=True, display_id=True)  # type: ignore[no-untyped-call]
