@@ -1,4 +1,4 @@
-"""Results and traces in, charts out. Nothing here computes a result."""
+"""Draws charts from results and traces. Nothing here computes a result."""
 
 from retrylab.plots.chart import Chart, require_picture_path
 from retrylab.plots.classes import pass_counts, score_counts

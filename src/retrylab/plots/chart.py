@@ -1,4 +1,4 @@
-"""The course's visual language, and a figure that carries its own description."""
+"""The colours and style that all charts share, and a figure that carries its own description."""
 
 import base64
 import io
@@ -65,6 +65,7 @@ class Chart:
 
 
 def require_picture_path(path: Path) -> None:
+    """Raise `UsageError` unless the path ends in one of the `FORMATS` and its folder exists."""
     if path.suffix.lower() not in FORMATS:
         raise UsageError(f"Cannot draw to {path}: the name must end in one of {', '.join(FORMATS)}.")
     if not path.parent.is_dir():
@@ -72,12 +73,13 @@ def require_picture_path(path: Path) -> None:
 
 
 def heading(figure: FigureBase, title: str) -> None:
+    """Put a bold title at the top left of a figure."""
     figure.suptitle(title, x=0.01, ha="left", fontsize=13, fontweight="bold", wrap=True)
 
 
 @contextmanager
 def canvas(title: str, height: float) -> Iterator[Figure]:
-    """A figure in the course's style. pyplot is not involved, so the learner's own settings are left alone."""
+    """Yield a new figure in the course's style. pyplot is not used, so the learner's own settings are left alone."""
     with matplotlib.style.context(["default", _STYLE]):
         figure = Figure(figsize=(WIDTH, height), layout="constrained")
         figure.get_layout_engine().set(w_pad=0.08, h_pad=0.06)  # type: ignore[union-attr, call-arg]
@@ -87,11 +89,12 @@ def canvas(title: str, height: float) -> Iterator[Figure]:
 
 
 def clipped(text: str, width: int) -> str:
+    """Return the text, cut to `width` characters with an ellipsis if it is longer."""
     return text if len(text) <= width else text[: width - 1] + "…"
 
 
 def draw_grid(figure: Figure, columns: Sequence[str], rows: Mapping[str, Sequence[tuple[str, str, str]]]) -> None:
-    """A table of coloured cells. Each cell is its text, its colour, and the colour of its text."""
+    """Draw a table of coloured cells. Each cell is given as its text, its colour, and the colour of its text."""
     axes = figure.subplots()
     for y, cells in enumerate(rows.values()):
         for x, (text, face, ink) in enumerate(cells):
@@ -104,6 +107,6 @@ def draw_grid(figure: Figure, columns: Sequence[str], rows: Mapping[str, Sequenc
 
 
 def mark_limit(axes: Axes, x: float, label: str, colour: str = BAD, *, zorder: float = 2) -> None:
-    """A dashed vertical line, named above the axes."""
+    """Draw a dashed vertical line at `x`, with its label above the axes."""
     axes.axvline(x, color=colour, linestyle="--", linewidth=1.2, zorder=zorder)
     axes.text(x, 1.01, label, color=colour, ha="center", va="bottom", transform=axes.get_xaxis_transform())

@@ -1,4 +1,4 @@
-"""How a class did."""
+"""Charts of the grades of a class of students."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -18,7 +18,7 @@ _STATUSES = {  # The colour, the hatching, and the colour of a count on it.
 
 
 def score_counts(scores: Sequence[int], most: int, title: str) -> Chart:
-    """A bar for each score."""
+    """Draw a bar for each score, which shows how many students got it."""
     counts = dict(sorted(Counter(scores).items()))
     with canvas(title, 2.8) as figure:
         figure.set_figwidth(_WIDTH)
@@ -31,7 +31,7 @@ def score_counts(scores: Sequence[int], most: int, title: str) -> Chart:
 
 
 def pass_counts(exercises: Mapping[str, Counter[Any]], title: str) -> Chart:
-    """A row for each exercise, divided by how many students had each status."""
+    """Draw a row for each exercise, divided by how many students had each status."""
     with canvas(title, 1.4 + 0.32 * len(exercises)) as figure:
         figure.set_figwidth(_WIDTH)
         axes, left = figure.subplots(), [0] * len(exercises)

@@ -10,25 +10,28 @@ from retrylab.plots.chart import BAD, FAINT, GOOD, INK, MUTED, Chart, canvas, cl
 _FAULT_MARKS = "x+*d"
 
 
-def _leaves(state: object) -> str:
+def _describe_state(state: object) -> str:
+    """Describe the state that a rerun leaves."""
     return "the rerun leaves it empty" if state == "" else f"the rerun leaves {state!r}"
 
 
-def _aftermath(crash: Crash) -> str:
+def _describe_rerun(crash: Crash) -> str:
+    """Describe the rerun after a kill: the state that it left, or how it failed."""
     if crash.rerun.ok:
-        return _leaves(crash.after_rerun)
+        return _describe_state(crash.after_rerun)
     return f"the rerun {crash.rerun.summary}"
 
 
 def _row(crash: Crash) -> str:
+    """Return the label of a kill's row: the line that was running, or else the name of the call."""
     return crash.point.line.text if crash.point.line else crash.point.name
 
 
 def crash_strip(crashes: Crashes, title: str) -> Chart:
-    """A square for each kill, in the row of the line that was running, marked with what the rerun achieved."""
+    """Draw a square for each kill, in the row of the line that was running, marked with what the rerun achieved."""
     rows = list(dict.fromkeys(map(_row, crashes.all)))
-    faults = list(dict.fromkeys(map(_aftermath, crashes.broken)))
-    kinds = [(_leaves(crashes.expected), GOOD, ".")]
+    faults = list(dict.fromkeys(map(_describe_rerun, crashes.broken)))
+    kinds = [(_describe_state(crashes.expected), GOOD, ".")]
     kinds += [(fault, BAD, _FAULT_MARKS[index % len(_FAULT_MARKS)]) for index, fault in enumerate(faults)]
     side = min(17, 300 / max(len(crashes.all), 1))
     with canvas(title, 1.25 + 0.3 * len(rows) + 0.24 * len(kinds)) as figure:
@@ -37,7 +40,9 @@ def crash_strip(crashes: Crashes, title: str) -> Chart:
         labels = []
         for label, colour, mark in kinds:
             spots = [
-                (x, rows.index(_row(crash))) for x, crash in enumerate(crashes.all, 1) if _aftermath(crash) == label
+                (x, rows.index(_row(crash)))
+                for x, crash in enumerate(crashes.all, 1)
+                if _describe_rerun(crash) == label
             ]
             if not spots:
                 continue
@@ -71,7 +76,8 @@ _CELLS = {
 }
 
 
-def _fates(steps: Sequence[str], logs: Mapping[str, Sequence[str]]) -> dict[str, dict[str, str]]:
+def _step_results(steps: Sequence[str], logs: Mapping[str, Sequence[str]]) -> dict[str, dict[str, str]]:
+    """Return what happened to each step in each run, as in "ran", "skipped" or "killed"."""
     finished: set[str] = set()
     runs: dict[str, dict[str, str]] = {}
     for run, log in logs.items():
@@ -89,8 +95,8 @@ def _fates(steps: Sequence[str], logs: Mapping[str, Sequence[str]]) -> dict[str,
 
 
 def step_grid(steps: Sequence[str], logs: Mapping[str, Sequence[str]], title: str) -> Chart:
-    """A row for each run of a job, read from its log: lines such as `migrate began` and `migrate ended`."""
-    runs = _fates(steps, logs)
+    """Draw a row for each run of a job, from its log of lines such as `migrate began` and `migrate ended`."""
+    runs = _step_results(steps, logs)
     with canvas(title, 0.9 + 0.5 * len(runs)) as figure:
         draw_grid(
             figure, steps, {run: [(fate, *_CELLS[fate]) for fate in fates.values()] for run, fates in runs.items()}

@@ -26,17 +26,22 @@ def _label_ends(axes: Axes, ends: list[tuple[float, float, str, str]]) -> None:
 
 
 def _write(axes: Axes, text: str, across: float, height: float, colour: str) -> None:
+    """Write a bold label just to the right of a point. `height` is a share of the height of the axes."""
     place = axes.get_xaxis_transform()
     axes.annotate(text, (across, height), (9, 0), place, "offset points", va="center", color=colour, weight="bold")
 
 
 def _in_words(line: Curve, never: str) -> str:
+    """List a curve's points as text, for the chart's description."""
     values = (f"{round(up, 1):,g}" if math.isfinite(up) else never for up in line.values())
     return ", ".join(f"{value} at {across:g}" for value, across in zip(values, line, strict=True))
 
 
 def curves(lines: Mapping[str, Curve], title: str, *, x: str, y: str, log: bool = False, never: str = "never") -> Chart:
-    """Each line maps x to y, and is labelled at its end. An infinite y is a cross at the top, labelled `never`."""
+    """Draw lines that each map x to y, with a label at the end of each.
+
+    An infinite y is a cross at the top, labelled `never`.
+    """
     with canvas(title, 3.5) as figure:
         axes = figure.subplots()
         axes.set(xlabel=x, ylabel=y, yscale="log" if log else "linear", axisbelow=True)
@@ -44,7 +49,9 @@ def curves(lines: Mapping[str, Curve], title: str, *, x: str, y: str, log: bool 
         for (label, line), (colour, marker) in zip(lines.items(), itertools.cycle(_LOOKS)):
             finite = {across: up for across, up in line.items() if math.isfinite(up)}
             axes.plot(list(finite), list(finite.values()), marker=marker, color=colour, markersize=5, clip_on=False)
-            ends += [(up, across, label, colour) for across, up in list(finite.items())[-1:]]
+            if finite:
+                last = list(finite)[-1]
+                ends.append((finite[last], last, label, colour))
             if beyond := [across for across in line if across not in finite]:
                 height, place = next(heights), axes.get_xaxis_transform()
                 axes.plot(beyond, [height] * len(beyond), "X", color=colour, ms=9, transform=place, clip_on=False)

@@ -8,12 +8,13 @@ from matplotlib.axes import Axes
 from retrylab.plots.chart import BAD, FAINT, GOOD, MUTED, Chart, canvas, clipped
 
 Trials = Sequence[tuple[str, str | None]]
-"""For each, where the fault struck, and the harm that it did, if any."""
+"""For each trial, where the fault struck, and the harm that it did, if any."""
 _MOST_ROWS = 24
 _OTHERS = "(other lines)"
 
 
 def _rows(trials: Trials) -> list[str]:
+    """Return the labels of a panel's rows. If there are too many, places with harm are kept first."""
     places = list(dict.fromkeys(place for place, _ in trials))
     if len(places) <= _MOST_ROWS:
         return places
@@ -23,6 +24,7 @@ def _rows(trials: Trials) -> list[str]:
 
 
 def _draw(axes: Axes, title: str, trials: Trials, rows: list[str], columns: int) -> None:
+    """Draw one fault's panel, with a square for each trial and a count beside each row."""
     side = max(3.5, min(14, 240 / columns))
     for is_bad, colour, mark in (False, GOOD, "."), (True, BAD, "x"):
         spots = [
@@ -61,7 +63,7 @@ def _draw(axes: Axes, title: str, trials: Trials, rows: list[str], columns: int)
 
 
 def fault_strips(strips: Mapping[str, Trials], title: str) -> Chart:
-    """A panel for each fault, and in it a square for each trial, in the row of the line that was running."""
+    """Draw a panel for each fault, and in it a square for each trial, in the row of the line that was running."""
     rows = [_rows(trials) for trials in strips.values()]
     with canvas(title, 0.85 + sum(0.4 + 0.22 * len(each) for each in rows)) as figure:
         panels = figure.subplots(len(strips), squeeze=False, height_ratios=[len(each) + 0.2 for each in rows])[:, 0]

@@ -14,12 +14,17 @@ _LETTERS_ACROSS = 100
 
 
 def _draw_lane(axes: Axes, y: int, events: list[Event], harm: Collection[str], log: Log, width: float) -> None:
+    """Draw one machine's steps as bars, and mark its signals and its end."""
     spans = [event for event in events if event.kind != "signal"]
     for event, following in itertools.pairwise(spans):
         stopped, wrong = event.kind == "stop", event.what in harm
-        face, ink = (FAINT, MUTED) if stopped else (BAD if wrong else GOOD, "white")
+        if stopped:
+            face, ink, text = FAINT, MUTED, "stopped"
+        elif wrong:
+            face, ink, text = BAD, "white", f"{event.what} (!)"
+        else:
+            face, ink, text = GOOD, "white", event.what
         axes.barh(y, following.at - event.at, _HEIGHT, event.at, color=face, edgecolor="white", linewidth=2)
-        text = "stopped" if stopped else f"{event.what} (!)" if wrong else event.what
         room = max(int((following.at - event.at) / width * _LETTERS_ACROSS), len(text) // 2 + 2)
         text = textwrap.fill(text, room, break_long_words=False)
         axes.annotate(text, (event.at, y), (5, 0), textcoords="offset points", va="center", color=ink, fontsize=9)
@@ -35,10 +40,12 @@ def _draw_lane(axes: Axes, y: int, events: list[Event], harm: Collection[str], l
 
 
 def _watched(log: Log) -> list[str]:
+    """Return the names of the values that the log follows."""
     return list(dict.fromkeys(event.who for event in log.events if event.kind == "value"))
 
 
 def _draw_values(axes: Axes, y: int, events: list[Event], width: float) -> None:
+    """Draw the lane of one watched value, with a bar for each value that it took."""
     for event, end in zip(events, [*(each.at for each in events[1:]), width], strict=True):
         axes.barh(y, end - event.at, _HEIGHT, event.at, color="white", edgecolor=INK, linewidth=1)
         text = event.what.removeprefix("is ")
@@ -46,7 +53,7 @@ def _draw_values(axes: Axes, y: int, events: list[Event], width: float) -> None:
 
 
 def lanes(logs: Log | Mapping[str, Log], title: str, *, harm: Collection[str] = ()) -> Chart:
-    """A panel for each log, a lane for each machine and each watched value, and a bar for each step.
+    """Draw a panel for each log, a lane for each machine and each watched value, and a bar for each step.
 
     The steps in `harm` stand out.
     """

@@ -11,19 +11,25 @@ from retrylab.plots.chart import BAD, INK, Chart, canvas
 from retrylab.stampede import Sweep
 
 
-def _fate(sweep: Sweep) -> tuple[float, bool]:
-    """The median time, and whether any run collapsed."""
+def _time_and_risk(sweep: Sweep) -> tuple[float, bool]:
+    """Return the median finishing time, and whether a client gave up in any run."""
     return sweep.median("finished_s"), bool(sweep.gave_up.any())
 
 
 def _text(seconds: float, risky: bool) -> str:
-    return "collapse" if math.isinf(seconds) else f"{seconds:,.0f}" + " (risky)" * risky
+    """Return the label of one cell."""
+    if math.isinf(seconds):
+        return "collapse"
+    return f"{seconds:,.0f} (risky)" if risky else f"{seconds:,.0f}"
 
 
 def finishing_map(sweeps: Mapping[tuple[int, float], Sweep], title: str) -> Chart:
-    """A cell for each `(clients, cap)`. It is hatched if clients gave up in most runs, and `risky` if in some."""
+    """Draw the median finishing time for each `(clients, cap)`, as a grid of cells.
+
+    A cell is hatched if clients gave up in most runs, and marked as risky if they did in some.
+    """
     herds, caps = (sorted({key[side] for key in sweeps}) for side in (0, 1))
-    fates = {key: _fate(sweep) for key, sweep in sweeps.items()}
+    fates = {key: _time_and_risk(sweep) for key, sweep in sweeps.items()}
     finite = [seconds for seconds, _ in fates.values() if math.isfinite(seconds)] or [1.0]
     shade = LogNorm(min(finite), max(finite) * 1.01)
     with canvas(title, 1.5 + 0.46 * len(herds)) as figure:

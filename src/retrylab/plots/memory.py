@@ -9,6 +9,7 @@ _NAME_AT, _FILES_AT = (0.04, 0.42), 0.5
 
 
 def _shown(content: Content) -> str:
+    """Return a file's content as a short label."""
     if content is None:
         return "no file"
     return clipped(content.decode(errors="replace").strip(), 24) if content else "(empty)"
@@ -23,6 +24,7 @@ def _draw_file(axes: Axes, y: float, label: str, versions: tuple[bytes, ...]) ->
 
 
 def _draw_side(axes: Axes, name: str, files: tuple[Candidate, ...], *, on_disk: bool) -> None:
+    """Draw one panel, for memory or for the disk: the name, with an arrow to each file that it may point to."""
     axes.set(xlim=(0, 1), ylim=(0, 1), xticks=[], yticks=[], facecolor=FAINT)
     axes.spines[:].set_visible(False)
     box = {"boxstyle": "round,pad=0.5", "facecolor": "white", "edgecolor": INK}

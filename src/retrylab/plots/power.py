@@ -10,22 +10,29 @@ _ENDED = "(the job has ended)"
 
 
 def _damage(cuts: Cuts, content: Content) -> str:
+    """Return the legend's label for content that a power cut should not leave."""
     if content == cuts.old:
         return "LOST: the job reported success, and the old state may come back"
-    return "BROKEN: the file may be " + ("missing" if content is None else "incomplete" if content else "empty")
+    if content is None:
+        return "BROKEN: the file may be missing"
+    return "BROKEN: the file may be " + ("incomplete" if content else "empty")
 
 
 def _kind(cuts: Cuts, cut: Cut) -> tuple[str, str, str]:
-    """A label, a colour and a mark."""
+    """Return the label, the colour and the mark for the worst that this power cut could leave."""
     if unexpected := cuts.unexpected(cut):
-        return (_damage(cuts, unexpected[0]), *((AMBER, "+") if unexpected[0] == cuts.old else (BAD, "x")))
+        colour, mark = (AMBER, "+") if unexpected[0] == cuts.old else (BAD, "x")
+        return _damage(cuts, unexpected[0]), colour, mark
     if len(cut.possible) > 1:
         return "safe: the old file or the new, whole", GOOD, "|"
     return ("safe: the old file", MUTED, "_") if cuts.old in cut.possible else ("safe: the new file", GREEN, ".")
 
 
 def _row(cut: Cut) -> str:
-    return _ENDED if cut.point is None else cut.point.line.text if cut.point.line else cut.point.name
+    """Return the label of a power cut's row, which is usually the line that was running."""
+    if cut.point is None:
+        return _ENDED
+    return cut.point.line.text if cut.point.line else cut.point.name
 
 
 def power_strip(cuts: Cuts, title: str) -> Chart:

@@ -8,7 +8,7 @@ Table = Mapping[str, Sequence[float]]
 
 
 def against_published(ours: Table, theirs: Table, columns: Sequence[str], title: str) -> Chart:
-    """A panel for each column of two tables with the same rows. A bar is our figure, and a tick is theirs."""
+    """Draw a panel for each column of two tables with the same rows. A bar is our figure, and a tick is theirs."""
     with canvas(title, 1.5 + 0.42 * len(ours)) as figure:
         panels = figure.subplots(1, len(columns), sharey=True, squeeze=False)[0]
         for index, (axes, column) in enumerate(zip(panels, columns, strict=True)):

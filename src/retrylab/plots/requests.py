@@ -17,10 +17,12 @@ def _label(request: Request) -> str:
 
 
 def _end(request: Request) -> float:
+    """Return the time at which a request ended, or its start if it never did."""
     return request.start if request.end is None else request.end
 
 
 def _draw_row(axes: Axes, y: int, log: Sequence[Request], span: float) -> None:
+    """Draw one log's requests as labelled bars, with the waits between them."""
     if not log:
         axes.text(0, y, "no request arrived", va="center", color=MUTED, style="italic")
     for before, after in itertools.pairwise(log):
@@ -40,7 +42,7 @@ def _draw_row(axes: Axes, y: int, log: Sequence[Request], span: float) -> None:
 
 
 def attempts(logs: Mapping[str, Sequence[Request]], title: str, *, limits: Mapping[str, float] | None = None) -> Chart:
-    """A row for each log of a `FakeAPI`: its requests, the waits between them, and a dashed line at each limit."""
+    """Draw a row for each log of a `FakeAPI`, with its requests and waits, and a dashed line at each limit."""
     limits = limits or {}
     span = max([_end(request) for log in logs.values() for request in log] + [*limits.values(), 0.01])
     with canvas(title, 1.3 + 0.66 * len(logs)) as figure:
@@ -61,7 +63,7 @@ def attempts(logs: Mapping[str, Sequence[Request]], title: str, *, limits: Mappi
 
 
 def suite_grid(results: Mapping[str, Mapping[str, bool]], title: str) -> Chart:
-    """A column for each version of a script, and a row for each test: True where the test passed."""
+    """Draw a column for each version of a script, and a row for each test. True means that the test passed."""
     tests = list(next(iter(results.values())))
     looks = {True: ("passes", FAINT, MUTED), False: ("FAILS", BAD, "white")}
     with canvas(title, 1.0 + 0.36 * len(tests)) as figure:
@@ -72,7 +74,7 @@ def suite_grid(results: Mapping[str, Mapping[str, bool]], title: str) -> Chart:
 
 
 def scorecard(properties: Mapping[str, bool], title: str) -> Chart:
-    """A tile for each property of a script: True where it holds."""
+    """Draw a tile for each property of a script. True means that the property holds."""
     across = 5
     down = math.ceil(len(properties) / across)
     with canvas(title, 0.55 + 1.05 * down) as figure:

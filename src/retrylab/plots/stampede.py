@@ -21,11 +21,12 @@ WASTED = "#EE9A5D"
 
 
 def _ending(run: Run) -> str:
+    """Say how a run ended: how many clients gave up, or when all were done."""
     return f"{run.gave_up:,} gave up" if run.gave_up else f"all done at {run.finished_s:,.0f} s"
 
 
 def finishing_order(run: Run) -> NDArray[np.intp]:
-    """Each client's row. They are sorted by when they finish, so the blue dots trace the herd's progress."""
+    """Return each client's row. Rows are sorted by finishing time, so the blue dots trace the herd's progress."""
     last = np.zeros(run.scenario.clients)
     np.maximum.at(last, run.client, run.end)
     return np.argsort(np.argsort(last, kind="stable"))
@@ -50,7 +51,7 @@ def _draw_clients(axes: Axes, run: Run) -> None:
 
 
 def _thinned(times: NDArray[np.float64], load: NDArray[np.int64]) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
-    """No more steps than a picture can show. Each keeps the peak of those that it stands for."""
+    """Reduce the load to no more steps than a picture can show. Each step keeps the peak of those that it replaces."""
     firsts = np.arange(0, len(times) - 1, -(-len(times) // _MOST_STEPS))
     if not len(firsts):
         return times, load
@@ -109,14 +110,14 @@ def _describe(runs: Mapping[str, Run]) -> str:
 
 
 def timelines(runs: Mapping[str, Run], title: str) -> Chart:
-    """Every attempt of each run, and the load that they add up to, all on one time axis."""
+    """Draw every attempt of each run, and the load that they add up to, all on one time axis."""
     with canvas(title, 1.0 + _PANEL_HEIGHT * len(runs)) as figure:
         _draw_timelines(figure, runs)
     return Chart(figure, f"{title}. {_describe(runs)}")
 
 
 def overview(runs: Mapping[str, Run], sweeps: Mapping[str, Sweep]) -> Chart:
-    """The timelines of single runs, above the spread over many."""
+    """Draw the timelines of single runs, above a comparison of the strategies over many runs."""
     heights = [1.0 + _PANEL_HEIGHT * len(runs), 3.2]
     title = ". ".join(f"{name}: {_ending(run)}" for name, run in runs.items())
     with canvas("", sum(heights)) as figure:

@@ -11,6 +11,7 @@ from retrylab.stampede import Sweep
 
 
 def _draw_measure(axes: Axes, sweeps: Mapping[str, Sweep], measure: str, limit: tuple[float, str] | None) -> None:
+    """Draw one measure for each strategy: a bar for the median, and a line from the 5th to the 95th percentile."""
     ranges = [[sweep.percentile(measure, percent) for percent in (5, 50, 95)] for sweep in sweeps.values()]
     right = max([value for values in ranges for value in values if math.isfinite(value)] + [limit[0] if limit else 1])
     for y, (low, median, high) in enumerate(ranges):
@@ -39,6 +40,7 @@ def _draw_measure(axes: Axes, sweeps: Mapping[str, Sweep], measure: str, limit: 
 
 
 def draw_comparison(figure: FigureBase, sweeps: Mapping[str, Sweep]) -> None:
+    """Draw the three panels of `comparison` on a figure that exists already."""
     first = next(iter(sweeps.values()))
     floor, capacity = first.scenario.floor_s, first.scenario.capacity
     measures = {
@@ -57,14 +59,14 @@ def draw_comparison(figure: FigureBase, sweeps: Mapping[str, Sweep]) -> None:
 
 
 def comparison(sweeps: Mapping[str, Sweep], title: str) -> Chart:
-    """Finishing time, attempts and peak load for each strategy, with their spread."""
+    """Draw the finishing time, the attempts and the peak load of each strategy, with their spread."""
     with canvas(title, 1.6 + 0.36 * len(sweeps)) as figure:
         draw_comparison(figure, sweeps)
     return Chart(figure, f"{title}. " + " ".join(f"{name}: {sweep}." for name, sweep in sweeps.items()))
 
 
 def scoreboard(costs: Mapping[str, tuple[float, float]], par: float) -> Chart:
-    """Each policy's cost, as its part for time and its part for attempts. The policy called `yours` stands out."""
+    """Draw each policy's cost, as a part for time and a part for attempts. The policy called `yours` stands out."""
     ranked = sorted(costs, key=lambda name: sum(costs[name]))
     title = f"Your policy comes in place {ranked.index('yours') + 1} of {len(ranked)}"
     right = 2.4 * par

@@ -8,7 +8,7 @@ from retrylab.stampede import Run
 
 
 def traffic(runs: Mapping[str, Run], title: str) -> Chart:
-    """A panel for each run: first tries with retries stacked on them, and successes against the server's capacity."""
+    """Draw a panel for each run: first tries with retries stacked on them, and successes against the capacity."""
     with canvas(title, 1.15 + 1.9 * len(runs)) as figure:
         panels = figure.subplots(len(runs), sharex=True, sharey=True, squeeze=False)[:, 0]
         for axes, (name, run) in zip(panels, runs.items(), strict=True):

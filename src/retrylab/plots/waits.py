@@ -9,7 +9,7 @@ from retrylab.plots.chart import BAD, FAINT, GOOD, INK, MUTED, Chart, canvas, ma
 
 
 def calls_and_waits(rows: Mapping[str, Sequence[tuple[str, float]]], title: str, budget: float | None = None) -> Chart:
-    """A timeline for each row, which is a list of `("call", seconds)` and `("sleep", seconds)`."""
+    """Draw a timeline for each row, which is a list of `("call", seconds)` and `("sleep", seconds)`."""
     totals = {label: sum(seconds for _, seconds in spans) for label, spans in rows.items()}
     longest = max(*totals.values(), 1e-9)
     if budget is not None and budget > 3 * longest:
@@ -28,7 +28,8 @@ def calls_and_waits(rows: Mapping[str, Sequence[tuple[str, float]]], title: str,
                         axes.text(now + seconds / 2, y, f"{seconds:.3g}", ha="center", va="center", fontsize=8)
                 now += seconds
             calls = sum(kind == "call" for kind, _ in spans)
-            told.append(f"{calls} call{'s' * (calls != 1)} in {round(totals[label], 1):,g} s")
+            noun = "call" if calls == 1 else "calls"
+            told.append(f"{calls} {noun} in {round(totals[label], 1):,g} s")
             axes.annotate(
                 told[-1],
                 (now, y),
@@ -48,7 +49,10 @@ def calls_and_waits(rows: Mapping[str, Sequence[tuple[str, float]]], title: str,
 
 
 def windows(waits: Mapping[str, ArrayLike], title: str) -> Chart:
-    """A panel for each strategy. Its array has a row for each client and a column for each failure."""
+    """Draw every client's wait after each failure, in a panel for each strategy.
+
+    A strategy's array has a row for each client and a column for each failure.
+    """
     told = []
     with canvas(title, 3.3) as figure:
         panels = figure.subplots(1, len(waits), sharey=True, squeeze=False)[0]
@@ -64,7 +68,7 @@ def windows(waits: Mapping[str, ArrayLike], title: str) -> Chart:
 
 
 def spread(draws: NDArray[np.float64], low: float, high: float, cap: float) -> Chart:
-    """A histogram of waits, under the outline of a uniform draw from `low` to `high` that is then capped."""
+    """Draw a histogram of waits, under the outline of a uniform draw from `low` to `high` that is then capped."""
     title = "Your waits are not spread as expected"
     ideal = np.minimum(np.linspace(low, high, 100_000), cap)
     edges = list(np.linspace(min(draws.min(), 0), max(draws.max(), ideal.max()), 41))
