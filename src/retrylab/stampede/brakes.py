@@ -1,4 +1,7 @@
-"""What clients can share so as to send less. The simulator only asks: lesson 09 writes both."""
+"""The interfaces of a retry budget and a circuit breaker, which clients share so that they send less.
+
+The simulator only calls them. Lesson 09 writes both.
+"""
 
 from typing import Protocol
 
@@ -6,20 +9,28 @@ from retrylab.errors import UsageError
 
 
 class Budget(Protocol):
+    """A limit on retries, which all the clients share."""
+
     def allow_retry(self) -> bool:
-        """Asked after each failure that leaves attempts to spare. If the answer is no, that client gives up."""
+        """Say whether a client may retry.
+
+        If not, that client gives up. This is called after each failure that leaves attempts to spare.
+        """
 
     def record_success(self) -> None: ...
 
 
 class Breaker(Protocol):
+    """A circuit breaker, which all the clients share."""
+
     def allow(self, now: float) -> bool:
-        """Asked before each attempt. If the answer is no, nothing is sent, and that client gives up."""
+        """Say whether a client may make its next attempt. If not, nothing is sent, and that client gives up."""
 
     def record(self, now: float, succeeded: bool) -> None: ...
 
 
 def require_brakes(budget: Budget | None, breaker: Breaker | None) -> None:
+    """Raise `UsageError` unless the budget and the breaker are each None or an object with the right methods."""
     wanted = ("budget", budget, ("allow_retry", "record_success")), ("breaker", breaker, ("allow", "record"))
     for name, brake, methods in wanted:
         if isinstance(brake, type):

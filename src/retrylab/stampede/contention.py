@@ -18,10 +18,11 @@ _READ = -1
 
 
 def contention(policy: Policy, clients: int = 100, *, runs: int = 100, seed: int = 0) -> tuple[float, float]:
-    """The mean number of writes, and the mean time until the last client is done. Times are in milliseconds.
+    """Simulate clients that compete for one row, and return the mean number of writes and the mean finishing time.
 
     Each client must update one row. It reads the row's version, and sends a write that succeeds only if the
-    version is still the same when it arrives. After a failure it waits, and reads again.
+    version is still the same when it arrives. After a failure it waits, and reads again. A run finishes when
+    the last client is done. Times are in milliseconds.
     """
     for name, count, most in ("clients", clients, MAX_CLIENTS), ("runs", runs, MAX_RUNS):
         require_count(name, count)
@@ -37,7 +38,9 @@ def contention(policy: Policy, clients: int = 100, *, runs: int = 100, seed: int
 
 
 def _one_run(policy: Policy, clients: int, hops: Iterator[float], rng: np.random.Generator) -> tuple[int, float]:
-    # Each message on its way to the database: when it arrives, the version that it writes over, and its client's past.
+    """Simulate one run, and return the number of writes and the time at which the last client is done."""
+    # Each message on its way to the database: when it arrives, the version that it writes over,
+    # and its client's count of failures and previous wait.
     messages = [(next(hops), _READ, 0, 0.0) for _ in range(clients)]
     heapify(messages)
     version = writes = 0

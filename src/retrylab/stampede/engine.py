@@ -23,7 +23,10 @@ _MOST_IN_A_LIST = 100_000
 
 
 def random_streams(seed: int, noise: float) -> tuple[Iterator[float], np.random.Generator]:
-    """The start-up noise and the policy's generator. They are separate, so a policy's draws never shift the noise."""
+    """Return the start-up noise and the policy's generator.
+
+    They are separate, so a policy's draws never shift the noise.
+    """
     noise_rng, policy_rng = np.random.default_rng([seed, 0]), np.random.default_rng([seed, 1])
     return _drawn_in_blocks(noise_rng, noise), policy_rng
 
@@ -34,19 +37,23 @@ def _drawn_in_blocks(rng: np.random.Generator, scale: float = 1.0) -> Iterator[f
 
 
 def arrival_times(scenario: Scenario, seed: int) -> NDArray[np.float64]:
-    """When each client first wants its download. They are the same for every policy."""
+    """Return the time at which each client first wants its download. The times are the same for every policy."""
     if scenario.rate is None:
         return np.zeros(scenario.clients)
     return np.random.default_rng([seed, 2]).exponential(1 / scenario.rate, scenario.clients).cumsum()
 
 
 def checked_wait(delay: Any, attempt: int) -> float:
+    """Return a policy's wait as a float. Raise `UsageError` if it is not a valid number of seconds."""
     require_seconds(f"The policy's wait after attempt {attempt}", delay, zero=True)
     return float(delay)
 
 
 def _record(kind: str, scenario: Scenario) -> MutableSequence[Any]:
-    """Return a place for one number from each attempt. A list is quicker to add to, and an array needs less memory."""
+    """Return an empty list or array, for one number from each attempt.
+
+    A list is quicker to add to, and an array needs less memory.
+    """
     return [] if scenario.most_attempts <= _MOST_IN_A_LIST else array(kind)
 
 

@@ -19,6 +19,7 @@ client, and 0.0 the first time. All randomness comes from `rng`, so that a seed 
 
 
 def require_policy(policy: Any) -> None:
+    """Raise `UsageError` unless this can be called as `policy(attempt, previous, rng)`."""
     if any(policy is maker for maker in (fixed, exponential, full, equal, decorrelated)):
         raise UsageError(f"{policy.__name__} makes a policy when it is called. Write {policy.__name__}().")
     if not callable(policy):
@@ -38,7 +39,10 @@ def is_standard(policy: Any) -> bool:
 
 
 def _doublings(base: float, cap: float) -> tuple[list[float], int]:
-    """The delays below the cap, and their number. A table is quick, and cannot overflow as a power can."""
+    """Return the exponential delays that are below the cap, and their number.
+
+    A table is quick, and cannot overflow as a power can.
+    """
     require_seconds("base", base)
     require_seconds("cap", cap)
     delays = []
@@ -49,7 +53,7 @@ def _doublings(base: float, cap: float) -> tuple[list[float], int]:
 
 
 def fixed(delay: float = 5.0) -> Policy:
-    """Always the same wait."""
+    """Wait `delay` seconds every time."""
     require_seconds("delay", delay, zero=True)
     return lambda attempt, previous, rng: delay
 
@@ -80,7 +84,7 @@ def decorrelated(base: float = 1.0, cap: float = 32.0) -> Policy:
 
 
 def strategies(base: float = 1.0, cap: float = 32.0) -> dict[str, Policy]:
-    """All five by name. `fixed` has neither base nor cap, and waits 5 s."""
+    """Return the five standard policies, by name. `fixed` has neither base nor cap, and waits 5 s."""
     return {
         "fixed": fixed(),
         "exponential": exponential(base, cap),

@@ -1,4 +1,4 @@
-"""What a simulation leaves: every attempt of one run, or the totals of many."""
+"""The results of a simulation: every attempt of one run, or the totals of many."""
 
 import math
 from dataclasses import dataclass, field
@@ -51,6 +51,7 @@ class Run:
 
     @property
     def gave_up(self) -> int:
+        """The number of clients that never got their download."""
         return self.scenario.clients - int(np.count_nonzero(self.ending == Ending.SUCCEEDED.value))
 
     @property
@@ -59,7 +60,7 @@ class Run:
         return math.inf if self.gave_up else float(self.end.max())
 
     def in_flight(self) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
-        """The times at which the server's load changed, and the number of downloads from each time on."""
+        """Return the times at which the server's load changed, and the number of downloads from each time on."""
         admitted = self.ending != Ending.REFUSED
         times = np.concatenate([[0.0], self.end[admitted], self.start[admitted]])
         changes = np.concatenate([[0], np.repeat([-1, 1], np.count_nonzero(admitted))])
@@ -67,7 +68,7 @@ class Run:
         return moments, np.bincount(which, weights=changes).cumsum().astype(np.int64)
 
     def states(self, time: float) -> NDArray[np.int8]:
-        """Each client's `State` at this moment."""
+        """Return each client's `State` at this moment."""
         require_number("time", time)
         latest, last = np.full((2, self.scenario.clients), -1)
         np.maximum.at(last, self.client, np.arange(self.attempts))
@@ -85,7 +86,7 @@ class Run:
         return states
 
     def share_served(self, since: float = 0.0, until: float = math.inf) -> float:
-        """Of the clients that arrived in this period, the share that got their download in the end."""
+        """Return the share of clients that got their download in the end, among those that arrived in this period."""
         require_number("since", since)
         require_number("until", until)
         arrived = np.zeros(self.scenario.clients) if self.arrived is None else self.arrived
@@ -95,7 +96,10 @@ class Run:
         return float(chosen[self.client[self.ending == Ending.SUCCEEDED]].sum() / chosen.sum())
 
     def traffic(self, width: float = 5.0) -> dict[str, NDArray[np.float64]]:
-        """First tries, retries and successes a second, between `edges` that are `width` apart, while clients arrive."""
+        """Return the first tries, retries and successes a second, while clients arrive.
+
+        Each is counted between `edges` that are `width` seconds apart.
+        """
         require_seconds("width", width)
         horizon = self.arrived.max() if self.scenario.rate and self.arrived is not None else self.end.max() + width
         if horizon / width > MAX_BINS:
@@ -124,7 +128,10 @@ class Sweep:
     gave_up: NDArray[np.int64] = field(repr=False)
 
     def percentile(self, measure: str, percent: float) -> float:
-        """The value in the run at that rank. Runs are never averaged, because a time may be infinite."""
+        """Return a percentile of one measure.
+
+        It is always the value from one run. Runs are never averaged, because a time may be infinite.
+        """
         if measure not in MEASURES:
             raise unknown("measure", measure, MEASURES)
         require_number("percent", percent, 0, 100)

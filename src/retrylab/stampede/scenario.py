@@ -13,6 +13,7 @@ MAX_SECONDS = 1e9  # 31 years. Far beyond it, a float's steps grow larger than a
 
 
 def require_count(name: str, value: Any, *, least: int = 1) -> None:
+    """Raise `UsageError` unless the value is a whole number, `least` or more."""
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise UsageError(f"{name} must be a whole number, {least} or more, not {value!r}.")
 
@@ -28,6 +29,7 @@ def require_number(name: str, value: Any, least: float = -math.inf, most: float 
 
 
 def require_seconds(name: str, value: Any, *, zero: bool = False) -> None:
+    """Raise `UsageError` unless the value is above 0 and at most `MAX_SECONDS`. With `zero`, 0 is allowed too."""
     if not (_is_number(value) and 0 <= value <= MAX_SECONDS and (zero or value > 0)):
         least = "from 0" if zero else "above 0 and"
         raise UsageError(f"{name} must be a number of seconds {least} up to {MAX_SECONDS:,.0f}, not {value!r}.")
@@ -39,17 +41,17 @@ class Scenario:
 
     clients: int = 80
     outage: float = 10.0
-    """For this long, from `outage_start`, an attempt is refused at once. Downloads in flight carry on."""
+    """How long the server refuses every attempt at once, from `outage_start`. Downloads in flight carry on."""
     work: float = 0.125
     """How long a download takes when it has the server to itself."""
     timeout: float = 5.0
-    """A client abandons a download after this long, and its progress is lost."""
+    """How long a client waits for a download. Then it abandons the download, and its progress is lost."""
     noise: float = 0.2
-    """Every attempt starts late by a random time of up to this much."""
+    """The longest random delay that is added to the start of each attempt."""
     max_attempts: int = 100
     outage_start: float = 0.0
     rate: float | None = None
-    """If given, the clients arrive one by one at random, so many a second. Otherwise they all start together."""
+    """How many clients arrive in a second, one by one at random. With None, they all start together."""
 
     def __post_init__(self) -> None:
         require_count("clients", self.clients)
@@ -70,12 +72,13 @@ class Scenario:
             )
 
     def __repr__(self) -> str:
-        """The settings for steady arrivals are shown only when they are in use."""
+        """Show the settings. Those for steady arrivals are shown only when they are in use."""
         shown = (item for item in asdict(self).items() if item not in (("outage_start", 0), ("rate", None)))
         return f"Scenario({', '.join(f'{name}={value!r}' for name, value in shown)})"
 
     @property
     def most_attempts(self) -> int:
+        """The largest number of attempts that one run can have."""
         return int(self.clients) * int(self.max_attempts)
 
     @property
@@ -89,12 +92,12 @@ class Scenario:
 
     @property
     def floor_s(self) -> float:
-        """No policy can serve every client sooner than this."""
+        """A lower bound on the finishing time. No policy can serve every client sooner."""
         return (0 if self.outage_start else self.outage) + self.clients * self.work
 
 
 def checked_scenario(scenario: Any) -> Scenario:
-    """None stands for the usual one."""
+    """Return the scenario, or the default one for None. Raise `UsageError` for anything else."""
     if not isinstance(scenario, Scenario | None):
         raise UsageError(f"The settings must be a Scenario, as in Scenario(clients=80), not {scenario!r}.")
     return scenario or Scenario()

@@ -16,10 +16,15 @@ _sleep = time.sleep
 
 
 class _Slept(BaseException):
-    """It is no `Exception`, so that a policy's own `except` does not hide it."""
+    """Raised inside a policy that calls `time.sleep`.
+
+    It is not an `Exception`, so that the policy's own `except` does not hide it.
+    """
 
 
 class PolicySlept(UsageError):
+    """A policy has called `time.sleep`, when it should have returned the seconds to wait."""
+
     def __init__(self, where: object) -> None:
         self.what = f"called time.sleep\n  at {where}" if where else "called time.sleep"
         self.what += "\n\nA policy returns the seconds to wait, and the simulation does the waiting."

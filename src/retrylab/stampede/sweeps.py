@@ -1,4 +1,4 @@
-"""Many runs, because one seed can mislead."""
+"""Simulates a policy with many seeds, because one seed can mislead."""
 
 from collections.abc import Mapping
 from operator import attrgetter
