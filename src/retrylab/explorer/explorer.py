@@ -21,37 +21,43 @@ _by_cell: dict[str, "Explorer"] = {}
 
 @dataclass
 class Side:
+    """One of the explorer's two stampedes: its strategy, its settings and its result."""
+
     place: str
     strategy: str
     base: float = OF_A_SIDE["base"].value
     cap: float = OF_A_SIDE["cap"].value
     result: Run | str = ""
-    """The run, or what the policy did instead."""
+    """The run, or a message that says how the policy failed."""
 
 
 class Explorer:
     """Two stampedes side by side. Where widgets do not run, a notebook shows a static figure of them."""
 
     def __init__(self, own: Mapping[str, Policy], before: "Explorer | None" = None) -> None:
-        """The controls start as they were left in `before`, but a policy that is new goes on the right."""
+        """Set the controls, and run both sides.
+
+        The controls start as they were left in `before`, but a policy that is new goes on the right.
+        """
         self._own = dict(own)
         self._names = list(strategies() | self._own)
-        self.settings: dict[str, float] = {name: slider.value for name, slider in SHARED.items()} | (
-            before.settings if before else {}
-        )
+        self.settings: dict[str, float] = {name: slider.value for name, slider in SHARED.items()}
         self.sides = [Side("Left", "fixed"), Side("Right", next(iter(own), "full"))]
-        for side, old in zip(self.sides, before.sides if before else (), strict=False):
-            side.base, side.cap = old.base, old.cap
-            side.strategy = old.strategy if old.strategy in self._names else side.strategy
-        for name in [name for name in own if before and name not in before._own][:1]:
-            self.sides[1].strategy = name
+        if before:
+            self.settings |= before.settings
+            for side, old in zip(self.sides, before.sides, strict=False):
+                side.base, side.cap = old.base, old.cap
+                if old.strategy in self._names:
+                    side.strategy = old.strategy
+            if new_names := [name for name in own if name not in before._own]:
+                self.sides[1].strategy = new_names[0]
         self._screen: Screen | None = None
         for side in self.sides:
             self._run(side)
 
     @property
     def runs(self) -> dict[str, Run]:
-        """What is on show, by side and strategy. A policy that failed is left out."""
+        """The runs that are shown, by side and strategy. A policy that failed is left out."""
         return {f"{side.place}: {side.strategy}": side.result for side in self.sides if isinstance(side.result, Run)}
 
     def change(self, name: str, value: object, side: int | None = None) -> None:
@@ -73,6 +79,7 @@ class Explorer:
             self._screen.refresh()
 
     def view(self) -> Data:
+        """Return all that a screen needs, as plain data."""
         return {
             "sliders": {name: asdict(each) | {"value": self.settings[name]} for name, each in SHARED.items()},
             "strategies": self._names,
@@ -102,6 +109,7 @@ class Explorer:
         return Scenario(**settings)
 
     def _run(self, side: Side) -> None:
+        """Simulate one side with the present settings, and store its result."""
         name, scenario, seed = side.strategy, self._scenario(), int(self.settings["seed"])
         if name not in self._own:
             side.result = simulate(strategies(side.base, side.cap)[name], scenario, seed=seed)
@@ -152,5 +160,6 @@ def explore(*policies: Policy, **named: Policy) -> Explorer:
 
 
 def _running_cell() -> str | None:
+    """Return the id of the notebook cell that is running, or None if that is not known."""
     shell: Any = get_ipython()
     return shell.get_parent().get("metadata", {}).get("cellId") if hasattr(shell, "kernel") else None

@@ -1,4 +1,4 @@
-"""Simulating a learner's policy from a control, where a hang would be silent and could not be interrupted."""
+"""Simulates a learner's policy with a time limit. A hang that a control starts is silent, and cannot be interrupted."""
 
 import sys
 import threading
@@ -11,11 +11,11 @@ from retrylab.stampede import Policy, Run, Scenario, simulate
 from retrylab.stampede.sleeping import PolicySlept
 
 PATIENCE = 10.0
-"""Real seconds. The longest simulation that the controls allow takes less than one."""
+"""The time limit, in real seconds. The longest simulation that the controls allow takes less than one."""
 
 
 def try_policy(policy: Policy, scenario: Scenario, seed: int) -> Run | str:
-    """The run, or what the policy did instead."""
+    """Simulate a policy in a thread. Return the run, or a message if the policy fails, sleeps or takes too long."""
     results: list[Run | str] = []
     abandoned = threading.Event()
 

@@ -10,11 +10,12 @@ from retrylab.plots.stampede import finishing_order
 from retrylab.stampede import Ending, Run, State
 
 COLUMNS = 282
-"""The load is sent as its highest value in each of so many slices of the run."""
+"""The number of slices that a run's time is cut into. The highest load in each slice is sent."""
 _UNITS = (1, "seconds"), (3600, "hours"), (86400, "days"), (365 * 86400, "years")
 
 
 def _packed(values: NDArray[Any], kind: str) -> str:
+    """Return an array in base 64, after converting it to the NumPy type `kind`."""
     return base64.b64encode(values.astype(kind).tobytes()).decode()
 
 
@@ -24,11 +25,13 @@ def _unit(seconds: float) -> tuple[float, str]:
 
 
 def _duration(seconds: float) -> str:
+    """Return a time as text, in a unit that suits its size."""
     size, name = _unit(seconds)
     return f"{seconds / size:,.{0 if seconds >= 10 else 1}f} {'s' if size == 1 else name[0]}"
 
 
 def _totals(run: Run) -> list[dict[str, object]]:
+    """Return the four figures that sum up a run, each with a note."""
     scenario = run.scenario
     finished = "never" if run.gave_up else _duration(run.finished_s)
     totals = [
@@ -53,6 +56,7 @@ def _states_after(run: Run) -> NDArray[np.int64]:
 
 
 def _peaks(run: Run, horizon: float) -> NDArray[np.int64]:
+    """Return the highest load in each of the `COLUMNS` slices of time up to `horizon`."""
     times, load = run.in_flight()
     columns = np.minimum((times / horizon * COLUMNS).astype(int), COLUMNS - 1)
     peaks = load[np.searchsorted(times, np.arange(COLUMNS) * horizon / COLUMNS, side="right") - 1]
@@ -61,7 +65,10 @@ def _peaks(run: Run, horizon: float) -> NDArray[np.int64]:
 
 
 def run_data(run: Run) -> dict[str, object]:
-    """The arrays are little-endian, in base 64. Those about attempts are in the order in which the attempts began."""
+    """Return a run as plain data for the browser.
+
+    The arrays are little-endian, in base 64. Those about attempts are in the order in which the attempts began.
+    """
     horizon = max(run.scenario.floor_s, float(run.end.max())) * 1.02  # The seconds that its time axis must hold.
     size, unit = _unit(horizon)
     return {

@@ -10,12 +10,13 @@ from retrylab.errors import UsageError
 class Slider:
     label: str
     value: float
-    """Where it starts."""
+    """The value at which it starts."""
     least: float
     most: float
     step: float = 1
 
     def checked(self, value: object) -> float:
+        """Return the value, rounded if the step is 1. Raise `UsageError` unless it is a number in the range."""
         if isinstance(value, bool) or not (isinstance(value, Real) and self.least <= float(value) <= self.most):
             raise UsageError(f"{self.label} must be a number from {self.least:g} to {self.most:g}, not {value!r}.")
         return round(float(value)) if self.step == 1 else float(value)
