@@ -23,7 +23,10 @@ _REQUEST = b"GET /artifact HTTP/1.1\r\nHost: 127.0.0.1\r\n\r\n"
 
 @dataclass(frozen=True, eq=False)
 class LiveRun:
-    """`run` is in the model's seconds, ready for `plots.timelines`. `lag` and `took` are in real ones."""
+    """The result of a stampede on real sockets.
+
+    `run` is in the model's seconds, ready for `plots.timelines`. `lag` and `took` are in real ones.
+    """
 
     run: Run
     speed: float
@@ -31,13 +34,14 @@ class LiveRun:
     lag: NDArray[np.float64] = field(repr=False)
     """How late each attempt began, because the process was not scheduled in time."""
     cut_short: bool
-    """The time limit ended it, and the clients that were left count as having given up."""
+    """Whether the time limit ended it. If so, the clients that were left count as having given up."""
 
     def __str__(self) -> str:
         lag = np.percentile(self.lag, 99) if len(self.lag) else 0
         noise = self.run.scenario.noise
+        remark = " (stopped at the time limit)" if self.cut_short else ""
         lines = [
-            f"{self.run}{' (stopped at the time limit)' * self.cut_short}, in {self.took:.0f} s of real time.",
+            f"{self.run}{remark}, in {self.took:.0f} s of real time.",
             f"Scheduler lag: 99% of the attempts started at most {lag * 1000:.1f} ms late. "
             f"At {self.speed:g}× speed, that counts as {lag * self.speed:.2f} s.",
         ]
@@ -47,6 +51,8 @@ class LiveRun:
 
 
 class _Herd:
+    """Runs the clients and the server of one stampede, and records each attempt."""
+
     def __init__(self, policy: Policy, scenario: Scenario, speed: float, seed: int) -> None:
         self._policy, self._scenario, self._speed = policy, scenario, speed
         self._noise, self._rng = random_streams(seed, scenario.noise)
@@ -58,9 +64,11 @@ class _Herd:
         self.stop = threading.Event()
 
     def now(self) -> float:
+        """Return the time since the start, in the model's seconds."""
         return (time.monotonic() - self._began) * self._speed
 
     async def _download(self, port: int) -> Ending:
+        """Make one attempt, and return how it ended."""
         try:
             async with asyncio.timeout(self._scenario.timeout / self._speed):
                 reader, writer = await asyncio.open_connection("127.0.0.1", port)
@@ -74,6 +82,7 @@ class _Herd:
         return Ending.SUCCEEDED
 
     async def _client(self, name: int, port: int) -> None:
+        """Run one client, until it has its download or has used all its attempts."""
         due, delay = float(self._arrived[name]), 0.0
         for attempt in range(self._scenario.max_attempts):
             if attempt:
@@ -113,6 +122,7 @@ class _Herd:
         return LiveRun(self._record(), speed, self.now() / speed, np.array(self._lag), cut_short=bool(pending))
 
     def _record(self) -> Run:
+        """Return the attempts so far as a `Run`."""
         start, end, client, ending = np.array(sorted(self._attempts)).reshape(-1, 4).T
         run = Run(self._scenario, client.astype(np.int32), start, end, ending.astype(np.int8), 0, self._arrived)
         return replace(run, peak_in_flight=int(run.in_flight()[1].max()))

@@ -12,14 +12,19 @@ _OK = b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\nConnection: close\r\n\r\n" % SI
 
 
 class Store:
+    """The state that all connections share: the outage, the bandwidth and the downloads in flight."""
+
     def __init__(self, down_from: float, down_until: float, download_takes: float) -> None:
-        """The first two are times on the monotonic clock."""
+        """Set the outage and the bandwidth. `down_from` and `down_until` are times on the monotonic clock."""
         self.outage = down_from, down_until
         self.downloads: dict[Download, None] = {}
         self._bandwidth = SIZE / download_takes
 
     async def pump(self) -> None:
-        """Deal out the bytes that the time since the last turn has paid for."""
+        """Share the bandwidth among the downloads, until cancelled.
+
+        Each turn gives out as many bytes as the time since the last turn allows.
+        """
         before = time.monotonic()
         while True:
             await asyncio.sleep(_TICK)
@@ -30,6 +35,8 @@ class Store:
 
 
 class Download(asyncio.Protocol):
+    """The server's side of one connection."""
+
     def __init__(self, store: Store) -> None:
         self._store, self._request = store, b""
         self._granted, self._sent = 0.0, 0
@@ -53,7 +60,7 @@ class Download(asyncio.Protocol):
         self._store.downloads.pop(self, None)
 
     def grant(self, share: float) -> float:
-        """Take up to so many bytes of the bandwidth, and say how many were used."""
+        """Use up to `share` bytes of the bandwidth, and return how many were used."""
         used = min(share, SIZE - self._granted)
         self._granted = SIZE if used < share else self._granted + used
         if (due := int(self._granted) // _PIECE * _PIECE - self._sent) and not self._transport.is_closing():
