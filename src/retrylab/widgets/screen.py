@@ -31,6 +31,8 @@ def style_sheet() -> str:
 
 
 class Screen(anywidget.AnyWidget):  # type: ignore[misc,unused-ignore]
+    """A widget that draws a view with a browser module, and passes the learner's actions back to Python."""
+
     _esm = (STATIC / "in_a_notebook.js").read_text(encoding="utf-8")
     _css = style_sheet()
     modules: Any = traitlets.List().tag(sync=True)
@@ -44,7 +46,7 @@ class Screen(anywidget.AnyWidget):  # type: ignore[misc,unused-ignore]
         *,
         afterwards: Callable[[], None] = lambda: None,
     ) -> None:
-        """`entry` names the module that draws `view()`. `afterwards` is called when an action has been answered.
+        """Make a widget in which the module `entry` draws `view()`. `afterwards` is called after each answer.
 
         `act` returns None if it may have changed the view, and otherwise its reply.
         """
@@ -63,7 +65,10 @@ class Screen(anywidget.AnyWidget):  # type: ignore[misc,unused-ignore]
         return still | {VIEW: {"version_major": 2, "version_minor": 1, "model_id": self.model_id}}
 
     def _hear(self, widget: object, action: Data, buffers: object) -> None:
-        """Every action gets an answer, even after an error, because the browser waits for it."""
+        """Carry out an action from the browser, and answer it.
+
+        Every action gets an answer, even after an error, because the browser waits for it.
+        """
         problem, reply, self._acting.now = "", None, True
         try:
             # An empty action only says that the learner has come to this widget.
