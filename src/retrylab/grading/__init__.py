@@ -1,1 +1,1 @@
-"""From a pile of hand-ins to grades: collect, rebuild, run under nbval, report. docs/grading.md has the rules."""
+"""Turning hand-ins into grades: collect, rebuild, run under nbval, and report. docs/grading.md has the rules."""

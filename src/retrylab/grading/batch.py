@@ -38,11 +38,13 @@ from retrylab.grading.store import GradesFolder
 from retrylab.workspace.packs import Pack
 
 Progress = Callable[[int, int, int], None]
-"""Told how many notebooks have been run, how many there are to run, and how many needed no run."""
+"""A callback that gets how many notebooks have been run, how many there are to run, and how many needed no run."""
 
 
 @dataclass
 class _Input:
+    """One folder, zip or notebook that the instructor gave, and the work that was found in it."""
+
     source: str
     works: history.History
     notes: list[str] = field(default_factory=list)
@@ -71,32 +73,34 @@ def grade(
     progress: Progress = lambda done, total, unchanged: None,
     vet: Callable[[Course], None] = lambda course: None,
 ) -> Gradebook:
-    """What is not given is as it was in the last run on `out`. `vet` may refuse the packs that `out` remembers."""
-    paths, store = [submissions] if isinstance(submissions, Path) else list(submissions), GradesFolder(out)
-    if not all(math.isfinite(each) and each > 0 for each in (timeout, jobs, out_of) if each is not None):
-        raise UsageError("--timeout, --jobs and --out-of must be more than 0.")
-    if out.resolve() in map(Path.resolve, paths):
-        raise UsageError("The grades need a folder of their own. Give --out another name.")
-    if not paths and (fresh or not store.is_in_use):
-        raise UsageError("Name the hand-ins: a folder, a zip or a notebook.")
-    if columns and not roster:
-        raise UsageError("--column names a column of the roster. Give --roster too.")
+    """Add the hand-ins to the grades folder `out`, mark what is new, write the reports, and return the gradebook.
+
+    A setting that is not given stays as it was in the last run on `out`. `vet` is called with the packs that `out`
+    remembers, and may raise an error to refuse them.
+    """
+    paths = [submissions] if isinstance(submissions, Path) else list(submissions)
+    store = GradesFolder(out)
+    _check_options(paths, store, (timeout, jobs, out_of), roster, columns, fresh=fresh)
     course = COURSE.with_packs(packs)
-    earlier = Ledger() if fresh else _remembered(course, store)
+    earlier = Ledger() if fresh else _earlier_ledger(course, store)
     if not packs and earlier.packs:
-        vet(course := _remembered_course(earlier, out))
-    chosen, class_list = course.choose(only), read_roster(roster, columns, encoding) if roster else None
+        course = _earlier_course(earlier, out)
+        vet(course)
+    chosen = course.choose(only)
+    class_list = read_roster(roster, columns, encoding) if roster else None
     inputs = _read(course, paths, store, class_list or earlier.roster, one_student)
 
     with store.locked():
         ledger = Ledger() if fresh else store.load(course)
-        ledger.exported = [] if class_list and class_list != ledger.roster else ledger.exported
+        if class_list and class_list != ledger.roster:
+            ledger.exported = []
         new_packs = len(course.packs) > len(ledger.packs)
         ledger.packs = [str(pack.source.resolve()) for pack in course.packs]
         ledger.roster, ledger.encoding = class_list or ledger.roster, encoding or ledger.encoding
         ledger.title, ledger.out_of = title or ledger.title, out_of or ledger.out_of
         ledger.timeout = timeout or ledger.timeout
-        ledger.reveal = ledger.reveal if reveal is None else reveal
+        if reveal is not None:
+            ledger.reveal = reveal
         ledger.declined = sorted({*ledger.declined, *without_packs})
         news = _add(ledger, inputs)
         ledger.owners = corrections(ledger.history, ledger.owners, moves, withdrawals)
@@ -131,7 +135,7 @@ def grade(
             containment,
         )
         book.notes += remarks + moved
-        book.as_published = _as_published(course, book)
+        book.as_published = _copies_of_solutions(course, book)
         _publish(book, store)
         if (book.standings, book.exported) != (ledger.standings, set(ledger.exported)):
             store.save(replace(ledger, standings=book.standings, exported=sorted(book.exported)))
@@ -139,14 +143,36 @@ def grade(
     return book
 
 
-def _remembered(course: Course, store: GradesFolder) -> Ledger:
+def _check_options(
+    paths: Sequence[Path],
+    store: GradesFolder,
+    numbers: Sequence[float | None],
+    roster: Path | None,
+    columns: Sequence[str],
+    *,
+    fresh: bool,
+) -> None:
+    """Raise an error if the options make no sense. `numbers` are the values of --timeout, --jobs and --out-of."""
+    if not all(math.isfinite(each) and each > 0 for each in numbers if each is not None):
+        raise UsageError("--timeout, --jobs and --out-of must be more than 0.")
+    if store.root.resolve() in map(Path.resolve, paths):
+        raise UsageError("The grades need a folder of their own. Give --out another name.")
+    if not paths and (fresh or not store.is_in_use):
+        raise UsageError("Name the hand-ins: a folder, a zip or a notebook.")
+    if columns and not roster:
+        raise UsageError("--column names a column of the roster. Give --roster too.")
+
+
+def _earlier_ledger(course: Course, store: GradesFolder) -> Ledger:
+    """Return the ledger of the last run, or an empty one if the folder is new."""
     if not store.is_in_use:
         return Ledger()
     with store.locked():
         return store.load(course)
 
 
-def _remembered_course(earlier: Ledger, out: Path) -> Course:
+def _earlier_course(earlier: Ledger, out: Path) -> Course:
+    """Return the course with the packs that the last run used."""
     if gone := [each for each in earlier.packs if not Path(each).exists()]:
         raise UsageError(f"{out} was graded with the pack in {gone[0]}. Say where that is now, with --course.")
     return open_packs(COURSE, map(Path, earlier.packs))
@@ -155,7 +181,7 @@ def _remembered_course(earlier: Ledger, out: Path) -> Course:
 def _read(
     course: Course, paths: Sequence[Path], store: GradesFolder, roster: Roster | None, one_student: bool
 ) -> list[_Input]:
-    """All of them first, so that a bad one is refused before anything is written."""
+    """Read every input. All are read first, so that a bad one is refused before anything is written."""
     known = Known(tuple(course.assignments), {row.id for row in roster.rows} if roster else ())
     downloads = ((path, collect(path, store.root, known, one_student=one_student)) for path in paths)
     return [_Input(str(path.resolve()), history.read_download(course, each), each.notes) for path, each in downloads]
@@ -187,6 +213,7 @@ def _forget_best_scores(ledger: Ledger) -> None:
 
 
 def _add(ledger: Ledger, inputs: Sequence[_Input]) -> list[str]:
+    """Add the inputs to the ledger's history, and return notes on what did not count."""
     run, news = history.next_run(ledger.history), []
     for each in inputs:
         news += history.add(ledger.history, each.works, each.source, run)
@@ -195,7 +222,10 @@ def _add(ledger: Ledger, inputs: Sequence[_Input]) -> list[str]:
 
 
 def _assignment(course: Course, ledger: Ledger, works: history.History, out: Path) -> Assignment:
-    """For as long as nobody has answered anything, it is whatever was handed in."""
+    """Return the exercises of each notebook that counts.
+
+    Until somebody has answered something, every notebook that was handed in counts.
+    """
     handed_in = sorted({each.notebook for work in works.values() for each in work.hand_ins})
     names = ledger.notebooks or handed_in or course.whole_assignment()
     if absent := [name for name in names if name not in course.assignments]:
@@ -204,7 +234,7 @@ def _assignment(course: Course, ledger: Ledger, works: history.History, out: Pat
 
 
 def _key(course: Course, hand_in: HandIn, conditions: Conditions) -> str:
-    """A digest of everything that the marks depend on."""
+    """Return a digest of everything that the marks depend on."""
     parts = [
         fingerprint(course, hand_in.notebook),
         float(conditions.timeout),
@@ -222,6 +252,7 @@ def _mark_all(
     jobs: int,
     progress: Progress,
 ) -> dict[str, dict[str, Mark]]:
+    """Return the marks of each hand-in, by its key. Only those that have no stored marks are run."""
     marks = {key: stored for key in hand_ins if (stored := store.recall(key))}
     unchanged = len(marks)
     progress(0, len(hand_ins) - unchanged, unchanged)
@@ -241,7 +272,8 @@ def _mark_all(
     return marks
 
 
-def _as_published(course: Course, book: Gradebook) -> dict[str, list[Grade]]:
+def _copies_of_solutions(course: Course, book: Gradebook) -> dict[str, list[Grade]]:
+    """Return, for each exercise, the grades whose answer earned points and matches the worked solution."""
     found: dict[str, list[Grade]] = {}
     for grade in book.grades:
         for name, hand_in in grade.hand_ins.items():
@@ -252,6 +284,7 @@ def _as_published(course: Course, book: Gradebook) -> dict[str, list[Grade]]:
 
 
 def _publish(book: Gradebook, store: GradesFolder) -> None:
+    """Render every report, and write it to the grades folder."""
     files = canvas.render(book) | moodle.worksheet(book)  # First, since they may find problems.
     page_of = partial(pages.feedback, book, drawing=store.drawing)
     files |= {grade.page: page_of(grade) for grade in book.grades}

@@ -30,10 +30,11 @@ class Cell:
     id: str = ""
     grade_id: str = ""
     too_long: bool = False
-    """Longer than anyone would type. Only its start is kept, and it is never run."""
+    """Whether it is longer than anyone would type. If so, only its start is kept, and it is never run."""
 
 
 def cells_of(content: bytes) -> tuple[Cell, ...]:
+    """Return the cells of a notebook file's content."""
     return cells_in(read_json(content))
 
 
@@ -52,7 +53,7 @@ def read_json(content: bytes) -> Any:
 
 
 def cells_in(notebook: Any) -> tuple[Cell, ...]:
-    """Outputs, tags and the kernel's name are left behind."""
+    """Return the cells of a parsed notebook. Outputs, tags and the kernel's name are left out."""
     if not isinstance(cells := _field(notebook, "cells"), list):
         raise Unreadable("it is JSON, but not a notebook in format 4")
     found = tuple(map(_cell, cells[: MAX_TEXT // _CELL_COST + 1]))
@@ -62,11 +63,12 @@ def cells_in(notebook: Any) -> tuple[Cell, ...]:
 
 
 def bare(source: str) -> str:
-    """Without comments and spacing, which are no answer."""
+    """Return the source without comment lines and whitespace, which do not count as an answer."""
     return "".join("".join(line for line in source.split("\n") if not line.lstrip().startswith("#")).split())
 
 
 def _field(thing: Any, *keys: str) -> Any:
+    """Return the value under these nested keys, or None if there is none."""
     for key in keys:
         thing = thing.get(key) if isinstance(thing, dict) else None
     return thing

@@ -19,6 +19,7 @@ _SHAPES = re.compile(rf"checks/|private/|{SETTINGS}")
 
 @functools.cache
 def fingerprint(course: Course, notebook: str) -> str:
+    """Return a digest of all that this notebook's marks depend on, on the grader's side."""
     folders = ["exercises", "solutions"] if has_solutions(course, notebook) else ["exercises"]
     cells = [cell.source for folder in folders for cell in official(course, folder, notebook) if cell.code]
     libraries = sorted(

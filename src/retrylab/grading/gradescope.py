@@ -1,4 +1,7 @@
-"""Inside Gradescope's container: python -m retrylab.grading.gradescope SUBMISSION RESULTS [--reveal] NOTEBOOK..."""
+"""The program that grades one submission inside Gradescope's container.
+
+Usage: python -m retrylab.grading.gradescope SUBMISSION RESULTS [--reveal] NOTEBOOK...
+"""
 
 import json
 import sys
@@ -18,6 +21,7 @@ from retrylab.workspace.packs import packs_in
 
 
 def _test(exercise: Exercise, mark: Mark, reveal: bool) -> dict[str, Any]:
+    """Return one exercise's mark as an entry of `tests` in Gradescope's results."""
     details = [(case.name, case.detail if reveal or not case.hidden else "A hidden case.") for case in mark.failures]
     failures = [f"FAILED  {name}\n{textwrap.indent(detail, '  ')}" for name, detail in details]
     passed = mark.status is Status.PASSED
@@ -45,11 +49,9 @@ def main(submission: Path, results: Path, words: list[str]) -> None:
         return
     [only] = book.grades
     tests = [_test(exercise, only.marks[exercise.id], "--reveal" in words) for exercise in book.exercises]
-    told = (
-        only.advice
-        if only.is_final
-        else ["This is not a final score. Submit again, or tell your instructor.", *only.advice]
-    )
+    told = only.advice
+    if not only.is_final:
+        told = ["This is not a final score. Submit again, or tell your instructor.", *told]
     document = {"score": only.score, "output": "\n".join(told), "output_format": "text", "tests": tests}
     write_whole(results, json.dumps(document, indent=2).encode())
 

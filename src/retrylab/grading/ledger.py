@@ -19,16 +19,18 @@ class Standing:
     """A student's grade after the last run."""
 
     score: float | None
-    """None unless it was final."""
+    """The score, or None if it was not final."""
     best: float | None = None
     """The most that their work has earned for this assignment, without overrides."""
 
 
 @dataclass
 class Ledger:
+    """What a grades folder remembers between runs: its settings, the hand-ins and the last grades."""
+
     notebooks: list[str] = field(default_factory=list)
     is_named: bool = False
-    """The instructor named the notebooks. Otherwise each run works them out again."""
+    """Whether the instructor named the notebooks. Otherwise each run works them out again."""
     declined: list[str] = field(default_factory=list)
     """The names of packs that the hand-ins ask for, and that the instructor grades without."""
     owners: dict[str, str] = field(default_factory=dict)
@@ -37,7 +39,7 @@ class Ledger:
     """The participants who have had a row in moodle.csv since the worksheet was given."""
     reveal: bool = False
     packs: list[str] = field(default_factory=list)
-    """Where the packs are that it is graded with."""
+    """The paths of the packs that it is graded with."""
     title: str | None = None
     out_of: float | None = None
     timeout: float = 30
@@ -49,11 +51,13 @@ class Ledger:
     standings: dict[str, Standing] = field(default_factory=dict)
 
     def stored(self) -> dict[str, Any]:
+        """Return the ledger as plain data for JSON."""
         rest = asdict(replace(self, history={}))
         return rest | {"history": [{"from": asdict(who), **asdict(work)} for who, work in self.history.items()]}
 
     @classmethod
     def of_stored(cls, stored: dict[str, Any]) -> "Ledger":
+        """Rebuild a ledger from its stored data, in either format."""
         plain = {key: stored[key] for key in ("notebooks", "packs", "title", "out_of", "timeout", "encoding", "notes")}
         if stored["format"] == 1:  # Its notebooks have been graded, so they stand. Any row may have been imported.
             exported = [row["participant"] for row in stored["roster"]["rows"]] if stored["roster"] else []

@@ -23,11 +23,12 @@ class Drawing:
 
 
 def sketch(picture: Picture) -> str:
+    """Return a picture as JSON: the name of its plot, and the arguments."""
     return json.dumps([picture.plot, _plain(picture.arguments)])
 
 
 def draw(text: str) -> Drawing | None:
-    """None if the sketch makes no sense, since a student's code may have had a hand in it."""
+    """Draw a sketch. Return None if it makes no sense, because a student's code may have changed it."""
     from retrylab import plots
 
     def give_up(*_: object) -> None:
@@ -50,6 +51,7 @@ def draw(text: str) -> Drawing | None:
 
 
 def _plain(value: Any) -> Any:
+    """Turn a value into data for JSON, from which `_rebuilt` can make it again."""
     kind = type(value)
     if kind.__module__.startswith("retrylab.") and isinstance(value, Enum):
         return {"enum": [kind.__module__, kind.__name__, value.name]}
@@ -70,7 +72,10 @@ def _plain(value: Any) -> Any:
 
 
 def _rebuilt(data: Any) -> Any:
-    """Only containers, and records of classes that are loaded already. No constructor of ours is run."""
+    """Turn the data from `_plain` back into values.
+
+    It makes only containers, and records of classes that are loaded already. No constructor of ours is run.
+    """
     import numpy
 
     match data:
@@ -97,6 +102,7 @@ def _rebuilt(data: Any) -> Any:
 
 
 def _our_class(module: str, name: str) -> Any:
+    """Return a loaded class of retrylab by its name, and refuse anything else."""
     found = getattr(sys.modules[module], name)
     if not (isinstance(found, type) and found.__module__.startswith("retrylab.")):
         raise TypeError(name)

@@ -27,7 +27,7 @@ class _NeedsAPack(Exception):
 
 
 def recover(course: Course, root: Path) -> Ledger:
-    """Empty, if the folder has no reports."""
+    """Rebuild a ledger from a folder's reports. It is empty if the folder has none."""
     try:
         document = json.loads((root / "grades.json").read_bytes())
         if document["format"] == 1:
@@ -66,6 +66,7 @@ def _ledger(course: Course, root: Path, document: dict[str, Any]) -> Ledger:
 
 
 def _title(root: Path, notebooks: list[str]) -> str | None:
+    """Return the title that the instructor gave, from the heading of canvas.csv, or None."""
     if not (root / "canvas.csv").is_file():
         return None
     heading = next(csv.reader((root / "canvas.csv").read_text("utf-8", "replace").splitlines()), [])
@@ -74,6 +75,7 @@ def _title(root: Path, notebooks: list[str]) -> str | None:
 
 
 def _in_canvas(course: Course, file: str, student: dict[str, Any]) -> canvas.Entry | None:
+    """Read a file's name as a name from Canvas, or return None."""
     return canvas.read_name(file, canvas.Known(tuple(course.assignments), {student["id"]}))
 
 
@@ -102,8 +104,11 @@ def _hand_ins(course: Course, root: Path, student: dict[str, Any]) -> Iterator[H
 
 
 def _counterexamples(page: Path) -> dict[str, list[CaseResult]]:
+    """Read the results of each exercise's cases from a feedback page."""
     found: dict[str, list[CaseResult]] = {}
-    for row in BeautifulSoup(page.read_bytes(), "html.parser").select("ul.cases > li") if page.is_file() else ():
+    if not page.is_file():
+        return found
+    for row in BeautifulSoup(page.read_bytes(), "html.parser").select("ul.cases > li"):
         heading, label = row.find_previous("h3"), row.span
         if heading and heading.code and label:
             name = str(label.next_sibling or "").strip()

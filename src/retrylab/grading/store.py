@@ -49,6 +49,7 @@ class GradesFolder:
 
     @property
     def _published(self) -> Record:
+        """The record of the reports that the grader wrote, with their digests."""
         return Record(self._state / "reports.json", 1, lambda content: isinstance(content.get("files"), dict))
 
     @property
@@ -64,7 +65,10 @@ class GradesFolder:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """While it is held, every new file is as private as the most private report."""
+        """Lock the folder against other graders.
+
+        While the lock is held, every new file is as private as the most private report.
+        """
         if self.root.exists() and not self.root.is_dir():
             raise UsageError(f"{self.root} is a file. Name a folder for the grades.")
         modes = [path.stat().st_mode for path in self._reports()]
@@ -78,7 +82,8 @@ class GradesFolder:
                 fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except (BlockingIOError, PermissionError):
                 raise UsageError(f"Another grader is running in {self.root}, and holds its lock.") from None
-            os.umask((usual := os.umask(0o077)) | closed)
+            usual = os.umask(0o077)  # The umask can be read only by setting it.
+            os.umask(usual | closed)
             try:
                 yield
             finally:
@@ -92,7 +97,7 @@ class GradesFolder:
         self._ledger.write(known.stored())
 
     def set_aside(self) -> Path | None:
-        """Copy all that is here, if anything, to a grades folder of its own, and take the overrides away."""
+        """Copy any reports and records to a new `earlier-N` folder, delete the overrides, and return that folder."""
         if not (files := [path for path in self._reports() if path.is_file()]):
             return None
         remove_tree(staging := self._state / "earlier")
@@ -105,7 +110,7 @@ class GradesFolder:
         return kept
 
     def recall(self, key: str) -> dict[str, Mark] | None:
-        """The marks saved under this digest. Damaged ones are simply worked out again."""
+        """Return the marks saved under this digest, or None. Damaged ones are simply worked out again."""
         try:
             stored = json.loads((self._state / "marks" / f"{key}.json").read_bytes())
             marks = {name: Mark.of_stored(mark) for name, mark in stored["marks"].items()}
@@ -114,7 +119,10 @@ class GradesFolder:
         return marks if stored.get("format") == _MARKS_FORMAT else None
 
     def remember(self, key: str, marks: Mapping[str, Mark]) -> dict[str, Mark]:
-        """Returns them with their pictures drawn. A fault of the machine is not saved, so the next run tries again."""
+        """Save the marks, and return them with their pictures drawn.
+
+        They are not saved if any is unjudged, so that the next run tries again after a fault of the machine.
+        """
         drawn = {name: replace(mark, pictures=tuple(map(self._draw, mark.pictures))) for name, mark in marks.items()}
         if all(mark.status is not Status.UNJUDGED for mark in drawn.values()):
             stored = {"format": _MARKS_FORMAT, "marks": {name: asdict(mark) for name, mark in drawn.items()}}
@@ -126,6 +134,7 @@ class GradesFolder:
         remove_tree(self._state / "pictures")
 
     def _draw(self, sketch: str) -> str:
+        """Draw and save a sketch, unless that was done before, and return the drawing's name."""
         name = digest(sketch.encode(errors="replace"))
         if not self.drawing(name) and (drawing := pictures.draw(sketch)):
             write_whole(
@@ -134,6 +143,7 @@ class GradesFolder:
         return name
 
     def drawing(self, name: str) -> Drawing | None:
+        """Return the saved drawing that has this name, or None."""
         try:
             stored = json.loads((self._state / "pictures" / f"{name}.json").read_bytes())
             return Drawing(stored["png"], stored["description"])

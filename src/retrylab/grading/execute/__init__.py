@@ -1,4 +1,4 @@
 """Running candidates under nbval, in contained kernels, and reading the marks."""
 
 EXERCISES = "exercises.pickle"
-"""The file in which a kernel finds the checks that it is to run. It deletes that before any student's code starts."""
+"""The file in which a kernel finds the checks to run. The kernel deletes it before any student's code starts."""

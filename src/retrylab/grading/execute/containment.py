@@ -26,6 +26,8 @@ _PROBE = "import ipykernel, retrylab, socket; socket.create_server(('127.0.0.1',
 
 @dataclass(frozen=True)
 class Containment:
+    """How students' code is isolated: with bubblewrap, or else with only a scratch home and limits."""
+
     uses_bubblewrap: bool
     why_not: str = ""
     hidden: tuple[Path, ...] = ()
@@ -33,7 +35,10 @@ class Containment:
 
     @classmethod
     def strongest(cls, *hidden: Path) -> "Containment":
-        """Bubblewrap, if a Python inside it really works. Many containers have it installed, and forbid it."""
+        """Return the strongest containment that works on this machine.
+
+        Bubblewrap is really tried, because many containers have it installed and still forbid it.
+        """
         if not shutil.which(bubblewrap.PROGRAM):
             return cls(False, "it is not installed", remedy=bubblewrap.INSTALL)
         trial = cls(True, hidden=tuple(path.resolve() for path in hidden))
@@ -58,6 +63,7 @@ class Containment:
         )
 
     def command(self, scratch: Path, *program: str) -> list[str]:
+        """Return the command line that runs `program` in this containment."""
         if not self.uses_bubblewrap:
             return [*_LIMITED, *program]
         libraries = [each for each in sys.path if each.endswith("-packages")]
@@ -76,6 +82,8 @@ class Containment:
 
 @dataclass(frozen=True)
 class Conditions:
+    """The settings under which every notebook of a batch is run."""
+
     timeout: float
     containment: Containment
     fonts: tuple[Path, ...] = ()
@@ -83,11 +91,12 @@ class Conditions:
 
 
 def _tools() -> list[str]:
+    """Return the paths of the installed programs that the Bash checks use."""
     return [path for tool in TOOLS if (path := shutil.which(tool))]
 
 
 def environment(scratch: Path) -> dict[str, str]:
-    """None of the instructor's variables, which may hold keys."""
+    """Return a kernel's environment. The instructor's variables are left out, because they may hold keys."""
     folders = [os.path.dirname(path) for path in (sys.executable, *_tools())]
     return {
         "PATH": os.pathsep.join(dict.fromkeys([*folders, "/usr/bin", "/bin"])),

@@ -34,7 +34,10 @@ class MachineFault(PlainError):
 
 
 def begin(setup: str, modules: dict[str, str]) -> None:
-    """A clean slate: only the names of the official set-up cell, an empty folder, and nowhere for output to pile up."""
+    """Reset the kernel for the next candidate.
+
+    It gets only the names of the official set-up cell, and an empty folder. Its output cannot pile up.
+    """
     global _shell, _publish
     _shell = get_ipython()
     _publish = _publish or _shell.display_pub.publish
@@ -50,13 +53,13 @@ def begin(setup: str, modules: dict[str, str]) -> None:
     scratch.fresh_folder()
     _shell.ex(setup)
     _folder[:] = [os.getcwd()]
-    _provide(modules)
+    _install_modules(modules)
     ours = [vars(module) for name, module in sys.modules.items() if name.startswith(("retrylab", "builtins"))]
     _untampered[:] = [(names, dict(names)) for names in ours]
 
 
-def _provide(modules: dict[str, str]) -> None:
-    """The student's own, last on the path so that none hides a library."""
+def _install_modules(modules: dict[str, str]) -> None:
+    """Make the student's own modules importable. They go last on the path, so that none hides a library."""
     if modules:
         sys.path.append(str(folder := scratch.spare_folder()))
         for name, text in modules.items():
@@ -66,7 +69,7 @@ def _provide(modules: dict[str, str]) -> None:
 
 
 def _report(*_: Any, **__: Any) -> None:
-    """Fail the cell, in the words of a verdict."""
+    """Fail the cell with the current exception, described as a verdict would describe it."""
     error = sys.exception() or PlainError()
     outcome = Outcome.of_error(error)
     if isinstance(error, StdinNotImplementedError):

@@ -40,9 +40,11 @@ nbformat.v4.new_code_cell()  # type: ignore[no-untyped-call]  # Compiles the sch
 
 @dataclass(frozen=True)
 class Step:
+    """One cell of a rebuilt notebook."""
+
     source: str
     limit: float | None = None
-    """Starts a new allowance, of seconds spent computing or blocked. With None, the last one runs on."""
+    """A new time limit, in seconds spent computing or blocked. With None, the previous limit goes on counting."""
 
 
 @dataclass(frozen=True)
@@ -50,10 +52,10 @@ class StepResult:
     error: str = ""
     """Why nbval failed the cell, if it did."""
     fatal: bool = False
-    """The kernel is gone, and no later cell was run."""
+    """Whether the kernel is gone, so that no later cell was run."""
     proof: Any = None
     machine_fault: bool = False
-    """The error says nothing about the code."""
+    """Whether the machine caused the error, which then says nothing about the code."""
 
 
 class _Stopped(Exception):
@@ -64,7 +66,8 @@ class _Lost(Exception):
     """Something else ended the kernel."""
 
 
-def _death(process: Any) -> Exception:
+def _error_for_dead_kernel(process: Any) -> Exception:
+    """Return the exception that says whether the kernel was killed from outside, or was ended by its own code."""
     if process.returncode == KILLED or process.returncode < 0:
         return _Lost("its kernel was killed")
     return _Stopped("made Python exit, or crash")
@@ -88,18 +91,19 @@ class _Watch:
         kernel.get_message = partial(self._get_message, kernel)
 
     def _get_message(self, kernel: Any, stream: str, timeout: float) -> Any:
+        """Wait for the kernel's next message. Raise an error if the kernel dies or passes a limit."""
         while True:
             try:
                 return type(kernel).get_message(kernel, stream, _TICK)
             except Empty:
                 self.still_wanted()
                 if not kernel.is_alive():
-                    raise _death(self.process) from None
+                    raise _error_for_dead_kernel(self.process) from None
                 if overrun := self.meter.overrun(_TICK):
                     raise _Stopped(f"{overrun}, which is the limit") from None
 
     def pytest_runtest_makereport(self, item: Any, call: Any) -> None:
-        error = call.excinfo and call.excinfo.value
+        error = call.excinfo.value if call.excinfo else None
         if call.when != "call" and (call.when == "teardown" or not error):
             return
         outputs = item.test_outputs or []
@@ -108,8 +112,13 @@ class _Watch:
         fatal = bool(error) and not errors
         if fatal and not isinstance(error, _Stopped | _Lost):
             died = self.process and self.process.poll() is not None  # Between two cells.
-            error = _death(self.process) if died else _Lost(f"its kernel was lost: {error}")
-        why = (errors[0].evalue or errors[0].ename if errors else str(error)) if error else ""
+            error = _error_for_dead_kernel(self.process) if died else _Lost(f"its kernel was lost: {error}")
+        if not error:
+            why = ""
+        elif errors:
+            why = errors[0].evalue or errors[0].ename
+        else:
+            why = str(error)
         machine_fault = isinstance(error, _Lost) or any(each.ename == MachineFault.__name__ for each in errors)
         self.results.append(StepResult(why, fatal, proofs[0] if len(proofs) == 1 else None, machine_fault))
         if fatal:
@@ -119,7 +128,10 @@ class _Watch:
 def run(
     steps: Sequence[Step], exercises: Sequence[Exercise], containment: Containment, still_wanted: Callable[[], None]
 ) -> list[StepResult]:
-    """A result for each step, up to the first that is fatal. The working directory must be a scratch folder."""
+    """Run the steps in a new kernel, and return a result for each, up to the first that is fatal.
+
+    The working directory must be a scratch folder.
+    """
     Path(EXERCISES).write_bytes(cloudpickle.dumps(list(exercises)))
 
     class Manager(KernelManager):

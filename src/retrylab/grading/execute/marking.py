@@ -22,7 +22,10 @@ from retrylab.sandbox.scratch import remove_tree, scratch_fault
 from retrylab.statements import Statement
 
 MAX_RUNS = 12
-"""For one exercise. An answer that has not passed by then, and has more ways to be read, is left to the instructor."""
+"""The most runs for one exercise.
+
+An answer that has not passed by then, and has more ways to be read, is left to the instructor.
+"""
 _SET_UP_LIMIT = 120
 _CALL = "__import__('retrylab.grading.execute.examiner', fromlist=['*'])"
 
@@ -30,7 +33,10 @@ _CALL = "__import__('retrylab.grading.execute.examiner', fromlist=['*'])"
 def mark_notebook(
     course: Course, hand_in: HandIn, conditions: Conditions, still_wanted: Callable[[], None]
 ) -> dict[str, Mark]:
-    """Call this in a process of its own: it replaces the environment, and kills every descendant."""
+    """Run a hand-in's answers, and return the mark for each exercise.
+
+    Call this in a process of its own, because it replaces the environment and kills every descendant.
+    """
     notebook, exercises = Notebook(course, hand_in.notebook, hand_in.cells), course.exercises_of(hand_in.notebook)
     trials = _Trials(notebook, {each.id: each for each in exercises}, hand_in.modules, conditions, still_wanted)
     marks: dict[str, Mark] = {}
@@ -43,34 +49,22 @@ def mark_notebook(
             marks[exercise.id], waiting[exercise.id] = Mark(Status.UNJUDGED, message=why), []
     found = {name: list(candidates) for name, candidates in waiting.items()}
 
-    def try_all() -> None:
-        for _ in range(MAX_RUNS):
-            for candidate, result in trials.run([each.pop(0) for each in waiting.values() if each]):
-                name = candidate.exercise_id
-                if isinstance(result, Candidate):
-                    waiting[name].insert(0, result)
-                elif name not in marks or result.merit > marks[name].merit:
-                    marks[name] = result
-                    if result.status is Status.PASSED:
-                        waiting[name].clear()
-        for name in (name for name in waiting if waiting[name]):
-            why = f"It has too many drafts, or cells that hang, to try in {MAX_RUNS} runs. Read it, and set its mark."
-            marks[name], waiting[name] = Mark(Status.UNJUDGED, message=why), []
-
-    try_all()
+    _try_all(trials, waiting, marks)
     failed: list[str] = []
     for exercise in exercises:
         if exercise.id not in marks or marks[exercise.id].status is not Status.PASSED:
             borrowing = (notebook.with_borrowed(candidate, failed) for candidate in found[exercise.id][:2])
             waiting[exercise.id] = list(filter(None, borrowing))
             failed.append(exercise.id)
-    try_all()
+    _try_all(trials, waiting, marks)
     absent = Mark(Status.MISSING, message="no answer was found.")
     return {each.id: marks.get(each.id, absent) for each in exercises}
 
 
 @dataclass(frozen=True)
 class _Trials:
+    """Runs the candidates of one notebook in contained kernels."""
+
     notebook: Notebook
     exercises: dict[str, Exercise]
     modules: dict[str, str]
@@ -78,11 +72,11 @@ class _Trials:
     still_wanted: Callable[[], None]
 
     def run(self, candidates: list[Candidate]) -> Iterator[tuple[Candidate, Mark | Candidate]]:
-        """For each candidate its mark, a better candidate to try instead, or both."""
+        """Run the candidates, and yield for each its mark, a better candidate to try instead, or both."""
         yield from ((each, Mark(Status.FAILED, message=each.error)) for each in candidates if each.error)
         queue = sorted((each for each in candidates if not each.error), key=lambda each: not each.is_quiet)
         while queue:
-            # One that does more than define things may spoil its kernel, so it is that kernel's last.
+            # A candidate that does more than define things may spoil its kernel, so nothing runs there after it.
             together = queue[: 1 if self.modules else sum(each.is_quiet for each in queue) + 1]
             scripts = list(map(self._steps, together))
             steps = [step for script in scripts for step in script]
@@ -102,6 +96,7 @@ class _Trials:
                 queue.pop(0)
 
     def _steps(self, candidate: Candidate) -> list[Step]:
+        """Return the cells to run for a candidate: the set-up, its statements, and the check."""
         name, timeout = candidate.exercise_id, self.conditions.timeout
         check_limit = sum(case.limit for case in self.exercises[name].cases) + _SET_UP_LIMIT
         return [
@@ -111,38 +106,62 @@ class _Trials:
         ]
 
     def _read(self, candidate: Candidate, results: list[StepResult], no_room: str | None) -> Iterator[Mark | Candidate]:
+        """Yield a candidate's result. If the machine failed and it did not pass, yield an unjudged mark first."""
         result = self._result(candidate, results)
         faults = [f"The machine failed: {each.error}." for each in results if each.machine_fault]
-        if (fault := no_room or "".join(faults[:1])) and not (
-            isinstance(result, Mark) and result.status is Status.PASSED
-        ):
+        fault = no_room or (faults[0] if faults else "")
+        has_passed = isinstance(result, Mark) and result.status is Status.PASSED
+        if fault and not has_passed:
             yield Mark(Status.UNJUDGED, message=fault)
         yield _without_quotations(result, candidate.borrowed) if isinstance(result, Mark) else result
 
     def _result(self, candidate: Candidate, results: list[StepResult]) -> Mark | Candidate:
+        """Return a candidate's mark, or the same candidate without a needless statement that ended the kernel."""
         broken = [(each, result) for each, result in zip(candidate.statements, results, strict=False) if result.error]
         for statement, result in broken:
             if statement in candidate.essential:
-                mark = Mark(Status.FAILED, message=f"its cell {_located(statement, result)}")
+                mark = Mark(Status.FAILED, message=f"its cell {_error_with_line(statement, result)}")
                 break
             if result.fatal:
                 return candidate.without(statement)
         else:
-            mark = _of_check(self.exercises[candidate.exercise_id], results[-1])
-        for statement, result in broken if mark.status is Status.FAILED else ():
+            mark = _mark_of_check(self.exercises[candidate.exercise_id], results[-1])
+        if mark.status is not Status.FAILED:
+            return mark
+        for statement, result in broken:
             if statement not in candidate.essential and self.notebook.is_missed(statement, candidate):
                 is_import = statement.kind == "import"
-                why = f"{'an import' if is_import else 'a statement'} that it needs {_located(statement, result)}"
-                # Any case that failed has only found the name unbound.
+                why = (
+                    f"{'an import' if is_import else 'a statement'} that it needs {_error_with_line(statement, result)}"
+                )
+                # A case that failed shows only that the name is unbound, so report the statement instead.
                 return replace(mark if mark.score else Mark(Status.FAILED), message=why, failed_import=is_import)
         return mark
 
 
-def _located(statement: Statement, result: StepResult) -> str:
+def _try_all(trials: _Trials, waiting: dict[str, list[Candidate]], marks: dict[str, Mark]) -> None:
+    """Run each exercise's waiting candidates until one passes, and keep its best mark in `marks`."""
+    for _ in range(MAX_RUNS):
+        for candidate, result in trials.run([each.pop(0) for each in waiting.values() if each]):
+            name = candidate.exercise_id
+            if isinstance(result, Candidate):
+                waiting[name].insert(0, result)
+            elif name not in marks or result.merit > marks[name].merit:
+                marks[name] = result
+                if result.status is Status.PASSED:
+                    waiting[name].clear()
+    for name in (name for name in waiting if waiting[name]):
+        why = f"It has too many drafts, or cells that hang, to try in {MAX_RUNS} runs. Read it, and set its mark."
+        marks[name], waiting[name] = Mark(Status.UNJUDGED, message=why), []
+
+
+def _error_with_line(statement: Statement, result: StepResult) -> str:
+    """Return a statement's error, with its line number added if the error is a single line."""
     return result.error if "\n" in result.error else f"{result.error}\n  in the statement at line {statement.line}"
 
 
-def _of_check(exercise: Exercise, result: StepResult) -> Mark:
+def _mark_of_check(exercise: Exercise, result: StepResult) -> Mark:
+    """Return the mark that the result of the check's cell gives."""
     if result.fatal:
         return Mark(Status.FAILED, message=f"during the check, it {result.error}")
     return Mark.of_proof(exercise, result.proof, cell_passed=not result.error)
@@ -165,6 +184,7 @@ def _without_quotations(mark: Mark, borrowed: tuple[str, ...]) -> Mark:
 
 @contextmanager
 def _scratch_home(conditions: Conditions) -> Iterator[None]:
+    """Run the block in a new scratch folder, with a kernel's environment. Then end every descendant."""
     scratch = Path(tempfile.mkdtemp(prefix="retrylab-")).resolve()
     try:
         (scratch / "tmp").mkdir()

@@ -1,4 +1,7 @@
-"""A fork for each notebook: it starts with nbval already imported, and its crash or its memory costs nobody else."""
+"""Running each notebook's job in a fork of its own.
+
+A fork starts with nbval already imported, and its crash or its use of memory does not affect the other jobs.
+"""
 
 import gc
 import multiprocessing
@@ -16,7 +19,7 @@ from retrylab.sandbox.families import keep_orphans
 
 T = TypeVar("T")
 Job = Callable[[Callable[[], None]], T]
-"""It is given a function to call now and then, which raises if nobody wants the result any more."""
+"""A task for a worker. It is given a function to call now and then, which raises if the result is no longer wanted."""
 
 
 @dataclass(frozen=True)
@@ -25,11 +28,14 @@ class NoResult:
 
 
 class _Abandoned(KeyboardInterrupt):
-    """pytest lets only this kind of exception end its run."""
+    """Nobody wants the job's result any more.
+
+    It is a KeyboardInterrupt, because pytest lets only that kind of exception end its run.
+    """
 
 
 def in_parallel(jobs: Mapping[str, Job[T]], at_once: int) -> Iterator[tuple[str, T | NoResult]]:
-    """Each job's result as it comes, or the reason that there is none."""
+    """Run the jobs in forks, and yield each one's result as it comes, or the reason that there is none."""
     waiting = iter(jobs.items())
     running: dict[Any, tuple[str, BaseProcess]] = {}
     try:
@@ -61,10 +67,11 @@ def in_parallel(jobs: Mapping[str, Job[T]], at_once: int) -> Iterator[tuple[str,
 
 
 def _work(job: Job[object], connection: Connection, parent: int) -> None:
+    """Run one job in this fork, and send its result to the parent."""
     gc.freeze()  # A collection would touch, and so copy, every object of the parent.
     os.setsid()  # So that Ctrl-C, or SIGKILL to the grader's group, leaves this process to clean up.
     keep_orphans()
-    os.umask(0o022)  # The instructor's own must not change a check.
+    os.umask(0o022)  # The instructor's umask must not change a check.
     told_to_stop: list[int] = []
     signal.signal(signal.SIGTERM, lambda number, frame: told_to_stop.append(number))
     nowhere = os.open(os.devnull, os.O_RDWR)

@@ -1,1 +1,1 @@
-"""From a notebook to the candidates for each answer in it. No student's code is run here."""
+"""Finding the candidates for each answer in a notebook. No student's code is run here."""

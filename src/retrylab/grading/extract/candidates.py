@@ -27,11 +27,13 @@ _TOO_LONG = Parsed([], f"is longer than the limit of {MAX_CELL:,} characters.")
 
 @dataclass(frozen=True)
 class Candidate:
+    """One way to read a notebook as an answer to one exercise."""
+
     exercise_id: str
     target: str
     """The function, class or file to check."""
     statements: tuple[Statement, ...] = ()
-    """In the order to run them."""
+    """The statements to run, in order."""
     essential: frozenset[Statement] = frozenset()
     """The answer's cell, as far as its definition. An error here fails the exercise, and one elsewhere is forgiven."""
     defined_at: Statement | None = None
@@ -42,7 +44,7 @@ class Candidate:
 
     @property
     def is_quiet(self) -> bool:
-        """It only defines things, so the next candidate can have the same kernel."""
+        """Say whether it only defines things, so that the next candidate can use the same kernel."""
         return all(each.kind != "action" and not _writes_a_module(each) for each in self.statements)
 
     def without(self, statement: Statement) -> "Candidate":
@@ -54,6 +56,8 @@ def _writes_a_module(statement: Statement) -> bool:
 
 
 class Notebook:
+    """A student's notebook, parsed into statements from which candidates are built."""
+
     def __init__(self, course: Course, name: str, cells: Sequence[Cell]) -> None:
         self.course, self.name, self.cells = course, name, cells
         self._starter = official(course, "exercises", name)
@@ -76,16 +80,24 @@ class Notebook:
 
     @cached_property
     def _handed_out(self) -> set[str]:
+        """The text of each statement in the starter."""
         cells = [cell for cell in self._starter if cell.code]
         return {each.text for cell in cells for each in parse(cell.source, -1).statements}
 
     def candidates(self, exercise: Exercise) -> list[Candidate]:
-        """The likeliest first. There are none if the answer is absent, or is still the starter."""
+        """Return the candidates for an exercise, the likeliest first.
+
+        There are none if the answer is absent, or is still the starter.
+        """
         alone = [each for place in self._places(exercise) for each in self._candidates_at(exercise, *place)]
-        return list(dict.fromkeys([*alone[:1], *self._as_it_stands(exercise, alone), *alone[1:]]))
+        return list(dict.fromkeys([*alone[:1], *self._run_from_the_top(exercise, alone), *alone[1:]]))
 
     def with_borrowed(self, candidate: Candidate, failed: Collection[str]) -> Candidate | None:
-        """If it calls answers that `failed`, the same candidate with worked ones, so that a fault is charged once."""
+        """Return the candidate with worked solutions in place of the `failed` answers that it calls.
+
+        That way, one fault costs points only once. Return None if it calls no such answer, or if there are no worked
+        solutions.
+        """
         used = {name for each in candidate.statements for name in each.reads}
         own = {name for each in candidate.essential for name in each.binds}
         if not (borrowed := sorted(used.intersection(failed) - own)) or not has_solutions(self.course, self.name):
@@ -98,14 +110,17 @@ class Notebook:
         return replace(candidate, statements=(*sorted(worked), *kept), borrowed=tuple(borrowed))
 
     def is_missed(self, broken: Statement, candidate: Candidate) -> bool:
-        """Does the candidate use a name that only this statement of it would have bound?"""
+        """Say whether the candidate uses a name that only its `broken` statement would have bound."""
         others = [each for each in candidate.statements if each != broken]
         unbound = {candidate.target}.union(*(each.reads for each in others))
         unbound -= self._given.union(*(each.binds for each in others))
         return any("." not in name for name in unbound) if EVERYTHING in broken.binds else bool(broken.binds & unbound)
 
-    def _as_it_stands(self, exercise: Exercise, likeliest: list[Candidate]) -> Iterator[Candidate]:
-        """What Run All has run when it reaches the check, and then the whole notebook, for cells run out of order."""
+    def _run_from_the_top(self, exercise: Exercise, likeliest: list[Candidate]) -> Iterator[Candidate]:
+        """Yield candidates that run the notebook from the top: down to the check, and then to its end.
+
+        The first is what Run All has run when it reaches the check. The second is for cells that were run out of order.
+        """
         checks = re.compile(rf"""\bcheck\(\s*["']{exercise.id}["']""")
         ends = [index for index, cell in enumerate(self.cells) if checks.search(cell.source)][-1:]
         runnable = {each.defined_at: each for each in likeliest[::-1] if each.defined_at}
@@ -116,7 +131,10 @@ class Notebook:
                     yield replace(base, statements=tuple(map(self._as_written, statements)))
 
     def _in_order(self, definition: Statement, end: int) -> list[Statement]:
-        """To the last check in the cell `end`. The student's own checks are never run."""
+        """Return the statements from the top down to the last check in the cell `end`.
+
+        The student's own checks are left out, because they are never run.
+        """
         cells = [cell for at, cell in enumerate(self._parsed[: end + 1]) if self.cells[at].source != self.setup]
         found = [
             each for cell in cells for each in cell.statements if each.kind == "import" or each.text not in self._set_up
@@ -126,7 +144,10 @@ class Notebook:
         return [each for each in found if each not in checks and not (last and each > last)]
 
     def _could_matter(self, statements: list[Statement], base: Candidate) -> bool:
-        """Most notebooks hold nothing more than unrelated definitions, and a second kernel for those is a waste."""
+        """Say whether running `statements` could give another result than running `base`.
+
+        Most notebooks add only unrelated definitions, and a second kernel for those would be wasted.
+        """
         present, tried = set(statements), set(base.statements)
         shared = [each for each in base.statements if each in present and each.kind != "import"]
         reads = {base.target}.union(*(each.reads for each in base.statements))
@@ -142,12 +163,18 @@ class Notebook:
         )
 
     def _as_written(self, statement: Statement) -> Statement:
-        """`%%writefile` keeps its folder here, since the cell that makes the folder is run too."""
+        """Return the statement, with its original `%%writefile` line if it writes a data file.
+
+        The file's folder is kept here, because the cell that makes the folder is run too.
+        """
         is_data = statement.kind == "file" and not statement.binds <= self._scripts
         return replace(statement, text=self.cells[statement.cell].source) if is_data else statement
 
     def _places(self, exercise: Exercise) -> Iterator[tuple[int, str]]:
-        """Each cell that may hold the answer, and its name there: by id, then metadata, then the name defined."""
+        """Yield the index of each cell that may hold the answer, and the answer's name there.
+
+        Cells are found by their id, then by their metadata, and then by the name that they define.
+        """
         usual = exercise.script or exercise.id
         checked = rf"""\bcheck\(\s*["']{exercise.id}["']\s*,\s*(?:Path\(\s*)?["']?([\w.]+)["']?\s*\)"""
         names = dict.fromkeys([usual, *re.findall(checked, "\n".join(cell.source for cell in self.cells))])
@@ -162,9 +189,12 @@ class Notebook:
             if parsed.error:
                 bound |= set(re.findall(r"^\s*(?:def|class) +(\w+)", source, re.MULTILINE))
             found = [name for name in names if name in bound]
-            yield from ((index, name) for name in found or [usual] * (index in labelled))
+            if not found and index in labelled:
+                found = [usual]
+            yield from ((index, name) for name in found)
 
     def _candidates_at(self, exercise: Exercise, index: int, target: str) -> Iterator[Candidate]:
+        """Yield a candidate for each definition of `target` in one cell, the last definition first."""
         cell = self._parsed[index]
         defining = [each for each in cell.statements if target in each.binds]
         if exercise.script and not defining and cell is not _TOO_LONG:  # It lacks a working %%writefile line.
@@ -180,7 +210,10 @@ class Notebook:
             yield self._with_what_it_needs(Candidate(exercise.id, target), head)
 
     def _with_what_it_needs(self, blank: Candidate, head: list[Statement]) -> Candidate:
-        """`head` is the answer's cell, as far as the definition."""
+        """Return the candidate with the statements in `head`, and all the statements that they need.
+
+        `head` is the answer's cell, as far as the definition.
+        """
         definition, index = head[-1], head[-1].cell
 
         def binders(name: str) -> Sequence[Statement]:
@@ -201,7 +234,7 @@ class Notebook:
         return replace(blank, statements=ordered, essential=frozenset(answer), defined_at=definition)
 
     def _needed(self, names: Collection[str], choose: Choice) -> list[Statement]:
-        """The statements that bind these names, and those that they need in turn."""
+        """Return the statements that bind these names, and those that they need in turn."""
         seen, waiting, found = set(names), list(names), set()
         while waiting:
             for statement in choose(waiting.pop()):
@@ -212,5 +245,8 @@ class Notebook:
 
 
 def _is_a_magic(statement: Statement, target: str) -> bool:
-    """Such as `%load_ext`, which may work on the student's machine and not here."""
+    """Say whether a statement is an IPython magic that does not define `target`.
+
+    One such as `%load_ext` may work on the student's machine and not here.
+    """
     return statement.text.startswith("get_ipython()") and target not in statement.binds

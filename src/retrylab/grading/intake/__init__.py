@@ -1,1 +1,1 @@
-"""From downloads and class lists to each student's notebooks. No student's code is run here."""
+"""Reading downloads and class lists, to find each student's notebooks. No student's code is run here."""

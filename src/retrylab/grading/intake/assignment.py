@@ -31,10 +31,12 @@ def find_assignment(course: Course, history: History) -> list[str]:
 
 
 def _labels(work: Work) -> set[tuple[str, ...]]:
+    """Return the assignments that the labels name, on the notebooks that this submitter has worked on."""
     return {tuple(each.assignment) for each in work.hand_ins if each.assignment and not each.is_untouched}
 
 
 def which_notebooks(course: Course, history: History, why: str, offered: Collection[Sequence[str]] = ()) -> Question:
+    """Return the question that asks the instructor to name the assignment, with the likely answers."""
     counts = workers_on(history)
     lines = [f"  {name}: {count} of {len(history)} students" for name, count in sorted(counts.items())]
     popular = Counter(tuple(sorted(worked_on(work))) for work in history.values())

@@ -15,6 +15,8 @@ _FROM_THE_ID = re.compile(rf"(?P<late>(?:LATE|late)_)?(?P<id>[1-9]\d*){_REST}")
 
 @dataclass(frozen=True)
 class Entry:
+    """The parts of one file's name in a Canvas download."""
+
     submitter: Submitter
     file: str
     attachment: int
@@ -23,26 +25,32 @@ class Entry:
 
 @dataclass(frozen=True)
 class Known:
-    """What helps to read a name."""
+    """The notebook names and roster ids that help to read a file's name."""
 
     notebooks: tuple[str, ...]
-    """The number in `10_capstone` is no attachment's."""
+    """The course's notebooks, so that the number in `10_capstone` is not taken for an attachment's number."""
     ids: Collection[str] = ()
 
 
 def read_name(name: str, known: Known) -> Entry | None:
-    """A group's name may end in a number, and a file's may start with one. The roster's ids settle which is meant."""
+    """Split a file's name into its parts, or return None if it is not a name from Canvas.
+
+    A group's name may end in a number, and a file's may start with one. The roster's ids settle which is meant.
+    """
     if match := _ANONYMOUS.fullmatch(name):
         return _entry(match, "", Site.CANVAS_ANONYMOUS)
     entries = list(_ways_to_read(name, known))
     if entries and sounds_like_a_team(name) and not entries[0].late:
-        entries[:2] = entries[1::-1]
+        entries[:2] = reversed(entries[:2])  # The first number is more likely part of the team's name.
     enrolled = [each for each in entries if each.submitter.id in known.ids]
     return next(iter([each for each in entries if each.late] or enrolled or entries), None)
 
 
 def read_names(names: Iterable[str], known: Known) -> dict[str, Entry]:
-    """Those that are Canvas's. Where numbers repeat as its own never do, they are a date."""
+    """Return the parts of each name that comes from Canvas.
+
+    Where numbers repeat in a way that Canvas's ids never do, they are taken for a date, and the name is left out.
+    """
     entries = {name: entry for name in names if (entry := read_name(name, known))}
     owners, files = defaultdict(set), defaultdict(set)
     for each in entries.values():
@@ -57,11 +65,12 @@ def read_names(names: Iterable[str], known: Known) -> dict[str, Entry]:
 
 
 def first_name_of(file: str) -> str:
-    """Canvas calls a second upload of `lab.ipynb` `lab-1.ipynb`."""
+    """Return the name that a file had at its first upload. Canvas renames a second `lab.ipynb` to `lab-1.ipynb`."""
     return re.sub(r"-\d+(\.\w+)$", r"\1", file)
 
 
 def _ways_to_read(name: str, known: Known) -> Iterator[Entry]:
+    """Yield each way to split a file's name into Canvas's parts."""
     for start in [*(joint.end() for joint in re.finditer("_", name[:255])), 0]:
         match = _FROM_THE_ID.fullmatch(name, start)
         if not match or name[match.end("id") + 1 :].startswith(known.notebooks):

@@ -25,13 +25,22 @@ _REPORT = re.compile(r"\.grading|feedback|earlier-\d+|(index|grades|canvas|moodl
 
 @dataclass
 class Download:
+    """The files of one input, by submitter."""
+
     files: dict[Submitter, list[File]] = field(default_factory=dict)
     loose_modules: list[File] = field(default_factory=list)
     """Python files in a flat folder, which are beside every notebook there."""
     notes: list[str] = field(default_factory=list)
 
+    def add(self, owner: Submitter, file: File) -> None:
+        """Add a file to its owner's files. A folder adds only the owner."""
+        files = self.files.setdefault(owner, [])
+        if file.upload.load:
+            files.append(file)
+
 
 def collect(path: Path, out: Path, known: Known, *, one_student: bool = False) -> Download:
+    """List the files in a folder, a zip or a single notebook, and sort them by submitter."""
     download = Download()
     found = _without_reports(_listing(path), path, out, download)
     found = _unwrap(found, path.stem, known)
@@ -39,13 +48,12 @@ def collect(path: Path, out: Path, known: Known, *, one_student: bool = False) -
     is_zipped_by_hand = re.fullmatch(rf"hand-in{_COPY}\.zip", path.name) and tops & {
         f"{name}.ipynb" for name in known.notebooks
     }
-    if (
-        one_student or is_zipped_by_hand or tops == {"exercises"} or tops >= {"exercises", "notebooks"}
-    ):  # The last is a whole workspace.
+    is_a_workspace = tops >= {"exercises", "notebooks"}
+    if one_student or is_zipped_by_hand or tops == {"exercises"} or is_a_workspace:
         own = Submitter(path.resolve().stem, found_in=str(path.resolve().parent))
         download.files[own] = [File(each, each.path) for each in found if each.load]
     else:
-        _sort(list(_with_downloads_opened(found, known)), download, known, str(path.resolve()))
+        _sort_by_owner(list(_with_downloads_opened(found, known)), download, known, str(path.resolve()))
     if not download.files:
         raise UsageError(f"There is no notebook in {path}.")
     if not one_student:
@@ -54,7 +62,7 @@ def collect(path: Path, out: Path, known: Known, *, one_student: bool = False) -
 
 
 def _unless_unnamed(submitter: Submitter, files: list[File], path: Path, known: Known) -> Submitter:
-    """A name that every student's file starts with, such as `hand-in`, is nobody's id.
+    """Return the submitter, or an unnamed one if its id is a name that any student's file has, such as `hand-in`.
 
     Such a hand-in is known by its place and its content, because the next one may well be saved under the same name.
     """
@@ -69,12 +77,16 @@ def _unless_unnamed(submitter: Submitter, files: list[File], path: Path, known: 
 
 
 def _tells_the_layout(upload: Upload, known: Known) -> bool:
-    """A README, or any other file at the top that cannot be work, says nothing about whose the rest is."""
+    """Say whether an upload helps to tell how the input is laid out.
+
+    A README, or any other file at the top that cannot be work, says nothing about who owns the rest.
+    """
     top = upload.parts[0]
     return bool(upload.parts[1:] or not upload.load or _WORK.fullmatch(top) or _is_from_a_site(top, known))
 
 
 def _listing(path: Path) -> list[Upload]:
+    """List the uploads in a folder, a zip or a single file."""
     if path.is_dir():
         return uploads.in_folder(path.resolve())
     if not path.is_file():
@@ -89,7 +101,10 @@ def _listing(path: Path) -> list[Upload]:
 
 
 def _without_reports(found: list[Upload], path: Path, out: Path, download: Download) -> list[Upload]:
-    """A grades folder is no student. Any work that is in one stays, since it may be a student's folder too."""
+    """Return the uploads without the reports of any grades folder among them.
+
+    Any work in such a folder stays, because it may be a student's folder too.
+    """
     paths = {each.parts for each in found}
     folders = {parts[: parts.index(".grading")] for parts in paths if ".grading" in parts}
     folders |= {parts[:-1] for parts in paths if parts[-1] == "grades.json" and (*parts[:-1], "index.html") in paths}
@@ -113,7 +128,10 @@ def _is_from_a_site(name: str, known: Known) -> bool:
 
 
 def _unwrap(found: list[Upload], name: str, known: Known) -> list[Upload]:
-    """Zipping a folder puts everything inside one more. Step into it, unless it is a class of one."""
+    """Return the uploads without any outer folder that only wraps the class.
+
+    Zipping a folder adds such a wrapper. A folder stays if it is the only student's own.
+    """
     strays: list[Upload] = []
     while top := _only_folder(found, known):
         inner = [replace(each, parts=each.parts[1:]) for each in found if each.parts[0] == top and each.parts[1:]]
@@ -128,7 +146,7 @@ def _unwrap(found: list[Upload], name: str, known: Known) -> list[Upload]:
 
 
 def _only_folder(found: list[Upload], known: Known) -> str | None:
-    """Return the name of the one thing at the top, if there is one. Beside `submissions/`, no document counts."""
+    """Return the name of the only entry at the top, or None. Documents beside `submissions/` are not counted."""
     tops = {each.parts[0] for each in found if _tells_the_layout(each, known)}
     if any(map(_WRAPPER.fullmatch, tops)):
         tops = {
@@ -138,13 +156,19 @@ def _only_folder(found: list[Upload], known: Known) -> str | None:
 
 
 def _names_its_students(inner: list[Upload], known: Known) -> bool:
-    """`ana.zip` may hold `ana/04_backoff.ipynb`, and `lab4.zip` may hold `lab4/ana.ipynb`."""
+    """Say whether the entries in a folder are named after students, and not after notebooks.
+
+    For example, `lab4.zip` may hold `lab4/ana.ipynb`, while `ana.zip` may hold `ana/04_backoff.ipynb`.
+    """
     tops = {_stem(each.parts[0]) for each in inner if _tells_the_layout(each, known)}
     return any(_without_notebook_names(top, known) and top not in FOLDERS for top in tops)
 
 
 def _with_downloads_opened(found: list[Upload], known: Known) -> Iterator[Upload]:
-    """A site's download that lies in the input, as a zip or a folder, is not one student's."""
+    """Yield the uploads, with any course site's download among them replaced by its contents.
+
+    Such a zip or folder is not one student's hand-in.
+    """
     folders: dict[str, list[Upload]] = {}
     for upload in found:
         folders.setdefault(upload.parts[0], []).append(upload)
@@ -162,7 +186,8 @@ def _with_downloads_opened(found: list[Upload], known: Known) -> Iterator[Upload
         yield from inner if is_a_download else entries
 
 
-def _sort(found: list[Upload], download: Download, known: Known, source: str) -> None:
+def _sort_by_owner(found: list[Upload], download: Download, known: Known, source: str) -> None:
+    """Add each upload to its owners' files in `download`."""
     flat = {each.path: each for each in found if each.load and not each.parts[1:]}
     entries = canvas.read_names(flat, known)
     exported = gradescope.read_metadata(flat[gradescope.METADATA]) if gradescope.METADATA in flat else {}
@@ -179,12 +204,19 @@ def _sort(found: list[Upload], download: Download, known: Known, source: str) ->
             owners, file = [entry.submitter], File(upload, entry.file, entry.attachment, entry.late)
         elif _WORK.fullmatch(top):
             owners, file = [_owner_of(top, source, known)], File(upload, top)
-            download.loose_modules += [file] if top.endswith(".py") else []
+            if top.endswith(".py"):
+                download.loose_modules.append(file)
+        elif top == gradescope.METADATA:
+            continue
         else:
-            download.notes += [] if top == gradescope.METADATA else [f"Ignored, as nobody's: {top}"]
+            download.notes.append(f"Ignored, as nobody's: {top}")
             continue
         for owner in owners:
-            download.files.setdefault(owner, []).extend([file] if upload.load else [])
+            download.add(owner, file)
+    _drop_test_student(download, known)
+
+
+def _drop_test_student(download: Download, known: Known) -> None:
     for each in list(download.files):
         if (each.site, each.name) == (Site.CANVAS, canvas.TEST_STUDENT) and each.id not in known.ids:
             download.notes.append(f"Ignored the hand-in of Canvas's test student, {each.id}.")
@@ -203,7 +235,10 @@ def _without_notebook_names(stem: str, known: Known) -> str:
 
 
 def _owner_of(file: str, source: str, known: Known) -> Submitter:
-    """`ana_04_backoff.ipynb` and `ana_05_stampede.ipynb` are one student's."""
+    """Return the submitter that a loose file is named after.
+
+    `ana_04_backoff.ipynb` and `ana_05_stampede.ipynb` belong to the same student.
+    """
     rest = _without_notebook_names(stem := _stem(file), known)
     if re.search(r"[^\W\d]|\d{3}", rest):
         return Submitter(rest)

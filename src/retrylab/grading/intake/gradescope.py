@@ -10,7 +10,7 @@ METADATA = "submission_metadata.yml"
 
 
 def read_metadata(upload: Upload) -> dict[str, list[Submitter]]:
-    """The students of each folder. The folder's number changes with every attempt, so it is nobody's id."""
+    """Return the students of each folder. A folder's number changes with every attempt, so it is no student's id."""
     import yaml
 
     try:
@@ -22,6 +22,7 @@ def read_metadata(upload: Upload) -> dict[str, list[Submitter]]:
 
 
 def number_of(folder: str) -> int:
+    """Return the number in the name of a `submission_<number>` folder, or 0."""
     return int(match[1]) if (match := re.fullmatch(r"submission_(\d+)", folder)) else 0
 
 

@@ -29,6 +29,8 @@ _NO_ANSWER = re.compile(r"(?i)\.(md|sh|json|toml|ya?ml|ini|cfg|log|lock)$|(^|/)r
 
 @dataclass(frozen=True)
 class HandIn:
+    """One version of one exercise notebook, as a submitter handed it in."""
+
     notebook: str
     file: str
     cells: tuple[Cell, ...] = ()
@@ -40,16 +42,17 @@ class HandIn:
     source: str = ""
     """The input that brought it."""
     run: int = 0
-    """Counts the runs of the grader that brought something new."""
+    """The run of the grader that brought it. Only runs that brought something new are counted."""
     marks: dict[str, Mark] | None = None
-    """In place of the cells, where a grades folder has kept only these."""
+    """Its marks, if the grades folder has kept only those, and not the cells."""
     is_untouched: bool = False
-    """Nothing was added to the starter that could define an answer."""
+    """Whether nothing that could define an answer was added to the starter."""
     assignment: Sequence[str] = ()
+    """The notebooks that its label names, if it has one."""
     packs: Sequence[str] = ()
-    """These two are what its label says, if it has one."""
+    """The packs that its label names, if it has one."""
     date: str = ""
-    """From Moodle, which numbers no upload: the date that its download gives."""
+    """The date that a Moodle download gives it. Moodle does not number its uploads."""
     came_again: int = 0
     """The run in which it came back after it had been replaced, if no date says which of the two is the later."""
 
@@ -59,6 +62,8 @@ class HandIn:
 
 
 class Flaw(StrEnum):
+    """The reason why a file could not be used."""
+
     DAMAGED = "damaged"
     TOO_LARGE = "too large"
     NOT_A_NOTEBOOK = "not a notebook"
@@ -85,22 +90,28 @@ class Unused:
 
 @dataclass
 class Work:
+    """All that one submitter handed in."""
+
     hand_ins: list[HandIn] = field(default_factory=list)
     unused: list[Unused] = field(default_factory=list)
 
     def skip(self, file: File, flaw: Flaw, why: str) -> None:
+        """Record a file as unused."""
         self.unused.append(Unused(file.upload.path, flaw, why, file.upload.size))
 
     def refuse(self, file: File, error: Unreadable) -> None:
+        """Record a file as unused, because it could not be read."""
         self.skip(file, Flaw.TOO_LARGE if isinstance(error, TooLarge) else Flaw.DAMAGED, str(error))
 
 
 def read_work(course: Course, files: Sequence[File], beside: Sequence[File] = ()) -> Work:
+    """Sort one submitter's files into hand-ins and unused files. `beside` has more modules that they may import."""
     work, others, allowance = Work(), [], MAX_READ
     files = list(_opened(files, work))
     python = [each for each in (*beside, *files) if each.name.endswith(".py")]
     best = [each for each in files if not _SECOND_BEST.search(each.name)]
-    for file in best if any(".ipynb" in each.name.lower() for each in best) else files:
+    has_a_notebook = any(".ipynb" in each.name.lower() for each in best)
+    for file in best if has_a_notebook else files:
         name = posixpath.basename(file.name)
         if not _MAY_BE_A_NOTEBOOK.search(name):
             others.append(file)
@@ -125,11 +136,14 @@ def read_work(course: Course, files: Sequence[File], beside: Sequence[File] = ()
 
 
 def _named_in(course: Course, path: str) -> list[str]:
-    """`exam` is not named by `example`, nor `lab1` by `lab12`."""
-    return [name for name in course.assignments if re.search(rf"(?i){re.escape(name)}(?!{_goes_on(name)})", path)]
+    """Return the notebooks whose name is in the path. `exam` is not found in `example`, nor `lab1` in `lab12`."""
+    return [
+        name for name in course.assignments if re.search(rf"(?i){re.escape(name)}(?!{_continuation_of(name)})", path)
+    ]
 
 
-def _goes_on(name: str) -> str:
+def _continuation_of(name: str) -> str:
+    """Return a pattern for a character that would make `name` part of a longer name."""
     return r"\d" if name[-1].isdigit() else "[a-z]"
 
 
@@ -140,6 +154,7 @@ def _is_untouched(cells: Sequence[Cell], starter: Sequence[Cell]) -> bool:
 
 
 def _read_notebook(course: Course, file: File, python: Sequence[File], work: Work) -> None:
+    """Add a file to `work`: as a hand-in for each notebook that it answers, or else as unused."""
     cells, label = cells_in(content := read_json(file.upload.read())), label_of(content)
     if _is_a_lesson(course, cells):
         if "notebooks" not in file.upload.parts:
@@ -162,7 +177,7 @@ def _read_notebook(course: Course, file: File, python: Sequence[File], work: Wor
 
 
 def _opened(files: Sequence[File], work: Work) -> Iterator[File]:
-    """With any zip of the student's own opened."""
+    """Yield the files, with each zip of the student's own replaced by its contents."""
     for file in files:
         if not file.name.lower().endswith(".zip"):
             yield file
@@ -180,11 +195,15 @@ def _opened(files: Sequence[File], work: Work) -> Iterator[File]:
 
 
 def _module_path(file: File) -> str:
+    """Return a module's path, without the number that Canvas adds to a second upload."""
     return canvas.first_name_of(file.name) if file.number else file.name
 
 
 def _modules(notebook: File, cells: Sequence[Cell], python: Sequence[File]) -> dict[str, str]:
-    """Those in or below its folder whose name comes up in its code, or in theirs."""
+    """Return the text of each module that the notebook may import, by its path.
+
+    Those are the modules in or below its folder whose name appears in its code, or in another such module.
+    """
     folder = notebook.name[: notebook.name.rfind("/") + 1]
     near = {
         _module_path(each).removeprefix(folder): each
@@ -216,13 +235,17 @@ def _is_from_another_pack(course: Course, cells: tuple[Cell, ...]) -> bool:
 
 
 def _is_a_lesson(course: Course, cells: tuple[Cell, ...]) -> bool:
-    """A lesson defines some of the same names as its exercises."""
+    """Say whether the cells are a lesson, going by its title.
+
+    Names cannot tell, because a lesson defines some of the same names as its exercises.
+    """
     titles = {cell.source.partition("\n")[0] for lesson in lessons(course) for cell in lesson[:1]}
     titled = any(cell.source.partition("\n")[0] in titles for cell in cells[:1] if not cell.code)
     return titled and not _notebooks_of(course, cells, by_names=False)
 
 
 def _notebooks_of(course: Course, cells: tuple[Cell, ...], *, by_names: bool = True) -> list[str]:
+    """Return the exercise notebooks that the cells answer, going by ids and checks, or else by the names defined."""
     code = "\n".join(cell.source for cell in cells if cell.code)
     marked = {label for cell in cells for label in _labels(cell)} | set(re.findall(r"""\bcheck\(\s*["'](\w+)""", code))
     defined = set(re.findall(r"^(?:def |class |%%writefile |(?=\w+ *=))([\w.]+)", code, re.MULTILINE))
@@ -233,7 +256,7 @@ def _notebooks_of(course: Course, cells: tuple[Cell, ...], *, by_names: bool = T
 
 
 def _keep_likeliest(work: Work) -> None:
-    """Without copies, without a starter where there is real work, and without more than can be run or listed."""
+    """Drop from `work` any copies, any starter beside real work, and whatever is too much to run or to list."""
     kept = []
     del work.unused[_MAX_UNUSED:]
     for notebook in dict.fromkeys(each.notebook for each in work.hand_ins):

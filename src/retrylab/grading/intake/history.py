@@ -14,7 +14,10 @@ History = dict[Submitter, Work]
 
 
 def read_download(course: Course, download: Download) -> History:
-    """In a flat folder, a Python file is a student's hand-in only if no notebook imports it."""
+    """Return each submitter's work in a download.
+
+    In a flat folder, a Python file is a student's hand-in only if no notebook imports it.
+    """
     works = {
         submitter: read_work(course, files, download.loose_modules if _is_loose(submitter, download) else ())
         for submitter, files in download.files.items()
@@ -33,19 +36,24 @@ def read_download(course: Course, download: Download) -> History:
 
 
 def _is_loose(submitter: Submitter, download: Download) -> bool:
+    """Say whether a submitter's files lie at the top of a flat folder."""
     return submitter.site in (Site.FOLDER, Site.UNNAMED) and all(
         each.name == each.upload.path for each in download.files[submitter]
     )
 
 
 def next_run(history: History) -> int:
+    """Return the number for this run of the grader."""
     runs = [max(each.run, each.came_again) for work in history.values() for each in work.hand_ins]
     return 1 + max(runs + [each.run for work in history.values() for each in work.unused], default=0)
 
 
 def add(history: History, arrivals: History, source: str, run: int) -> list[str]:
-    """Nothing is lost, and what was seen before stays as old as it was. Returns notes on what did not count."""
-    _hand_over(history, arrivals)
+    """Add the arrivals to the history, and return notes on what did not count.
+
+    Nothing is lost, and a version that was seen before does not become newer.
+    """
+    _drop_superseded(history, arrivals)
     notes = []
     for submitter, new in arrivals.items():
         work = history.setdefault(submitter, Work())
@@ -68,6 +76,7 @@ def add(history: History, arrivals: History, source: str, run: int) -> list[str]
 
 
 def _merged(known: list[HandIn], present: list[HandIn], *, in_moodle: bool) -> list[HandIn]:
+    """Return the versions of one notebook to keep, from those already `known` and those `present` in this input."""
     now = {(each.digest, each.number): each for each in present}
     absent = [each for each in known if (each.digest, each.number) not in now]
     last_run = max((each.run for each in known), default=0)
@@ -83,7 +92,11 @@ def _merged(known: list[HandIn], present: list[HandIn], *, in_moodle: bool) -> l
 
 
 def _seen_again(old: HandIn, new: HandIn, others: list[HandIn]) -> HandIn:
-    """Tell a second import of an old download from a student who has gone back to an old version, or note the doubt."""
+    """Return the hand-in to keep when a known version arrives again.
+
+    It may be a second import of an old download, or the student may have gone back to an old version. If the dates do
+    not tell which, `came_again` records the doubt.
+    """
     seen = replace(old, late=new.late, assignment=new.assignment, packs=new.packs, date=max(old.date, new.date))
     if not (later := [each for each in others if replaces(each, old)]):
         return seen
@@ -93,8 +106,11 @@ def _seen_again(old: HandIn, new: HandIn, others: list[HandIn]) -> HandIn:
     return old if new.source == old.source else replace(old, came_again=new.run)
 
 
-def _hand_over(history: History, arrivals: History) -> None:
-    """A file that has come again takes the place of its bare marks, and of itself under a misread name."""
+def _drop_superseded(history: History, arrivals: History) -> None:
+    """Remove from the history the entries that the arrivals take the place of.
+
+    A file that has come again replaces an entry that has only its marks, and an entry under a misread name.
+    """
     again = {each.file: each.digest for work in arrivals.values() for each in work.hand_ins}
     unusable = {each.file for work in arrivals.values() for each in work.unused}
     for submitter, work in list(history.items()):
@@ -114,7 +130,10 @@ def _hand_over(history: History, arrivals: History) -> None:
 
 
 def replaces(new: HandIn, old: HandIn) -> bool:
-    """False of two that were uploaded together."""
+    """Say whether `new` is a later upload that takes the place of `old`.
+
+    It is false for two that were uploaded together.
+    """
     if new.date and old.date and new.date != old.date:
         return new.date > old.date
     if not (new.number and old.number) or new.number == old.number:

@@ -1,4 +1,7 @@
-"""Whose work each hand-in is. Two are one student's only on firm evidence, and any doubt is put into words."""
+"""Matching hand-ins to students.
+
+Two hand-ins count as one student's only on firm evidence, and any doubt is reported.
+"""
 
 import re
 from collections import Counter, defaultdict
@@ -31,7 +34,7 @@ class Student:
 
 
 def students_of(submitters: Collection[Submitter], roster: Roster | None) -> list[Student]:
-    """Everyone who handed in, and everyone else on the roster, in order of id."""
+    """Return everyone who handed in, and everyone else on the roster, in order of id."""
     names = [each.label for each in submitters if each.site is Site.MOODLE]
     rows = roster.with_teams(names).rows if roster else []
     enrolled = {row: Student(row.label, row) for row in rows}
@@ -46,10 +49,12 @@ def students_of(submitters: Collection[Submitter], roster: Roster | None) -> lis
             student = homes[each.id][0]  # Work that came by hand, in a folder named by the site's id.
         else:
             strangers.append(student := Student(each.id))
-        student.id = student.id if student.submitters else each.id
+        if not student.submitters:
+            student.id = each.id
         student.submitters.append(each)
         student.doubts += _doubts(each, student.enrolment, rows if roster else None)
-        homes[each.id] += [] if each.site is Site.FOLDER else [student]
+        if each.site is not Site.FOLDER:
+            homes[each.id].append(student)
     students = [*enrolled.values(), *strangers]
     for student in (each for each in students if len({one.id for one in each.submitters}) > 1):
         student.doubts.append(
@@ -68,7 +73,7 @@ def _blind_names(names: Sequence[str], roster: Roster | None) -> set[str]:
 
 
 def _share_out_teams(submitters: Sequence[Submitter], enrolled: dict[Enrolment, Student]) -> list[Submitter]:
-    """Returns those that are not a team on the roster."""
+    """Add each team's hand-in to its members on the roster, and return the submitters that are not such a team."""
     groups: dict[str, list[Enrolment]] = defaultdict(list)
     for row in (row for row in enrolled if letters(row.group)):
         groups[letters(row.group)].append(row)
@@ -87,7 +92,8 @@ def _share_out_teams(submitters: Sequence[Submitter], enrolled: dict[Enrolment, 
             members = []
         for row in members:
             enrolled[row].teams.append(each)
-        alone += [] if members else [each]
+        if not members:
+            alone.append(each)
     return alone
 
 
@@ -96,6 +102,7 @@ def _ids(row: Enrolment) -> set[str]:
 
 
 def _loose(text: str) -> str:
+    """Return an id without case and leading zeros."""
     return text.casefold().lstrip("0")
 
 
@@ -105,12 +112,16 @@ def words_of(name: str) -> set[str]:
 
 
 def _spellings(row: Enrolment) -> set[str]:
-    """Its words in any rotation, since Canvas writes `Lee, Min Jun` as `leeminjun`."""
+    """Return the ways to run a student's name together, starting at each word.
+
+    Canvas writes `Lee, Min Jun` as `leeminjun`.
+    """
     words = re.split(r"[\s,]+", row.name)
     return {letters("".join(words[at:] + words[:at])) for at in range(len(words))} - {""}
 
 
-def _is_named_so(submitter: Submitter, row: Enrolment) -> bool:
+def _names_agree(submitter: Submitter, row: Enrolment) -> bool:
+    """Say whether the submitter's name agrees with the name in this row of the roster."""
     theirs, ours = words_of(submitter.name), words_of(row.name)
     if submitter.site is Site.CANVAS:  # It runs the words together.
         return not (theirs and ours) or any(
@@ -120,26 +131,40 @@ def _is_named_so(submitter: Submitter, row: Enrolment) -> bool:
     return (shorter <= longer and len(shorter) != 1) or letters(submitter.name) in _spellings(row)
 
 
+def _rows_by(keys: Callable[[Enrolment], set[str]], rows: Sequence[Enrolment]) -> dict[str, list[Enrolment]]:
+    """Index the rows by each of their keys. Looking up an unknown key gives an empty list."""
+    found = defaultdict(list)
+    for row in rows:
+        for key in keys(row) - {""}:
+            found[key].append(row)
+    return found
+
+
+def _has_an_id_from_the_site(row: Enrolment, submitter: Submitter) -> bool:
+    """Say whether the row has an id of the kind that the submitter's site gives."""
+    if submitter.site is Site.CANVAS:
+        return bool(row.id)
+    if submitter.site is Site.MOODLE:
+        return bool(row.participant)
+    return submitter.site is Site.GRADESCOPE and bool(row.email and submitter.email)
+
+
 def _match(submitters: Sequence[Submitter], rows: Sequence[Enrolment], blind: set[str]) -> dict[Submitter, Enrolment]:
-    """By id, and then by name. Where two could be meant, neither is chosen."""
+    """Return the roster's row for each submitter that has one, going by id and then by name.
 
-    def index(keys: Callable[[Enrolment], set[str]]) -> dict[str, list[Enrolment]]:
-        found = defaultdict(list)
-        for row in rows:
-            for key in keys(row) - {""}:
-                found[key].append(row)
-        return found
+    Where two rows could be meant, neither is chosen.
+    """
 
-    ids, names = index(_ids), index(_spellings)
-    loose_ids = index(lambda row: set(map(_loose, {*_ids(row), row.email.partition("@")[0]})))
+    ids, names = _rows_by(_ids, rows), _rows_by(_spellings, rows)
+    loose_ids = _rows_by(lambda row: set(map(_loose, {*_ids(row), row.email.partition("@")[0]})), rows)
 
     def by_id(each: Submitter) -> list[Enrolment]:
         if each.site is Site.MOODLE:  # A team's number may be some participant's too.
             own = [row for row in ids[each.id] if row.participant == each.id]
-            return [row for row in own if letters(each.name) in blind or _is_named_so(each, row)]
+            return [row for row in own if letters(each.name) in blind or _names_agree(each, row)]
         if each.site is Site.CANVAS:
-            own = [row for row in ids[each.id] if row.id == each.id or (not row.id and _is_named_so(each, row))]
-            return [row for row in own if _is_named_so(each, row) or not names[letters(each.name)]]
+            own = [row for row in ids[each.id] if row.id == each.id or (not row.id and _names_agree(each, row))]
+            return [row for row in own if _names_agree(each, row) or not names[letters(each.name)]]
         return [row for row in ids[each.id] if row.label == each.id] or ids[each.id]
 
     def by_loose_id(each: Submitter) -> list[Enrolment]:
@@ -148,14 +173,11 @@ def _match(submitters: Sequence[Submitter], rows: Sequence[Enrolment], blind: se
         return loose_ids[_loose(each.id)] or loose_ids[_loose(each.email)]
 
     def by_name(each: Submitter) -> list[Enrolment]:
-        """A row that has another id from the same site is someone else's."""
-        return [
-            row
-            for row in names[letters(each.name or each.id)]
-            if not {Site.CANVAS: row.id, Site.MOODLE: row.participant, Site.GRADESCOPE: row.email and each.email}.get(
-                each.site
-            )
-        ]
+        """Return the rows that have the submitter's name.
+
+        A row that has another id from the same site is someone else's.
+        """
+        return [row for row in names[letters(each.name or each.id)] if not _has_an_id_from_the_site(row, each)]
 
     matched = {each: found[0] for each in submitters if len(found := by_id(each)) == 1}
     for find in by_loose_id, by_name:
@@ -166,8 +188,9 @@ def _match(submitters: Sequence[Submitter], rows: Sequence[Enrolment], blind: se
 
 
 def _doubts(each: Submitter, row: Enrolment | None, rows: Sequence[Enrolment] | None) -> list[str]:
+    """Return what the instructor should know about how a submitter was matched, or was not."""
     if row:
-        if each.site is not Site.CANVAS or _is_named_so(each, row):
+        if each.site is not Site.CANVAS or _names_agree(each, row):
             return []
         return [f"The hand-in is named {each.name}, and the roster has {row.name} for its id. {_NAME_THE_MEMBERS}"]
     doubts = []
@@ -183,6 +206,7 @@ def _doubts(each: Submitter, row: Enrolment | None, rows: Sequence[Enrolment] | 
 
 
 def _tell_apart(students: Sequence[Student]) -> None:
+    """Give a distinct id to each student who shares one with another, and note the doubt."""
     sharing: dict[str, list[Student]] = defaultdict(list)
     for student in sorted(students, key=lambda each: (not each.enrolment, not each.submitters)):
         sharing[student.id].append(student)

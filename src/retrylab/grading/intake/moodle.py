@@ -15,7 +15,10 @@ _A_DATE_OR_NONE = re.compile(r"'?-|(?=.*\d{4}).*\d[:.h]\d\d.*")
 
 
 def read_name(name: str) -> tuple[Submitter, str] | None:
-    """Whose it is, and the file's own name if it is not a folder. For a team, the number is the group's, or absent."""
+    """Return the submitter and the file's own name from a name in a Moodle download, or None for any other name.
+
+    A folder has no file name. For a team, the number is the group's, or is absent.
+    """
     if not (match := _ENTRY.fullmatch(name)):
         return None
     return Submitter(match["id"] or match["name"], match["name"], Site.MOODLE), match["file"]
@@ -46,7 +49,7 @@ class Worksheet:
         return dates[:2][-1] if dates else None
 
     def group_column(self, names: Collection[str]) -> int | None:
-        """The one before the grade that holds names from the download."""
+        """Return the last unused column before the grade that holds any of the `names` from the download."""
         wanted = set(map(letters, names)) - {""}
         unclaimed = [at for at in range(self.columns["grade"]) if at not in self.columns.values()]
         return next((at for at in unclaimed[::-1] if any(letters(row[at]) in wanted for row in self.rows)), None)
@@ -55,7 +58,9 @@ class Worksheet:
 def worksheet_columns(
     heading: Sequence[str], rows: Sequence[Sequence[str]], named: Mapping[str, int]
 ) -> dict[str, int]:
-    """Empty unless the table has a worksheet's shape, which no language changes.
+    """Return the columns of a Moodle worksheet, or nothing if the table does not have a worksheet's shape.
+
+    That shape is the same in every language.
 
     It starts with one word and a number for each participant. The grade is followed by a maximum that all rows share.
     """

@@ -12,7 +12,7 @@ from retrylab.grading.intake.tables import Table, read_table
 NAME = "overrides.csv"
 BLANK = b"student,exercise,points,comment\n"
 TOTAL = ""
-"""In place of an exercise: the row is about the whole grade."""
+"""The exercise of a row that is about the whole grade."""
 _HEADINGS = {
     "student": ("student", "id", "studentid"),
     "exercise": ("exercise",),
@@ -33,7 +33,7 @@ class Override:
 def read_overrides(
     path: Path, exercises: Collection[str], encoding: str | None = None
 ) -> tuple[list[Override], list[str]]:
-    """The rows, and notes on how the file was read."""
+    """Return the rows, and notes on how the file was read."""
     if not path.is_file() or not path.stat().st_size:
         return [], []
     table = read_table(path, encoding, lambda row: len(_columns(row)))
@@ -45,11 +45,13 @@ def read_overrides(
 
 
 def _columns(row: Sequence[str]) -> dict[str, int]:
+    """Return the position of each known heading in a row."""
     words = list(map(letters, row))
     return {key: words.index(form) for key, forms in _HEADINGS.items() for form in forms[::-1] if form in words}
 
 
 def _override(table: Table, line: int, columns: dict[str, int], exercises: Collection[str]) -> Override:
+    """Read one line of the table, and raise an error if it makes no sense."""
     cells = {key: table.rows[line][at].strip() for key, at in columns.items()}
     name, written = cells.get("exercise", ""), cells.get("points", "")
     known = {each.casefold(): each for each in exercises} | {"": TOTAL, "total": TOTAL}

@@ -1,4 +1,4 @@
-"""The instructor's corrections to whose a hand-in is. The history itself stays as it came, so each can be undone."""
+"""The instructor's corrections to who owns a hand-in. The history is not changed, so each one can be undone."""
 
 import json
 import os
@@ -12,7 +12,7 @@ from retrylab.grading.intake.submitters import Site, Submitter
 
 WITHDRAWN = ""
 Owners = Mapping[str, str]
-"""For each file that was moved, by its `_key`: its owner's id, or `WITHDRAWN`."""
+"""The new owner's id, or `WITHDRAWN`, for each file that was moved, by its `_key`."""
 
 
 def _key(submitter: Submitter, file: HandIn | Unused) -> str:
@@ -27,7 +27,7 @@ def _files(history: History) -> Iterator[tuple[Submitter, HandIn | Unused]]:
 
 
 def corrections(history: History, owners: Owners, moves: Sequence[str], withdrawals: Sequence[str]) -> dict[str, str]:
-    """Return `owners` with these added. A move is like `hand-in.zip=102`."""
+    """Return `owners` with these moves and withdrawals added. A move is like `hand-in.zip=102`."""
     changed = dict(owners)
     for move in moves:
         what, _, owner = move.rpartition("=")

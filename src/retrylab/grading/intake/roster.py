@@ -11,7 +11,7 @@ from retrylab.grading.intake.moodle import Worksheet
 from retrylab.grading.intake.submitters import letters
 from retrylab.grading.intake.tables import Table, read_table
 
-_HEADINGS = {  # The surest first.
+_HEADINGS = {  # For each field, the most reliable heading comes first.
     "name": "fullname studentname student name vollstandigername nomcomplet nombrecompleto nom nombre nome naam",
     "first": "firstname givenname first forename vorname prenom voornaam imie",
     "last": "lastname surname familyname last nachname familienname nomdefamille apellidos apellido cognome "
@@ -31,6 +31,8 @@ _IDS = ("id", "sis_id", "login")
 
 @dataclass(frozen=True)
 class Enrolment:
+    """One student's row of the roster."""
+
     name: str = ""
     id: str = ""
     sis_id: str = ""
@@ -43,6 +45,7 @@ class Enrolment:
 
     @property
     def label(self) -> str:
+        """The best id that the row has, or else its name."""
         return self.id or self.participant or self.sis_id or self.login or self.email or self.name
 
 
@@ -61,7 +64,10 @@ class Roster:
         return re.sub(r"\d", "", sheet.rows[0][sheet.columns["participant"]]).strip() if sheet else ""
 
     def with_teams(self, names: Collection[str]) -> "Roster":
-        """A worksheet's column of groups is known by the teams' `names` in the download, whatever its heading."""
+        """Return the roster with each student's group filled in from the worksheet.
+
+        The column of groups is the one that holds the teams' `names` from the download, whatever its heading.
+        """
         sheet = self.worksheet
         if not sheet or "group" in sheet.columns or (column := sheet.group_column(names)) is None:
             return self
@@ -70,11 +76,12 @@ class Roster:
 
 
 def participant_in(cell: str) -> str:
+    """Return the number in a cell such as `Participant 12`."""
     return re.sub(r"\D", "", cell)
 
 
 def read_roster(path: Path, named: Sequence[str] = (), encoding: str | None = None) -> Roster:
-    """Each of `named` is like `id=Matrikelnummer`."""
+    """Read a class list. Each of `named` chooses a column, as in `id=Matrikelnummer`."""
     if not path.is_file():
         raise UsageError(f"There is no roster at {path}.")
     chosen = dict(map(_choice, named))
@@ -91,7 +98,7 @@ def read_roster(path: Path, named: Sequence[str] = (), encoding: str | None = No
             f"{path} has no heading for a student's name or id, such as Name, ID, Username or Email. "
             "Save it as CSV, and name the columns, as in: --column name=Jméno --column id=UČO"
         )
-    notes = [*table.notes, _account(table, columns, worksheet)]
+    notes = [*table.notes, _note_on_columns(table, columns, worksheet)]
     if "participant" in columns and not worksheet:
         notes.append(f"{path.name} has no grade with a maximum in points after it, so no moodle.csv is written.")
     columns = {key: at for key, at in columns.items() if key not in ("grade", "maximum", "modified")}
@@ -102,6 +109,7 @@ def read_roster(path: Path, named: Sequence[str] = (), encoding: str | None = No
 
 
 def _choice(text: str) -> tuple[str, str]:
+    """Split a `--column` value into its field and its heading."""
     key, equals, heading = text.partition("=")
     if not equals:
         raise UsageError(f"--column takes a field and a heading, as in id=Matrikelnummer, and not {text!r}.")
@@ -111,6 +119,7 @@ def _choice(text: str) -> tuple[str, str]:
 
 
 def _columns(row: Sequence[str], chosen: Mapping[str, str]) -> dict[str, int]:
+    """Return the position of each field in a row of headings. The instructor's `chosen` headings come first."""
     words = [letters(cell) or cell.strip() for cell in row]
     found = {
         key: words.index(word) for key, name in chosen.items() if name and (word := letters(name) or name) in words
@@ -123,21 +132,25 @@ def _columns(row: Sequence[str], chosen: Mapping[str, str]) -> dict[str, int]:
 
 
 def _listed(headings: Sequence[str]) -> str:
+    """Join the first eight headings for a message, and count the rest."""
     named = [heading.strip() for heading in headings if heading.strip()]
     return ", ".join(named[:8]) + (f" and {len(named) - 8} more" if named[8:] else "")
 
 
-def _account(table: Table, columns: Mapping[str, int], worksheet: Worksheet | None) -> str:
+def _note_on_columns(table: Table, columns: Mapping[str, int], worksheet: Worksheet | None) -> str:
+    """Return a note that says which columns were used."""
     used = ", ".join(f"{key}={table.heading[at].strip()}" for key, at in sorted(columns.items(), key=lambda c: c[1]))
     if worksheet:
         return f"{table.path.name} is a Moodle worksheet. Columns used: {used}."
     others = _listed([heading for at, heading in enumerate(table.heading) if at not in columns.values()])
-    return f"Columns used in {table.path.name}: {used}." + (
-        f" Not used, unless --column names them: {others}." if others else ""
-    )
+    note = f"Columns used in {table.path.name}: {used}."
+    if others:
+        note += f" Not used, unless --column names them: {others}."
+    return note
 
 
 def _students(table: Table, columns: Mapping[str, int], notes: list[str]) -> tuple[list[Enrolment], dict[str, float]]:
+    """Return the students' rows, and the points of each Canvas assignment. Skipped lines are added to `notes`."""
     found: dict[str, tuple[int, Enrolment]] = {}
     points, skipped = {}, []
     for line, cells in table.rows.items():
@@ -167,10 +180,15 @@ def _students(table: Table, columns: Mapping[str, int], notes: list[str]) -> tup
 
 
 def _refuse_shifted(table: Table, rows: Mapping[int, Enrolment], columns: Mapping[str, int]) -> None:
-    """A comma in a name pushes the id one cell on, where a short row may have room for it."""
+    """Raise an error if a row's id seems to have moved one cell to the right.
+
+    A comma in a name does that, and a short row may have room for the extra cell.
+    """
     for key in ("id", "sis_id"):
         numbered = sum(getattr(row, key).isdigit() for row in rows.values())
-        for line, row in rows.items() if 2 * numbered >= len(rows) else ():
+        if 2 * numbered < len(rows):
+            continue
+        for line, row in rows.items():
             value, after = getattr(row, key), "".join(table.rows[line][columns[key] + 1 :][:1]).strip()
             if value and not re.search(r"\d", value) and after.isdigit():
                 raise table.error(line, f"{value!r} is under the id's heading. Put quotes around a name with a comma.")

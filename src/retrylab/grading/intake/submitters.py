@@ -12,6 +12,8 @@ _TEAM = re.compile(r"(project|lab)?(team|group|gruppe|grupo|equipe|equipo)")
 
 
 class Site(StrEnum):
+    """Where a hand-in came from, which decides how its name is read."""
+
     FOLDER = "folder"
     CANVAS = "canvas"
     CANVAS_ANONYMOUS = "canvas-anonymous"
@@ -40,16 +42,18 @@ class Submitter:
 
 @dataclass(frozen=True)
 class File:
+    """One upload of a submitter, with what the course site says about it."""
+
     upload: Upload
     name: str
     """Its path as the student had it, without what the site put before it."""
     number: int = 0
-    """The site's own, which is higher for a later upload, or 0."""
+    """The site's number for the upload, which is higher for a later one, or 0."""
     late: bool = False
 
 
 def letters(text: str) -> str:
-    """Without case, accents, spaces and punctuation, which each site treats in its own way."""
+    """Return the text without case, accents, spaces and punctuation, which each site treats in its own way."""
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", text).casefold()))
 
 

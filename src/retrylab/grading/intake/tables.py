@@ -1,4 +1,4 @@
-"""A small table as a spreadsheet or a course site saves it. A row is never lost or misaligned without a word."""
+"""Reading a small table as a spreadsheet or a course site saves it. No row is lost or misaligned silently."""
 
 import codecs
 import csv
@@ -24,7 +24,7 @@ class Table:
     path: Path
     heading: list[str]
     rows: dict[int, list[str]]
-    """By the line that each starts on. All are as wide as the heading."""
+    """The rows, by the line that each starts on. All are as wide as the heading."""
     notes: list[str]
     delimiter: str
 
@@ -32,7 +32,7 @@ class Table:
         return UsageError(f"{self.path}, line {line}: {why}")
 
     def text(self, line: int, column: int) -> str:
-        """A cell that holds one name or id."""
+        """Return the cleaned text of a cell that holds one name or id."""
         cell = self.rows[line][column]
         if re.search(r"[\r\n]", cell.strip()):
             raise self.error(line, "a quote runs on over several lines. Close it, or take the line break out.")
@@ -44,14 +44,17 @@ class Table:
         return re.sub(r"""^(?:="(.*)"|'(\d+|[-+=@].*))$""", r"\1\2", cell)
 
     def id(self, line: int, column: int) -> str:
-        """A spreadsheet takes an id for a number, and may save 1234 as `1,234` or `1234.0`."""
+        """Return the id in a cell. A spreadsheet takes an id for a number, and may save 1234 as `1,234` or `1234.0`."""
         cell = self.text(line, column)
         number = re.fullmatch(r"(\d+|\d{1,3}(?:[,.' ]\d{3})+)(?:[.,]00?)?", cell)
         return re.sub(r"\D", "", number[1]) if number else cell
 
 
 def read_table(path: Path, encoding: str | None, merit: Callable[[Sequence[str]], int]) -> Table:
-    """The heading is the early row with the most `merit`, or else the widest."""
+    """Read a CSV file, and work out its encoding, its delimiter and its heading.
+
+    The heading is the early row with the most `merit`, or else the widest.
+    """
     if path.stat().st_size > MAX_TABLE:
         raise UsageError(f"{path} is larger than the limit of {MAX_TABLE // 10**6} MB for a table.")
     text, notes = _decoded(path, encoding)
@@ -76,12 +79,16 @@ def read_table(path: Path, encoding: str | None, merit: Callable[[Sequence[str]]
 
 
 def _delimiter_of_rows(lines: list[str], of_the_heading: str) -> str:
-    """A spreadsheet that expects semicolons keeps a heading with commas in one cell, and saves the rows its own way."""
+    """Return the delimiter of the rows, which may differ from the heading's.
+
+    A spreadsheet that expects semicolons keeps a heading with commas in one cell, and saves the rows its own way.
+    """
     starts = [line.partition(of_the_heading)[0] for line in lines if line.strip()][:1]
     return ";" if of_the_heading == "," and any(start.count(";") > 1 for start in starts) else of_the_heading
 
 
 def _decoded(path: Path, encoding: str | None) -> tuple[str, list[str]]:
+    """Return a file's text, and a note if its encoding had to be guessed."""
     try:
         wanted = codecs.lookup(encoding or _USUAL_ENCODING).name
     except LookupError:
@@ -97,6 +104,7 @@ def _decoded(path: Path, encoding: str | None) -> tuple[str, list[str]]:
 
 
 def _rows(path: Path, lines: list[str], start: int, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    """Yield each row below `start`, with the number of the line that it starts on."""
     reader, done = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True), start
     try:
         for row in reader:

@@ -30,12 +30,17 @@ _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError, 
 
 @dataclass(frozen=True)
 class Upload:
+    """A file or a folder in an input. A file's content is read on demand."""
+
     parts: tuple[str, ...]
     size: int = 0
     load: Callable[[], bytes] | None = None
-    """None for a folder."""
+    """The function that reads the file, or None for a folder."""
     date: str = ""
-    """In a zip: when it was last changed, as text that sorts. A file on the disk may only show when it was copied."""
+    """When an entry of a zip was last changed, as text that sorts.
+
+    A file on the disk has none, because its date may only show when it was copied.
+    """
 
     @property
     def path(self) -> str:
@@ -48,7 +53,10 @@ class Upload:
 
 
 def _tidy(name: str) -> str:
-    """macOS stores accents apart from their letters, and Linux allows names that are not text."""
+    """Return a file's name as normalised Unicode.
+
+    This is needed because macOS stores accents apart from their letters, and Linux allows names that are not text.
+    """
     return unicodedata.normalize("NFC", os.fsencode(name).decode(errors="replace"))
 
 
@@ -62,6 +70,7 @@ def _read_file(path: Path) -> bytes:
 
 
 def of_file(path: Path, *folders: str) -> Upload:
+    """Return the upload for a file on the disk, placed under these `folders`."""
     return Upload((*folders, _tidy(path.name)), path.lstat().st_size, partial(_read_file, path))
 
 
@@ -70,14 +79,17 @@ def parts_of(path: Path, root: Path) -> tuple[str, ...]:
 
 
 def _is_litter(parts: tuple[str, ...], *, folder: bool = False) -> bool:
-    """An odd name alone is not enough, since a student's folder may have any."""
+    """Say whether a path is a cache, a tool's folder or a temporary file, and so is not work.
+
+    An odd name alone is not enough, because a student's folder may have any name.
+    """
     if any(map(_NEVER_WORK.fullmatch, parts)) or (not folder and _LITTER.fullmatch(parts[-1])):
         return True
     return any(map(_ONLY_NOTEBOOKS.fullmatch, parts)) and (folder or not parts[-1].lower().endswith(".ipynb"))
 
 
 def in_folder(root: Path) -> list[Upload]:
-    """Everything under `root`, but for litter."""
+    """List everything under `root`, except caches and temporary files."""
     found: list[Upload] = []
     waiting = [root]
     while waiting:  # `os.walk` would run out of stack on a deep tree.
@@ -94,7 +106,7 @@ def in_folder(root: Path) -> list[Upload]:
         for path, is_link in ((path, is_link) for path, is_folder, is_link in listed if is_folder):
             parts = (*here, _tidy(path.name))
             if not _is_litter(parts, folder=True):
-                found += [Upload(parts), *([Upload((*parts, "notebooks.ipynb"), 0, _closed_folder)] if is_link else [])]
+                found += _folder_uploads(parts, is_link=is_link)
             if not (is_link or _NEVER_WORK.fullmatch(path.name)):
                 waiting.append(path)
         found += [each for each in files if not _is_litter(each.parts)]
@@ -103,12 +115,23 @@ def in_folder(root: Path) -> list[Upload]:
     return sorted(found, key=lambda upload: upload.parts)
 
 
+def _folder_uploads(parts: tuple[str, ...], *, is_link: bool) -> list[Upload]:
+    """Return the upload for a folder. A link also gets an unreadable notebook, so that it is reported."""
+    if is_link:
+        return [Upload(parts), Upload((*parts, "notebooks.ipynb"), 0, _closed_folder)]
+    return [Upload(parts)]
+
+
 def _closed_folder() -> bytes:
+    """Raise the error for a folder that cannot be listed. It is the `load` of the upload that stands for it."""
     raise Unreadable("its folder is a link, or you may not open it")
 
 
 def in_zip(file: Path | io.BytesIO, refusal: Callable[[str], UsageError]) -> list[Upload]:
-    """Everything in a zip, but for litter. Any fault in it, now or when an entry is read, is a `refusal`."""
+    """List everything in a zip, except caches and temporary files.
+
+    Any fault in the zip, now or when an entry is read, raises the error that `refusal` makes.
+    """
     try:
         archive = zipfile.ZipFile(file)
     except _ZIP_ERRORS as error:
@@ -132,6 +155,7 @@ def in_zip(file: Path | io.BytesIO, refusal: Callable[[str], UsageError]) -> lis
 def _entries(
     entries: list[zipfile.ZipInfo], load: Callable[[zipfile.ZipInfo], bytes], refusal: Callable[[str], UsageError]
 ) -> Iterator[Upload]:
+    """Yield the uploads for a zip's entries, and refuse any entry that points outside it."""
     for entry in entries:
         name = entry.filename
         if not entry.flag_bits & 0x800:  # macOS and Info-ZIP write UTF-8 names, and leave out the flag that says so.

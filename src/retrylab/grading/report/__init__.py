@@ -1,1 +1,1 @@
-"""From marks to grades, and from grades to pages, sheets and the files that course sites import."""
+"""Turning marks into grades, and grades into pages, sheets and the files that course sites import."""

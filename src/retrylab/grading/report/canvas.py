@@ -12,12 +12,12 @@ from retrylab.grading.report.spreadsheet import as_text, to_csv
 
 
 def render(book: Gradebook) -> dict[str, bytes]:
-    """Adds to the book's problems whatever keeps a final grade out of the file."""
+    """Return canvas.csv by its name. Whatever keeps a final grade out of it is added to the book's problems."""
     rows: list[list[object]] = [
         ["Student", "ID", "SIS User ID", "SIS Login ID", "Section", book.title],
         ["Points Possible", "", "", "", "", tidy(book.out_of or book.max_score)],
     ]
-    named = [(grade, _naming(grade.student)) for grade in book.grades if not _is_anonymous(grade.student)]
+    named = [(grade, _identity_cells(grade.student)) for grade in book.grades if not _is_anonymous(grade.student)]
     claims = Counter(_found_by(cells) for grade, cells in named if grade.is_final or not any(cells[1:4]))
     for grade, cells in (each for each in named if each[0].is_final):
         if claims[_found_by(cells)] == 1:
@@ -35,8 +35,11 @@ def _is_anonymous(student: Student) -> bool:
     return any(each.site is Site.CANVAS_ANONYMOUS for each in student.submitters) and not student.enrolment
 
 
-def _naming(student: Student) -> list[str]:
-    """Canvas takes the digits that an ID starts with, so `42 Kim` would be user 42."""
+def _identity_cells(student: Student) -> list[str]:
+    """Return the five cells that identify a student to Canvas.
+
+    An ID such as `42 Kim` is left out, because Canvas reads the digits that it starts with, and would find user 42.
+    """
     row, sites = student.enrolment or Enrolment(), {each.site: each for each in student.submitters}
     user = sites[Site.CANVAS].id if Site.CANVAS in sites else row.id
     if not user and sites.keys() == {Site.FOLDER} and not student.enrolment:
@@ -46,5 +49,8 @@ def _naming(student: Student) -> list[str]:
 
 
 def _found_by(cells: list[str]) -> tuple[int, str]:
-    """Canvas tries the three ids in turn, and then takes the first student of that name."""
+    """Return the column and the value by which Canvas will find this student.
+
+    Canvas tries the three ids in turn, and then takes the first student of that name.
+    """
     return next((at, cells[at]) for at in (1, 2, 3, 0) if cells[at])

@@ -21,7 +21,7 @@ from retrylab.grading.report.overriding import apply_overrides
 
 @dataclass(frozen=True)
 class Change:
-    """A score is None unless it is final."""
+    """A student's score before and after this run. A score is None unless it is final."""
 
     id: str
     name: str
@@ -40,11 +40,11 @@ class Gradebook:
     roster: Roster | None = None
     out_of: float | None = None
     notes: list[str] = field(default_factory=list)
-    """For the instructor, and about no one student."""
+    """Notes for the instructor that are not about one student."""
     reveal: bool = False
-    """Students are shown what the hidden cases tried."""
+    """Whether students are shown what the hidden cases tried."""
     as_published: dict[str, list[Grade]] = field(default_factory=dict)
-    """For each exercise, whose answer is the worked solution but for names and comments."""
+    """For each exercise, the grades whose answer is the worked solution, apart from names and comments."""
     exported: set[str] = field(default_factory=set)
     """The participants who have had a row in moodle.csv since the worksheet was given."""
     is_new: bool = True
@@ -70,6 +70,7 @@ class Gradebook:
         return sheet.maximum if sheet else self.out_of
 
     def scaled(self, score: float, out_of: float | None) -> float:
+        """Return the score as a share of `out_of` points, or unchanged if that is not given."""
         return tidy(round(score * out_of / self.max_score, 2)) if out_of else score
 
 
@@ -81,7 +82,7 @@ def compile_gradebook(
         return grade_of(student, works, notebooks, marks_of)
 
     grades = list(map(graded, students_of(ledger.history, ledger.roster)))
-    _question_misfiled(grades, ledger.history)
+    _hold_misfiled(grades, ledger.history)
     teams = {each for grade in grades for each in grade.student.teams}
     title = ledger.title or (next(iter(notebooks)) if len(notebooks) == 1 else "retrylab")
     book = Gradebook(title, notebooks, containment, grades, roster=ledger.roster, out_of=ledger.out_of)
@@ -114,7 +115,7 @@ def compile_gradebook(
     return book
 
 
-def _question_misfiled(grades: list[Grade], history: History) -> None:
+def _hold_misfiled(grades: list[Grade], history: History) -> None:
     """Hold up a student who has several versions of a notebook, if one is named after a classmate who has none."""
     absent = [each.student for each in grades if not each.hand_ins]
     names = {letters(name): student for student in absent for name in (student.id, student.name, *student.other_ids)}
@@ -131,7 +132,10 @@ def _question_misfiled(grades: list[Grade], history: History) -> None:
 
 
 def _compare(standings: dict[str, Standing], book: Gradebook) -> None:
-    """Whatever the cause, a grade that falls or goes is put into words."""
+    """Record in the book how each grade has changed since the last run.
+
+    A grade that falls or disappears is always reported, whatever the cause.
+    """
     left, book.is_new = dict(standings), not standings
     found = {grade.student.id: left.pop(grade.student.id) for grade in book.grades if grade.student.id in left}
     for grade in book.grades:

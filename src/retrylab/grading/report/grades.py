@@ -17,7 +17,7 @@ from retrylab.grading.intake.submitters import Site
 from retrylab.grading.marks import Mark
 
 Assignment = Mapping[str, Sequence[Exercise]]
-"""The exercises of each of its notebooks."""
+"""The exercises of each notebook in the assignment."""
 MarksOf = Callable[[HandIn], dict[str, Mark]]
 _AGAIN = "Save your work, click Hand in or run `sh run submit`, and hand in the zip that it writes."
 _ADVICE = {
@@ -33,11 +33,11 @@ _ADVICE = {
 @dataclass(frozen=True)
 class Problem:
     text: str
-    """For the instructor."""
+    """The message for the instructor."""
     advice: str = ""
-    """For the student, if there is anything to tell them."""
+    """The message for the student, if there is anything to tell them."""
     holds_up: bool = False
-    """It is why there is no grade, so it is over once the instructor has set one."""
+    """Whether it is the reason that there is no grade. If so, it ends once the instructor has set one."""
 
 
 @dataclass
@@ -45,17 +45,22 @@ class Grade:
     student: Student
     marks: dict[str, Mark] = field(default_factory=dict)
     hand_ins: dict[str, HandIn] = field(default_factory=dict)
-    """The one that counts, for each notebook."""
+    """The hand-in that counts, for each notebook."""
     found: list[Problem] = field(default_factory=list)
+    """Every problem that was found, even if an override has since settled it."""
     unjudged: set[str] = field(default_factory=set)
     """The exercises whose zero would not be fair."""
     overrides: dict[str, Override] = field(default_factory=dict)
     fell: bool = False
-    """A later upload scores less than the one that it replaced."""
+    """Whether a later upload scores less than the one that it replaced."""
     is_held: bool = False
-    """There is a question for the instructor. Until it is answered, or they set the total, there is no grade."""
+    """Whether there is a question for the instructor.
+
+    Until it is answered, or they set the total, there is no grade.
+    """
 
     def hold(self, question: str) -> None:
+        """Keep the grade from being final, and record the question for the instructor."""
         self.is_held = True
         self.found.append(Problem(question, holds_up=True))
 
@@ -68,20 +73,21 @@ class Grade:
         return any(each.late for each in self.hand_ins.values())
 
     def set_points(self, exercise_id: str) -> float | None:
+        """Return the points that the instructor has set for an exercise, or None."""
         return self.overrides[exercise_id].points if exercise_id in self.overrides else None
 
     def comment(self, exercise_id: str = TOTAL) -> str:
         return self.overrides[exercise_id].comment if exercise_id in self.overrides else ""
 
     def points(self, exercise_id: str) -> float | None:
-        """None while there is no fair mark."""
+        """Return an exercise's points, with any override, or None while there is no fair mark."""
         if (points := self.set_points(exercise_id)) is not None:
             return tidy(points)
         return None if exercise_id in self.unjudged else self.marks[exercise_id].score
 
     @property
     def earned(self) -> int:
-        """Without overrides."""
+        """The total of the marks, without overrides."""
         return _total(self.marks)
 
     @property
@@ -104,18 +110,22 @@ class Grade:
 
     @property
     def _open(self) -> list[Problem]:
+        """The problems that are not yet settled."""
         return [each for each in dict.fromkeys(self.found) if not (each.holds_up and self.is_final)]
 
     @property
     def page(self) -> str:
-        """An id that would be unsafe as a file's name, or might differ from another only in case, gets a digest."""
+        """The path of the student's feedback page.
+
+        A digest is added to an id that would be unsafe as a file's name, or might differ from another only in case.
+        """
         plain = re.sub(r"[^\w-]+", "_", self.student.id).lower()[:50].lstrip("-")
         digest = hashlib.sha256(self.student.id.encode()).hexdigest()[:8]
         return f"feedback/{plain if plain == self.student.id else f'{plain}-{digest}'}.html"
 
 
 def tidy(points: float) -> float:
-    """To two places, and with no `.0`."""
+    """Round points to two places, and return a whole number as an int, so that it prints with no `.0`."""
     return int(points) if points == int(points) else round(points, 2)
 
 
@@ -127,7 +137,7 @@ def grade_of(student: Student, works: Sequence[Work], notebooks: Assignment, mar
         if versions := [each for each in hand_ins if each.notebook == notebook]:
             _take_best(grade, exercises, versions, marks_of)
         else:
-            _do_without(grade, notebook, exercises, unused)
+            _mark_absent_notebook(grade, notebook, exercises, unused)
     if any(each.site is Site.UNNAMED for each in student.submitters):
         files = [PurePath(each.source, each.file) for each in hand_ins] + [
             PurePath(each.source, each.file) for each in unused
@@ -140,7 +150,7 @@ def grade_of(student: Student, works: Sequence[Work], notebooks: Assignment, mar
     for file in unused:
         may_be_the_final = file.flaw in (Flaw.DAMAGED, Flaw.TOO_LARGE) and file.run == last_run
         if may_be_the_final or file.run > last_run:
-            grade.found.append(_about(file, holds_up=False))
+            grade.found.append(_problem_with(file, holds_up=False))
     absent = [
         each for each in notebooks if each not in grade.hand_ins and _ids(notebooks[each]).isdisjoint(grade.unjudged)
     ]
@@ -149,10 +159,12 @@ def grade_of(student: Student, works: Sequence[Work], notebooks: Assignment, mar
     elif absent:
         instead = sorted({each.notebook for each in hand_ins if not each.is_untouched}.difference(notebooks))
         lack = f"No notebook for {', '.join(absent)} was handed in."
-        lack += f" There is one for {', '.join(instead)}." if instead else ""
+        if instead:
+            lack += f" There is one for {', '.join(instead)}."
         grade.found.append(Problem(lack, f"{lack} {_AGAIN}", holds_up=not grade.hand_ins))
     if not grade.hand_ins:
         grade.unjudged.update(grade.marks)
+    # Keep one problem for each text.
     grade.found = list({each.text: each for each in grade.found[::-1]}.values())[::-1]
     return grade
 
@@ -170,15 +182,17 @@ def _was_replaced(file: Unused, hand_ins: Sequence[HandIn]) -> bool:
     return any(each.file == file.file or each.notebook in file.named for each in later)
 
 
-def _about(file: Unused, *, holds_up: bool) -> Problem:
+def _problem_with(file: Unused, *, holds_up: bool) -> Problem:
+    """Return the problem that reports an unused file."""
     advice = f"{file.file} {_ADVICE[file.flaw]}. {_AGAIN}"
     return Problem(f"{file.file} could not be graded: {file.why}.", advice, holds_up)
 
 
-def _do_without(grade: Grade, notebook: str, exercises: Sequence[Exercise], unused: Sequence[Unused]) -> None:
+def _mark_absent_notebook(grade: Grade, notebook: str, exercises: Sequence[Exercise], unused: Sequence[Unused]) -> None:
+    """Mark a notebook that has no hand-in: as missing, or as unjudged if an unused file may have been meant for it."""
     mark = Mark(Status.MISSING, message="this notebook was not handed in.")
     if in_its_place := [each for each in unused if notebook in (each.named or [notebook])]:
-        problems = [_about(each, holds_up=True) for each in in_its_place[:3]]
+        problems = [_problem_with(each, holds_up=True) for each in in_its_place[:3]]
         mark = Mark(Status.UNJUDGED, message=problems[0].text)
         grade.found += problems
         grade.unjudged |= _ids(exercises)
@@ -186,10 +200,14 @@ def _do_without(grade: Grade, notebook: str, exercises: Sequence[Exercise], unus
 
 
 def _take_best(grade: Grade, exercises: Sequence[Exercise], versions: Sequence[HandIn], marks_of: MarksOf) -> None:
-    """The latest upload that has an answer in it, or the best of those that came together."""
+    """Put the marks of the version that counts into the grade, with any problems.
+
+    That is the latest upload that has an answer in it, or the best of those that came together.
+    """
     notebook = versions[0].notebook
 
     def at_best(version: HandIn) -> int:
+        """Return a version's score if every unjudged exercise were to pass."""
         marks = marks_of(version)
         return sum(
             each.points if marks[each.id].status is Status.UNJUDGED else marks[each.id].score for each in exercises
@@ -214,6 +232,20 @@ def _take_best(grade: Grade, exercises: Sequence[Exercise], versions: Sequence[H
         if tried and other not in tried and replaces(other, best):
             blank = f"The later {other.file} has no answer in it, so {best.file} still counts."
             grade.found.append(Problem(blank, blank))
+    _hold_if_a_version_came_again(grade, best, tried, marks_of)
+    earlier = max(tried or versions, key=lambda each: _total(marks_of(each)))
+    if (lost := _total(marks_of(earlier))) > at_best(best):
+        fell = (
+            f"The latest upload, {best.file}, scores {_total(marks)}. It replaced {earlier.file}, which scored {lost}."
+        )
+        grade.found.append(Problem(fell))
+        grade.fell = True
+    _report_doubtful_marks(grade, marks)
+
+
+def _hold_if_a_version_came_again(grade: Grade, best: HandIn, tried: Sequence[HandIn], marks_of: MarksOf) -> None:
+    """Ask the instructor which version counts, if an earlier one with another score has come again since `best`."""
+    marks = marks_of(best)
     for other in tried:
         if other.came_again > best.run and _total(marks_of(other)) != _total(marks):
             choices = (f"--withdraw {shlex.quote(f'{each.source}/{each.file}')}" for each in (other, best))
@@ -222,13 +254,10 @@ def _take_best(grade: Grade, exercises: Sequence[Exercise], versions: Sequence[H
                 f"do not say whether it is later than the one that scores {_total(marks)}. Look in Moodle, and take "
                 f"out the one that does not count, with {' or '.join(choices)}"
             )
-    earlier = max(tried or versions, key=lambda each: _total(marks_of(each)))
-    if (lost := _total(marks_of(earlier))) > at_best(best):
-        fell = (
-            f"The latest upload, {best.file}, scores {_total(marks)}. It replaced {earlier.file}, which scored {lost}."
-        )
-        grade.found.append(Problem(fell))
-        grade.fell = True
+
+
+def _report_doubtful_marks(grade: Grade, marks: Mapping[str, Mark]) -> None:
+    """Add a problem for each mark that is unjudged, or whose answer needs an import that failed."""
     for name, mark in marks.items():
         if mark.status is Status.UNJUDGED:
             grade.unjudged.add(name)

@@ -13,20 +13,27 @@ from retrylab.grading.cells import Cell
 from retrylab.grading.official import has_solutions, lessons, official
 
 Shape = tuple[str, ...]
+"""The tokens of some code, with a number in place of each name that its author chose."""
 LONG_ENOUGH = 100
-"""Tokens beyond the starter's. Shorter solutions are ones that people arrive at by themselves."""
+"""How many more tokens than its starter a solution needs, for a match to count.
+
+People arrive at shorter solutions by themselves.
+"""
 _BASH_TOKEN = re.compile(r"""(?<!\S)#.*|\$#|'[^']*'|"(?:[^"\\]|\\.)*"|\\\n|\w+|\S""")
 _BASH_NAME = re.compile(r"(?<![\w/.-])([A-Za-z_]\w*)(?:\+?=|\(\))|\bfor (\w+) in\b")
 
 
 def is_the_solution(course: Course, notebook: str, exercise: Exercise, cells: Sequence[Cell]) -> bool:
-    worked = _telling_shape(course, notebook, exercise.id, exercise.script)
+    worked = _distinctive_shape(course, notebook, exercise.id, exercise.script)
     return bool(worked) and worked in _shapes(cells, exercise.id, exercise.script)
 
 
 @functools.cache
-def _telling_shape(course: Course, notebook: str, exercise_id: str, script: str | None) -> Shape:
-    """Empty if a match would mean nothing: the solution is short, or a lesson spells it out."""
+def _distinctive_shape(course: Course, notebook: str, exercise_id: str, script: str | None) -> Shape:
+    """Return the shape of the worked solution.
+
+    It is empty if a match would mean nothing, because the solution is short or a lesson spells it out.
+    """
     if not has_solutions(course, notebook):
         return ()
     worked, starter = (
@@ -38,7 +45,10 @@ def _telling_shape(course: Course, notebook: str, exercise_id: str, script: str 
 
 
 def _shapes(cells: Sequence[Cell], name: str | None, script: str | None) -> Iterator[Shape]:
-    """Of each cell that writes the script, or each definition of the name. With no name, of any."""
+    """Yield the shape of each cell that writes the script, or of each definition of the name.
+
+    With no name, yield the shape of every script or definition.
+    """
     for cell in (each for each in cells if each.code):
         magic, _, body = cell.source.lstrip().partition("\n")
         if not script:
@@ -48,7 +58,7 @@ def _shapes(cells: Sequence[Cell], name: str | None, script: str | None) -> Iter
 
 
 def _python_shapes(source: str, name: str | None) -> Iterator[Shape]:
-    """A definition counts with the helpers in its cell that it mentions."""
+    """Yield the shape of each definition of the name, together with the helpers in its cell that it mentions."""
     try:
         with warnings.catch_warnings(action="ignore"):
             body = ast.parse(source).body if not name or name in source else []
@@ -64,7 +74,7 @@ def _python_shapes(source: str, name: str | None) -> Iterator[Shape]:
 
 
 def _tokens(node: object) -> Iterator[tuple[str, bool]]:
-    """Each with whether it is a name that its author could choose."""
+    """Yield each token of a syntax tree, and whether it is a name that its author could choose."""
     if isinstance(node, list):
         yield from (token for each in node for token in _tokens(each))
     elif isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
@@ -90,5 +100,6 @@ def _bash_shape(source: str) -> Shape:
 
 
 def _renamed(tokens: list[tuple[str, bool]]) -> Shape:
+    """Return the tokens, with each chosen name replaced by a number in order of first use."""
     names: dict[str, str] = {}
     return tuple(names.setdefault(text, f"name {len(names)}") if is_a_name else text for text, is_a_name in tokens)

@@ -20,7 +20,10 @@ FEEDBACK = "moodle-feedback.zip"
 
 
 def worksheet(book: Gradebook) -> dict[str, bytes]:
-    """Adds to the book's problems any grade in Moodle that the import would lower."""
+    """Return moodle.csv by its name, or nothing if it cannot be written.
+
+    Any grade in Moodle that the import would lower is added to the book's problems.
+    """
     if not (sheet := book.roster and book.roster.worksheet):
         if any(each.site is Site.MOODLE for grade in book.grades for each in grade.student.submitters):
             book.notes.append("For a file of grades that Moodle imports, give its offline worksheet as --roster.")
@@ -55,6 +58,7 @@ def _new_grade(row: list[str], sheet: Worksheet, grade: Grade, book: Gradebook, 
 
 
 def feedback(book: Gradebook, page_of: Callable[[Grade], bytes]) -> dict[str, bytes]:
+    """Return the zip of feedback pages by its name, or nothing if there is no page for Moodle."""
     if not (folders := dict(_folders(book))):
         return {}
     with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
@@ -66,7 +70,10 @@ def feedback(book: Gradebook, page_of: Callable[[Grade], bytes]) -> dict[str, by
 
 
 def _folders(book: Gradebook) -> Iterator[tuple[str, Grade]]:
-    """Moodle reads the number as a group's in a team assignment, and as a participant's in any other."""
+    """Yield the start of each folder's name in the feedback zip, and the grade that goes in it.
+
+    Moodle reads the number as a group's in a team assignment, and as a participant's in any other.
+    """
     if teams := {each: grade for each, grade in book.teams.items() if each.site is Site.MOODLE}:
         yield from ((_folder(each), grade) for each, grade in teams.items() if each.id.isdigit())
         return
@@ -81,5 +88,5 @@ def _folders(book: Gradebook) -> Iterator[tuple[str, Grade]]:
 
 
 def _folder(submitter: Submitter) -> str:
-    """The importer splits it at underscores."""
+    """Return `name_id` for a submitter. The name loses its underscores, because the importer splits at them."""
     return re.sub(r"[_/\\]", " ", submitter.name).lstrip(".~") + f"_{submitter.id}"

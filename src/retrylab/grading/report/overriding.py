@@ -10,10 +10,11 @@ from retrylab.grading.intake.submitters import Site, Submitter, letters
 from retrylab.grading.report.grades import Assignment, Grade, Problem
 
 _EXACT = "id "
-"""In front of an id, this keeps a spreadsheet from taking the id for a number."""
+"""A prefix for an id, which keeps a spreadsheet from taking the id for a number."""
 
 
 def check_points(overrides: Sequence[Override], notebooks: Assignment) -> None:
+    """Raise an error if an override gives more points than are possible."""
     most = {each.id: each.points for group in notebooks.values() for each in group}
     most[TOTAL] = sum(most.values())
     for row in overrides:
@@ -41,15 +42,16 @@ def apply_overrides(
             ids = [each.student.id for each in meant]
             advice = f"Write {' or '.join(repr(_EXACT + each) for each in ids)}."
             notes.append(f"{unused}, is not used: {row.student!r} could be {' or '.join(ids)}. {advice}")
-            for grade in meant if row.points is not None else ():
-                grade.hold(f"{unused}, may be for this student. {advice}")
+            if row.points is not None:
+                for grade in meant:
+                    grade.hold(f"{unused}, may be for this student. {advice}")
         elif row.exercise != TOTAL and row.exercise not in meant[0].marks:
             notes.append(f"{unused}, is not used: {row.exercise} is not in the assignment.")
         else:
             for grade in meant:
                 _override(grade, row)
     for grade in grades:
-        grade.found += map(Problem, _surprises(grade))
+        grade.found += map(Problem, _warnings_on(grade))
     return notes
 
 
@@ -65,12 +67,13 @@ def _students(name: str, grades: list[Grade], participant: str) -> list[Grade]:
     """Return the grades of all whom this could mean, by the surest test that anyone passes."""
 
     def is_one_of(ids: set[str]) -> bool:
-        """A spreadsheet drops the zeros in front of a number, and never adds any."""
+        """Say whether the name is one of the ids. A spreadsheet may drop leading zeros, but never adds any."""
         return name in ids or (name.isdigit() and any(each.lstrip("0") == name for each in ids))
 
     def is_participant(student: Student) -> bool:
         numbers = {each.id for each in student.submitters if each.site is Site.MOODLE}
-        numbers |= {student.enrolment.participant} if student.enrolment else set()
+        if student.enrolment:
+            numbers.add(student.enrolment.participant)
         found = re.fullmatch(r"(\D+)(\d+)", name)
         return bool(found and letters(found[1]) in ("participant", letters(participant)) and found[2] in numbers)
 
@@ -86,6 +89,7 @@ def _students(name: str, grades: list[Grade], participant: str) -> list[Grade]:
 
 
 def _override(grade: Grade, row: Override) -> None:
+    """Apply one row to a grade, and merge it with any earlier row for the same exercise."""
     if old := grade.overrides.get(row.exercise):
         if None not in (old.points, row.points) and old.points != row.points:
             grade.found.append(
@@ -97,7 +101,8 @@ def _override(grade: Grade, row: Override) -> None:
     grade.overrides[row.exercise] = row
 
 
-def _surprises(grade: Grade) -> list[str]:
+def _warnings_on(grade: Grade) -> list[str]:
+    """Return a warning for each override that lowers a mark, or that has no effect because the total is set."""
     found = []
     for name, row in grade.overrides.items():
         earned = grade.earned if name == TOTAL else grade.marks[name].score

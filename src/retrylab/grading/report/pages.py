@@ -32,13 +32,18 @@ _NOT_RUN = "its cell does not run, so no case was tried"
 
 @dataclass(frozen=True)
 class Stumble:
+    """A case that students failed, with their grades and one example of the failure."""
+
     case: str
     grades: list[Grade]
     example: str
 
 
 def _stumbles(exercise: Exercise, grades: list[Grade]) -> list[Stumble]:
-    """The commonest first failures. Later ones mostly follow from the first, except where each earns its own credit."""
+    """Return the three commonest first failures.
+
+    Later failures mostly follow from the first, so they count only where each case earns its own credit.
+    """
 
     def failures(mark: Mark) -> dict[str, str]:
         cases = mark.failures if exercise.partial_credit else mark.failures[:1]
@@ -60,11 +65,15 @@ def _placed(exercise: Exercise, mark: Mark, drawing: Callable[[str], Drawing | N
     A verdict has a scorecard if the exercise gives partial credit, and then the picture of its first failure.
     """
     places = [""] if exercise.partial_credit else []
-    places += [case.id for case in mark.failures[:1]] or ([] if places else [""])
+    if mark.failures:
+        places.append(mark.failures[0].id)
+    elif not places:
+        places.append("")
     return {place: found for place, name in zip(places, mark.pictures, strict=False) if (found := drawing(name))}
 
 
 def feedback(book: Gradebook, grade: Grade, drawing: Callable[[str], Drawing | None]) -> bytes:
+    """Render one student's feedback page."""
     lessons = book.assignment
     shown = {each.id for name in grade.files for each in lessons[name]} | (grade.overrides.keys() & grade.marks.keys())
     drawings = {each.id: _placed(each, grade.marks[each.id], drawing) for each in book.exercises}
@@ -75,6 +84,7 @@ def feedback(book: Gradebook, grade: Grade, drawing: Callable[[str], Drawing | N
 
 
 def overview(book: Gradebook) -> bytes:
+    """Render the page about the whole class."""
     marked = [grade for grade in book.grades if grade.files]
     statuses = {each.id: Counter(grade.marks[each.id].word for grade in marked) for each in book.exercises}
     passed, failed = WORDS[Status.PASSED], WORDS[Status.FAILED]

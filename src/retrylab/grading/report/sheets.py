@@ -17,12 +17,15 @@ FORMAT = 1
 
 def render(book: Gradebook) -> dict[str, bytes]:
     return {
-        "grades.csv": to_csv(map(as_text, _table(book))).encode("utf-8-sig"),  # Without the mark, Excel garbles names.
+        # Without a byte order mark, Excel garbles names.
+        "grades.csv": to_csv(map(as_text, _table(book))).encode("utf-8-sig"),
         "grades.json": json.dumps(_document(book), indent=2, ensure_ascii=False).encode(errors="replace") + b"\n",
     }
 
 
 def _document(book: Gradebook) -> dict[str, Any]:
+    """Return the content of grades.json."""
+
     def exercises(grade: Grade) -> dict[str, Any]:
         return {
             exercise.id: {
@@ -59,9 +62,13 @@ def _document(book: Gradebook) -> dict[str, Any]:
 
 
 def _table(book: Gradebook) -> Iterable[Sequence[object]]:
+    """Yield the rows of grades.csv."""
+
     def cell(grade: Grade, name: str) -> object:
         points, mark = grade.points(name), grade.marks[name]
-        return points if points is not None else mark.word if mark.status is Status.UNJUDGED else ""
+        if points is not None:
+            return points
+        return mark.word if mark.status is Status.UNJUDGED else ""
 
     names = [exercise.id for exercise in book.exercises]
     known = ["roster_id", "sis_id", "login", "email", "section"] if book.roster else []

@@ -12,5 +12,5 @@ def to_csv(rows: Iterable[Sequence[object]]) -> str:
 
 
 def as_text(row: Sequence[object]) -> list[object]:
-    """A spreadsheet would run a cell that starts like a formula."""
+    """Return the row with a quote before each cell that starts like a formula, which a spreadsheet would run."""
     return [f"'{cell}" if isinstance(cell, str) and re.match(r"[\t\r]|\s*[-+=@].", cell) else cell for cell in row]
