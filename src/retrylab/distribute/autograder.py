@@ -12,7 +12,7 @@ from retrylab.workspace.packs import zipped
 
 
 def write_autograder(course: Course, path: Path, only: Sequence[str], *, reveal: bool = False) -> int:
-    """Returns the points that it awards at most."""
+    """Write the autograder's zip, and return the most points that it can award."""
     if not (notebooks := course.choose(only) or (course.whole_assignment() if course.packs else [])):
         raise UsageError("Name the assignment, as in: --only 04_backoff")
     ours = Originals.of(course.root)

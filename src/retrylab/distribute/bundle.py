@@ -16,7 +16,10 @@ _LINK = r"\[([^][\n]+)\]\(([\w./]+\.ipynb)(?:#[^)\s]*)?\)"
 
 
 def write_bundle(course: Course, path: Path, only: Sequence[str]) -> list[str]:
-    """Returns the notebooks in it. With any built-in lesson come lesson 00, and all the parts of that lesson."""
+    """Write the zip for students, and return the notebooks in it.
+
+    Any built-in lesson comes with all of its parts, and with lesson 00.
+    """
     notebooks = course.choose(only) or course.whole_assignment()
     lessons = [name for name in notebooks if name in course.built_in]
     ours = Originals.of(course.root, lessons=[FIRST_LESSON, *lessons] if lessons else [])
@@ -48,7 +51,10 @@ def _as_assigned(course: Course, name: str, label: Label) -> bytes:
 
 
 def _without_dead_links(name: str, content: bytes, present: Sequence[str]) -> bytes:
-    """Each "Next" leads to the next lesson that is there, and any other link to what is not becomes plain text."""
+    """Return a file's content without links to notebooks that are not `present`.
+
+    Each "Next" leads to the next lesson that is there, and any other such link becomes plain text.
+    """
 
     def target(link: re.Match[str]) -> str:
         return posixpath.normpath(f"{name}/../{link[2]}")

@@ -17,12 +17,13 @@ _MARK = b"Written by retrylab, format 1"
 
 
 def template(name: str, **values: str) -> bytes:
+    """Return a template's content, with each `@NAME@` replaced by its value."""
     text = (_PACKAGE / "distribute" / "templates" / name).read_text(encoding="utf-8")
     return re.sub(r"@([A-Z]+)@", lambda match: values[match[1]], text).encode()
 
 
 def with_the_project(course_files: Mapping[str, bytes]) -> dict[str, bytes]:
-    """These, and what `./run` needs to install the package, which is on no package index."""
+    """Return the course's files, and what `./run` needs to install the package, which is on no package index."""
     code = [path.relative_to(_PACKAGE) for path in sorted(_PACKAGE.rglob("*")) if path.is_file()]
     files = {
         f"src/retrylab/{path}": (_PACKAGE / path).read_bytes()
@@ -43,6 +44,7 @@ def with_the_project(course_files: Mapping[str, bytes]) -> dict[str, bytes]:
 
 
 def write_zip(path: Path, files: Mapping[str, bytes]) -> None:
+    """Write the files as a zip. An existing file is replaced only if retrylab wrote it."""
     if path.suffix.lower() != ".zip":
         raise UsageError(f"The file to write must end in .zip, and {path} does not.")
     if path.exists() and not (path.is_file() and path.read_bytes().endswith(_MARK)):
