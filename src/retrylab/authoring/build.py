@@ -19,7 +19,10 @@ PROOF = ".proof.json"
 
 
 def build(course: Course, folder: Path, *, prove: bool = True, tell: Callable[[str], None] = print) -> list[str]:
-    """Returns the files that it wrote. The course's own root can be the `folder`."""
+    """Write a pack's exercises/ from its solutions, and return the names of the files that changed.
+
+    With `prove`, the pack must pass its proof first. The course's own root can be the `folder`.
+    """
     if folder.resolve() == course.root:
         pack, answers = _as_a_pack(course), "tests/answers"
     elif folder.is_file():
@@ -57,7 +60,7 @@ def require_proved(course: Course, tell: Callable[[str], None]) -> None:
 
 
 def _proof_of(pack: Pack) -> bytes:
-    """Describe all that a proof depends on. Lessons and outputs do not count."""
+    """Return the content of .proof.json: a digest of all that a proof depends on. Lessons and outputs do not count."""
     parts = {
         name: texts(notebook) if (notebook := decode(content)) else digest(content)
         for name, content in pack.files.items()

@@ -11,7 +11,10 @@ _SAMPLE = Path(__file__).with_name("sample")
 
 
 def write_sample(folder: Path) -> list[str]:
-    """Returns the names of its files. It replaces none, and so finishes a run that was cut short."""
+    """Write the sample pack, and return the names of its files.
+
+    It refuses a folder that holds anything else, but it finishes a run that was cut short.
+    """
     if not _SAMPLE.is_dir():
         raise UsageError("A student's bundle has no sample pack, since that holds solutions. Use the whole project.")
     if folder.exists() and not folder.is_dir():

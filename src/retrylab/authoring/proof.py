@@ -33,7 +33,10 @@ _CELL_LIMIT = 600
 
 
 def faults(course: Course, pack: Pack, answers: str, tell: Callable[[str], None]) -> Iterator[UsageError]:
-    """`answers` is the pack's folder of sample answers. `tell` gets a line for each thing that was tried."""
+    """Try a pack's solutions, starters and sample answers, and yield an error for each fault.
+
+    `answers` is the pack's folder of sample answers. `tell` gets a line for each thing that was tried.
+    """
     own, known = list(pack.under("solutions")), course.exercises()
     changed = [each.exercise_id for each in course.code[pack].hidden] if pack in course.code else []
     lessons = [name for name in course.assignments if any(each.id in changed for each in course.exercises_of(name))]
@@ -51,6 +54,7 @@ def faults(course: Course, pack: Pack, answers: str, tell: Callable[[str], None]
 
 
 def _solutions(course: Course, pack: Pack, names: list[str], tell: Callable[[str], None]) -> Iterator[UsageError]:
+    """Grade the worked solutions, and yield an error for each one that does not pass."""
     if not names:
         return
     with tempfile.TemporaryDirectory(prefix="retrylab-") as folder:
@@ -74,10 +78,12 @@ def _solutions(course: Course, pack: Pack, names: list[str], tell: Callable[[str
 
 
 def _fails(result: CaseResult) -> str:
+    """Describe a failed case, in words that follow the name of an answer."""
     return f"fails {result.name!r}:\n  " + result.detail.replace("\n", "\n  ")
 
 
 def _starter(course: Course, pack: Pack, name: str, tell: Callable[[str], None]) -> Iterator[UsageError]:
+    """Run a starter notebook, and yield an error for each exercise that does not run and then fail its check."""
     file = f"solutions/{name}.ipynb"
     solution = json.loads(pack.files[file])
     starter = nbformat.reads(pack.files[f"exercises/{name}.ipynb"].decode(), 4)  # type: ignore[no-untyped-call]
@@ -103,7 +109,9 @@ def _starter(course: Course, pack: Pack, name: str, tell: Callable[[str], None])
 
 
 def _bank(pack: Pack, exercise: Exercise, file: str | None, tell: Callable[[str], None]) -> Iterator[UsageError]:
-    answers, names = _load(pack, file) if file else [], [case.name for case in exercise.cases]
+    """Judge an exercise's sample answers, and yield an error for each one that gets the wrong verdict."""
+    answers = _load(pack, file) if file else []
+    names = [case.name for case in exercise.cases]
     found = [
         pack.error(file or "", _line_of(answer.__name__, pack.files[file or ""]), f"{answer.__name__} {fault}")
         for answer in answers
@@ -119,9 +127,10 @@ def _bank(pack: Pack, exercise: Exercise, file: str | None, tell: Callable[[str]
 
 
 def _misjudged(exercise: Exercise, answer: Any) -> str | None:
+    """Say how a sample answer's verdict differs from what it is marked as, or return None if they agree."""
     names = [case.name for case in exercise.cases]
-    for name in catchers(answer).difference(names):
-        return f"names no case. {unknown('case', name, names)}"
+    if strange := catchers(answer).difference(names):
+        return f"names no case. {unknown('case', next(iter(strange)), names)}"
     verdict = judge(narrowed(exercise, answer), answer, with_advice=False)
     if verdict.unjudged:
         return f"was not tried: {verdict.unjudged}"
@@ -132,7 +141,10 @@ def _misjudged(exercise: Exercise, answer: Any) -> str | None:
 
 
 def _load(pack: Pack, file: str) -> list[Any]:
-    """It is a learner's code to a check, which quotes its lines. It can import from its neighbours."""
+    """Run a file of sample answers, and return the answers in it.
+
+    A check treats the file as a learner's code, and quotes its lines. It can import from its neighbours.
+    """
     path, module = (pack.source / file).resolve(), ModuleType("answer")
     linecache.checkcache(str(path))
     sys.path.insert(0, str(pack.source.resolve()))
@@ -147,5 +159,6 @@ def _load(pack: Pack, file: str) -> list[Any]:
 
 
 def _line_of(name: str, source: bytes) -> int:
+    """Return the number of the line that defines `name`, or else 1."""
     found = re.search(rb"(?m)^(def |class )?%s\b" % re.escape(name.encode()), source)
     return source.count(b"\n", 0, found.start()) + 1 if found else 1
