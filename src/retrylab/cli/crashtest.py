@@ -1,4 +1,4 @@
-"""`retrylab crashtest`."""
+"""The command that tests whether a script is safe to run again."""
 
 import os
 import signal
@@ -18,7 +18,7 @@ from retrylab.errors import UsageError
 app = typer.Typer()
 _STATUS = {"safe": 0, "unsafe": 1, "inconclusive": 3}
 _QUIET_SECONDS = 10
-"""A log file gets findings as they come only after this long. A shorter test has just its report."""
+"""How long to wait before findings go to a log file as they come. A shorter test prints only its report."""
 
 
 @app.command(context_settings={"allow_interspersed_args": False})
@@ -68,7 +68,7 @@ def crashtest(
         from retrylab.storage import write_whole
 
         try:
-            with _news(is_for_a_program=as_json) as (progress, found):
+            with _live_findings(is_for_a_program=as_json) as (progress, found):
                 result = experiment.crashtest(
                     command,
                     dir=folder,
@@ -96,7 +96,10 @@ def crashtest(
         # The next command can be pasted as it is. The page may be passed on, so it leaves out the variables' values.
         values = {f"{name}=...": f"{name}={value}" for name, value in settings.items()}
         arguments = [values.get(word, word) for word in result.arguments]
-        arguments += [*(["--jobs", str(jobs)] if jobs else []), *(["--report", str(report)] if report else [])]
+        if jobs:
+            arguments += ["--jobs", str(jobs)]
+        if report:
+            arguments += ["--report", str(report)]
         print(
             result.json() if as_json else replace(result, arguments=tuple(arguments), command=tuple(command)),
             flush=True,
@@ -137,7 +140,7 @@ def _stopped_by_signals() -> Iterator[list[int]]:
 
 
 @contextmanager
-def _news(*, is_for_a_program: bool) -> Iterator[tuple[Callable[[int, int], None], Callable[[str], None]]]:
+def _live_findings(*, is_for_a_program: bool) -> Iterator[tuple[Callable[[int, int], None], Callable[[str], None]]]:
     """Show findings on stderr as they come, and on a terminal, a progress bar."""
     is_watched, began = sys.stderr.isatty(), time.monotonic()
     waiting: list[str] = []

@@ -53,6 +53,7 @@ def show_history(
 
 
 def _command(name: str) -> str:
+    """Return the `retrylab history` command for a file."""
     return f"retrylab history {shlex.quote(name.removesuffix('.ipynb'))}"
 
 
@@ -64,8 +65,11 @@ def _version(workspace: Workspace, name: str, number: int) -> Version:
 
 
 def _present(workspace: Workspace, name: str) -> list[str]:
+    """Return the texts that the file has now, or none if it is missing or damaged."""
     path = workspace.root / name
-    return (history.texts_of(name, path.read_bytes()) if path.is_file() else None) or []
+    if not path.is_file():
+        return []
+    return history.texts_of(name, path.read_bytes()) or []
 
 
 def _list_files(workspace: Workspace) -> None:
@@ -102,6 +106,7 @@ def _printable(text: str) -> str:
 
 
 def _show(workspace: Workspace, name: str, version: Version) -> None:
+    """Print the cells of a version that the file lacks now."""
     if (texts := history.texts_of(name, version.read())) is None:
         raise UsageError(f"Version {version.number} of {name} is damaged. Choose another.")
     present = _present(workspace, name)

@@ -96,7 +96,7 @@ def grade(
             packs=course_with(course).packs,
             only=only or [],
             timeout=timeout,
-            jobs=(os.cpu_count() or 1) + 1 if jobs is None else jobs,  # The extra one fills the others' waits.
+            jobs=(os.cpu_count() or 1) + 1 if jobs is None else jobs,  # The extra job runs while others wait.
             roster=roster,
             columns=column or [],
             encoding=encoding,
@@ -136,7 +136,10 @@ def gradescope(
 
 @contextmanager
 def grading_progress() -> Iterator[Callable[[int, int, int], None]]:
-    """A bar in a terminal, and a line for each notebook in a log. It has no thread, because the grader forks."""
+    """Yield a callback that shows progress: a bar in a terminal, or a line for each notebook in a log.
+
+    The bar has no thread, because the grader forks.
+    """
     console = Console(stderr=True)
     columns = "Grading", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
     with Progress(
@@ -162,7 +165,7 @@ def show_grades(book: "Gradebook", out: Path) -> None:
     problems = [f"{grade.student.id}: {problem}" for grade in book.grades for problem in grade.problems]
     _show("Notes", book.notes)
     _show("Problems", problems[:_MOST_LINES])
-    if problems[_MOST_LINES:]:
+    if len(problems) > _MOST_LINES:
         print(f"  and {len(problems) - _MOST_LINES} more, on the class page.")
     changes = [
         f"{each.id}{f' ({each.name})' if each.name else ''}: {_points(each.before)} -> {_points(each.after)}"
@@ -186,7 +189,9 @@ def _points(score: float | None) -> str:
 
 
 def _show(heading: str, lines: list[str]) -> None:
+    """Print the lines under a heading, or nothing if there are none."""
     if lines:
         print(f"{heading}:")
     for line in lines:
-        print(" ", "".join(each if each.isprintable() else "?" for each in line))  # A name must not drive the terminal.
+        # A student's name must not send escape codes to the terminal.
+        print(" ", "".join(each if each.isprintable() else "?" for each in line))

@@ -49,7 +49,10 @@ def stampede(
     if runs is None:
         runs = 1000 if clients <= 80 else max(1, 10_000 // clients)
     sweeps = compare(scenario=scenario, runs=runs, seed=seed)
-    (show_sweeps_as_json if as_json else show_sweeps)(sweeps)
+    if as_json:
+        show_sweeps_as_json(sweeps)
+    else:
+        show_sweeps(sweeps)
     if plot:
         pair = {"Without jitter": fixed(), "With full jitter": full()}
         examples = {name: simulate(policy, scenario, seed=seed) for name, policy in pair.items()}
@@ -124,7 +127,7 @@ def show_api(url: str, upstream: str | None) -> None:
 
 
 def show_request(request: "Request") -> None:
-    told = str(request).encode("unicode_escape").decode()  # A client's text must not drive the terminal.
+    told = str(request).encode("unicode_escape").decode()  # A client must not send escape codes to the terminal.
     print(f"{request.start:8.2f} s  {told}\n", end="", flush=True)
 
 

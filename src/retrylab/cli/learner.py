@@ -29,7 +29,7 @@ WorkspaceOption = Annotated[
 
 
 def _usual_workspace() -> Workspace:
-    """It may not exist yet."""
+    """Return the workspace to use when none is named. It may not exist yet."""
     if nearby := Workspace.around(Path.cwd()) or Workspace.around(DEFAULT_FOLDER):
         return nearby
     return Workspace(Path(os.environ.get(FOLDER_VARIABLE) or DEFAULT_FOLDER))
@@ -137,7 +137,10 @@ def show_progress(folder: WorkspaceOption = None) -> None:
 
 
 def _mark(task: "Task") -> str:
-    return "#" if task.solved else "+" if task.score else "."
+    """Return the character that shows whether a task is solved, partly solved, or still to do."""
+    if task.solved:
+        return "#"
+    return "+" if task.score else "."
 
 
 @app.command("answers")

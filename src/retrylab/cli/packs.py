@@ -17,10 +17,12 @@ WithLessonsOption = Annotated[bool, typer.Option("--with-lessons", help="Every b
 
 
 def course_with(folders: list[Path] | None) -> "Course":
+    """Return the course with these packs, and prove any that have changed."""
     from retrylab.checks.pack_rules import open_packs
     from retrylab.curriculum import COURSE
 
-    prove_packs(course := open_packs(COURSE, folders or []))
+    course = open_packs(COURSE, folders or [])
+    prove_packs(course)
     return course
 
 
@@ -32,7 +34,10 @@ def prove_packs(course: "Course") -> None:
 
 
 def packs_to_keep(workspace: "Workspace", sources: list[Path]) -> dict[str, bytes]:
-    """What a learner may have of each. They must not clash with the packs that the workspace has already."""
+    """Return the learner's version of each pack, as a zip, by its name.
+
+    The packs must not clash with those that the workspace has already.
+    """
     from retrylab.checks.pack_rules import open_packs
     from retrylab.checks.pack_secrets import for_learners
     from retrylab.curriculum import COURSE

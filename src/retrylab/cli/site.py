@@ -1,4 +1,4 @@
-"""`retrylab site`."""
+"""The command that writes the course as a static site."""
 
 import sys
 from pathlib import Path

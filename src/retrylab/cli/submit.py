@@ -54,6 +54,7 @@ def _name_better_answers(workspace: Workspace, course: "Course", book: "Gradeboo
 
 
 def show_rehearsal(book: "Gradebook") -> None:
+    """Print what the hand-in would score."""
     from retrylab.checks.status import Status
 
     [grade] = book.grades

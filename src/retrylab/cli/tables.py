@@ -6,6 +6,7 @@ from rich.table import Column, Table
 
 
 def table_of(*headers: str, numbers: tuple[str, ...] = ()) -> Table:
+    """Return an empty table with these columns. The columns of `numbers` come last, aligned to the right."""
     columns = [*map(Column, headers), *(Column(header, justify="right") for header in numbers)]
     return Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
 
