@@ -20,6 +20,8 @@ from retrylab.workspace.history import Version
 
 @dataclass
 class _Save:
+    """The save that is in progress, and what to add to its reply."""
+
     name: str
     based_on: str | None
     reply: dict[str, Any] = field(default_factory=dict)
@@ -48,11 +50,11 @@ class WorkspaceFiles(AsyncLargeFileManager):
         return Workspace(Path(self.root_dir))
 
     @cached_property
-    def _turn(self) -> asyncio.Lock:
+    def _save_lock(self) -> asyncio.Lock:
         return asyncio.Lock()
 
     async def save(self, model: dict[str, Any], path: str = "") -> dict[str, Any]:
-        async with self._turn:
+        async with self._save_lock:
             self._current = _Save(path.strip("/"), model.get("based_on"))
             saved: dict[str, Any] = await super().save(model, path)  # type: ignore[no-untyped-call]
             return saved | self._current.reply
@@ -70,10 +72,14 @@ class WorkspaceFiles(AsyncLargeFileManager):
             kept = saving.save(self._workspace, save.name, content, save.based_on)
         except OSError as error:
             raise HTTPError(507, explain(error)) from error
-        save.reply = {"hash": digest(content), "hash_algorithm": "sha256", "overwritten": kept and describe(kept)}
+        overwritten = describe(kept) if kept else None
+        save.reply = {"hash": digest(content), "hash_algorithm": "sha256", "overwritten": overwritten}
 
     async def get(self, path: str, *arguments: Any, **options: Any) -> dict[str, Any]:
-        """Give the remedy for a damaged notebook. On a hub, this is the only place where a learner can see it."""
+        """Return a file's model, and put the remedy into the error for a damaged notebook.
+
+        On a hub, this is the only place where a learner can see the remedy.
+        """
         try:
             model: dict[str, Any] = await super().get(path, *arguments, **options)  # type: ignore[no-untyped-call]
         except HTTPError as error:

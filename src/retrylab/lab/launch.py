@@ -1,4 +1,4 @@
-"""Becoming the JupyterLab that serves a workspace, and opening a browser on it."""
+"""Replacing this process with the JupyterLab that serves a workspace, and opening a browser on it."""
 
 import html
 import os
@@ -17,7 +17,10 @@ _HERE = Path(__file__).parent
 
 
 def open_in_browser(workspace: Workspace, address: str) -> None:
-    """By way of a private file, because other users could read the token in a browser's command line."""
+    """Open the address in a browser.
+
+    It goes through a private file, because other users could read the token in a browser's command line.
+    """
     page = runtime_file(workspace, ".html")
     page.touch(0o600)
     page.write_text(f'<meta http-equiv="refresh" content="0;url={html.escape(address)}">', encoding="utf-8")
@@ -32,6 +35,7 @@ def require_free(port: int) -> None:
 
 
 def become_lab(workspace: Workspace, *, resume: bool, port: int | None, browser: bool) -> NoReturn:
+    """Replace this process with a JupyterLab that serves the workspace."""
     options = [f"--LabApp.default_url={f'/{RESUME}' if resume else f'/lab/tree/{FIRST_LESSON}'}"]
     if port is not None:
         options += [f"--ServerApp.port={port}", "--ServerApp.port_retries=0"]
@@ -41,12 +45,12 @@ def become_lab(workspace: Workspace, *, resume: bool, port: int | None, browser:
 
 
 def become_hub_server(workspace: Workspace, options: list[str]) -> NoReturn:
-    """The same JupyterLab, behind a hub's login."""
+    """Replace this process with the same JupyterLab, behind a hub's login."""
     _become("jupyterhub.singleuser", workspace, [f"--ServerApp.default_url=/{RESUME}", *options])
 
 
 def _become(module: str, workspace: Workspace, options: list[str]) -> NoReturn:
-    """No parent stays behind to forward signals to it."""
+    """Replace this process with a Jupyter server, so that no parent has to forward signals to it."""
     root = workspace.root.resolve()
     settings = {
         "ServerApp.root_dir": root,

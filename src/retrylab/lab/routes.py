@@ -33,13 +33,16 @@ class _Resume(JupyterHandler):
 
 
 class _Route(APIHandler):
+    """The base of the course's JSON routes."""
+
     auth_resource = "contents"
 
     def initialize(self, workspace: Workspace, shared: dict[str, Any]) -> None:
-        """`shared` lasts from one request to the next."""
+        """Keep the workspace, and the `shared` state that lasts from one request to the next."""
         self._workspace, self._shared = workspace, shared
 
     def _file_request(self) -> tuple[str, dict[str, Any]]:
+        """Return the request's path and its body. A path that is hidden or outside the workspace is refused."""
         body = self.get_json_body() or {}
         path = PurePosixPath(str(body.get("path", "")))
         if not path.parts or path.is_absolute() or any(part.startswith(".") for part in path.parts):
@@ -72,7 +75,7 @@ class _Unsent(_Route):
             kept = saving.keep_unsent(self._workspace, name, content)
         except OSError as error:
             raise HTTPError(507, explain(error)) from error
-        self.finish({"number": kept and kept.number})
+        self.finish({"number": kept.number if kept else None})
 
 
 class _Copy(_Route):

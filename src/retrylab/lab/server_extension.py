@@ -16,7 +16,10 @@ _LOGIN_SHELL = ["/bin/sh", "-l", "-c", 'PATH=$0:$PATH; exec "${SHELL:-/bin/sh}"'
 
 
 def _drop_live_widgets(model: dict[str, Any], **_: Any) -> None:
-    """A saved widget is dead when it is opened again, and its error would hide the figure that stands in for it."""
+    """Remove widgets from a notebook's outputs before it is saved.
+
+    A saved widget is dead when it is opened again, and its error would hide the figure that stands in for it.
+    """
     if model.get("type") != "notebook" or "widgets" in model["content"].get("metadata", {}):
         return
     for cell in model["content"]["cells"]:
@@ -26,6 +29,7 @@ def _drop_live_widgets(model: dict[str, Any], **_: Any) -> None:
 
 
 def _note_place(workspace: Workspace, model: dict[str, Any], path: str, **_: Any) -> None:
+    """Record the cell that the learner last ran or changed, before a notebook is saved."""
     file = workspace.root / path
     if model.get("type") != "notebook" or path.startswith("solutions/") or not file.is_file():
         return

@@ -19,7 +19,7 @@ from retrylab.workspace import Workspace
 RESUME = "resume"
 """The server's route that leads to where the learner stopped."""
 HUB_VARIABLE = "JUPYTERHUB_SERVICE_PREFIX"
-"""JupyterHub sets it for each server that it starts."""
+"""The environment variable that JupyterHub sets for each server that it starts."""
 
 _PATIENCE = 120
 
@@ -71,7 +71,11 @@ def server_in_reach(workspace: Workspace) -> str | None:
 
 
 def _has_gone(server: dict[str, Any]) -> bool:
-    """Only a refusal proves it. A server that wants a password, or that is slow, is still there."""
+    """Say whether a server has certainly stopped.
+
+    Only a refused connection or a missing socket file proves it. A server that wants a password, or that is slow, is
+    still there.
+    """
     if server.get("sock"):
         return not os.path.exists(server["sock"])
     try:
@@ -82,7 +86,10 @@ def _has_gone(server: dict[str, Any]) -> bool:
 
 
 def find_or_claim_server(workspace: Workspace) -> str | None:
-    """The running server's address, or else None, and then no other process will start one while this one lives."""
+    """Return the running server's address, or else claim the right to start one and return None.
+
+    After a claim, no other process will start a server while this one lives.
+    """
     lock = os.open(runtime_file(workspace, ".lock"), os.O_CREAT | os.O_RDWR, 0o600)
     os.set_inheritable(lock, True)
     deadline = time.monotonic() + _PATIENCE
