@@ -42,11 +42,12 @@ def _record(state: Path) -> Record:
 
 
 def read(state: Path) -> dict[str, list[Answer]]:
-    """Each exercise's different answers, with the latest last."""
+    """Return each exercise's different answers, with the latest last."""
     return _answers(_record(state).look())
 
 
 def keep(state: Path, exercise_id: str, answer: Answer) -> None:
+    """Save an answer as the exercise's latest, and drop any earlier copy of the same answer."""
     with locked(state):
         content = _record(state).read()
         versions = [*(each for each in _answers(content).get(exercise_id, []) if each != answer), answer]

@@ -17,11 +17,16 @@ from retrylab.workspace.packs import Pack, packs_in
 STATE = ".retrylab"
 HAND_IN = "hand-in.zip"
 FOLDER_VARIABLE = "RETRYLAB_WORKSPACE"
-"""Set by `./run` and by the server: the workspace to use when the working directory is not in one."""
+"""The environment variable that names the workspace to use when the working directory is not in one.
+
+`./run` and the server set it.
+"""
 
 
 @dataclass
 class Update:
+    """What an update did to the files of a workspace."""
+
     added: list[str] = field(default_factory=list)
     refreshed: list[str] = field(default_factory=list)
     carried: dict[str, Path] = field(default_factory=dict)
@@ -51,6 +56,7 @@ class _HandedOut:
         self.editions: dict[str, notebooks.Edition] = first_edition() | self._cells.read().get("files", {})
 
     def holds_work(self, name: str, content: bytes, latest: bytes) -> bool:
+        """Say whether a file's content has anything in it that the learner wrote."""
         if content == latest or digest(content) == self.digests.get(name):
             return False
         mine, new = notebooks.decode(content), notebooks.decode(latest)
@@ -64,6 +70,7 @@ class _HandedOut:
         return self.digests.get(name) != digest(latest)
 
     def note(self, name: str, latest: bytes) -> None:
+        """Record that the learner has been given this edition of a file."""
         self.digests[name] = digest(latest)
         if new := notebooks.decode(latest):
             self.editions[name] = notebooks.edition_of(new)
@@ -80,18 +87,22 @@ class Workspace:
 
     @classmethod
     def around(cls, folder: Path) -> Self | None:
-        """The workspace that holds `folder`, if one does."""
+        """Return the workspace that holds `folder`, if one does."""
         return next((cls(each) for each in [folder, *folder.parents] if (each / STATE).is_dir()), None)
 
     @property
     def state(self) -> Path:
+        """The folder that holds the workspace's records."""
         return self.root / STATE
 
     def packs(self) -> tuple[Pack, ...]:
         return packs_in(self.state / PACKS)
 
     def originals(self, *, with_lessons: bool = False) -> Originals:
-        """With a pack, it has only the lessons that the pack names, unless it was ever given the whole course."""
+        """Return the course's files that belong in this workspace.
+
+        With a pack, it has only the lessons that the pack names, unless it was ever given the whole course.
+        """
         packs = self.packs()
         whole = with_lessons or not packs or FIRST_LESSON in _manifest(self.state).look().get("files", {})
         return Originals.of(course_root(), packs, None if whole else [name for each in packs for name in each.lessons])
@@ -144,9 +155,9 @@ class Workspace:
                 update.kept.append(name)
                 return False
             merged = notebooks.carry(
-                self._hand_on(name, mine, originals, given, update), given.editions.get(name, {}), new
+                self._carry_to_new_parts(name, mine, originals, given, update), given.editions.get(name, {}), new
             )
-            if notebooks.texts(merged) != notebooks.texts(mine):  # Or else a run that was killed has done it.
+            if notebooks.texts(merged) != notebooks.texts(mine):  # If equal, a killed run has already carried it.
                 update.carried[name] = keep_copy(copy, "old", content)
                 content = notebooks.encode(merged)
         if content != on_disk:
@@ -154,7 +165,7 @@ class Workspace:
         given.note(name, latest)
         return bool(restored)
 
-    def _hand_on(
+    def _carry_to_new_parts(
         self, name: str, mine: notebooks.Notebook, originals: Originals, given: _HandedOut, update: Update
     ) -> notebooks.Notebook:
         """Carry what the learner wrote into any new part of this lesson that now has its cell. Return the rest."""

@@ -12,17 +12,19 @@ from retrylab.storage import write_whole
 from retrylab.workspace import notebooks
 
 NEWEST, HOURS, DAYS = 40, 20, 20
-"""Of the ordinary saves, we keep the newest, and the last one in each of so many hours and days of work."""
+"""How many ordinary saves we keep: the newest ones, and the last one in each of so many hours and days of work."""
 RESCUED = 100
 """The number of other versions that we keep. Ordinary saves never push these out."""
 MOST_BYTES = 50_000_000
 LARGEST_TEXT_FILE = 1_000_000
 _FOLDER = "history/format-1"
 _GROWS_FOR = 300
-"""Seconds. In each such period, saves that only add text share one version."""
+"""The length of a period, in seconds. In each period, saves that only add text share one version."""
 
 
 class Reason(StrEnum):
+    """Why a version was kept."""
+
     SAVED = "saved"
     OVERWRITTEN = "overwritten"
     """A tab that had not seen this version saved over it."""
@@ -108,7 +110,7 @@ def keep(state: Path, name: str, content: bytes, reason: Reason = Reason.SAVED) 
         still_typing = reason == Reason.SAVED and last.at // _GROWS_FOR == now // _GROWS_FOR
         if last.reason == Reason.SAVED and (before == texts or (still_typing and only_adds(before, texts))):
             number = last.number
-    if notebook := notebooks.decode(content) if name.endswith(".ipynb") else None:
+    if name.endswith(".ipynb") and (notebook := notebooks.decode(content)):
         content = notebooks.encode(notebooks.without_outputs(notebook))
     path = state / _FOLDER / name / f"{number}-{int(now * 1000)}-{reason}{Path(name).suffix}"
     write_whole(path, content, like=state.parent / name)
@@ -120,6 +122,7 @@ def keep(state: Path, name: str, content: bytes, reason: Reason = Reason.SAVED) 
 
 
 def _worth_keeping(found: list[Version]) -> set[Version]:
+    """Choose the versions that are within the limits on number and space."""
     ordinary = [each for each in found if each.reason == Reason.SAVED]
     wanted = set(ordinary[-NEWEST:])
     for seconds, count in (3600, HOURS), (86400, DAYS):

@@ -24,18 +24,20 @@ _CHECK = re.compile(r"""check\("(\w+)", """)
 
 
 def decode(content: bytes) -> Notebook | None:
-    """None if it is not a notebook."""
+    """Parse a notebook, or return None if the content is not one."""
     try:
         notebook: Notebook = json.loads(content)
         for cell in notebook["cells"]:
-            text_of(cell), _labels(cell)
+            # Both raise an error if the cell has the wrong shape.
+            text_of(cell)
+            _labels(cell)
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         return None
     return notebook
 
 
 def encode(notebook: Notebook) -> bytes:
-    """As Jupyter would save it."""
+    """Return a notebook's bytes, as Jupyter would save it."""
     text = json.dumps(notebook, indent=1, sort_keys=True, ensure_ascii=False)
     return f"{text}\n".encode(errors="backslashreplace")
 
@@ -74,7 +76,10 @@ def without_outputs(notebook: Notebook) -> Notebook:
 
 
 def _digest(cell: Cell) -> str:
-    """A bundle turns some links into plain text, and an editor may change line ends. Neither is the learner's doing."""
+    """Return a digest of a cell's text that ignores link targets and line ends.
+
+    A bundle turns some links into plain text, and an editor may change line ends. The learner did neither.
+    """
     text = _LINK.sub(r"\1", text_of(cell)).replace("\r\n", "\n").strip()
     return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:16]
 
@@ -84,19 +89,22 @@ def edition_of(notebook: Notebook) -> Edition:
 
 
 def written(notebook: Notebook, editions: Iterable[Edition]) -> list[Cell]:
-    """The cells whose text is in none of these editions."""
+    """Return the cells that the learner wrote: those whose text is in none of these editions."""
     given = {digest for edition in editions for digest in edition.values()}
     return [cell for cell in notebook["cells"] if text_of(cell).strip() and _digest(cell) not in given]
 
 
 def answer_cells(original: Notebook) -> dict[str, Cell]:
-    """By exercise id. An answer's cell is the one above its check."""
+    """Return each answer's cell, by exercise id. It is the cell above the check."""
     pairs = zip(original["cells"], original["cells"][1:], strict=False)
     return {found[1]: answer for answer, check in pairs if (found := _CHECK.match(text_of(check)))}
 
 
 def statement_cells(original: Notebook) -> dict[str, Cell]:
-    """By exercise id. A statement starts at the last heading above its answer, and below the exercise before."""
+    """Return the cell in which each exercise's statement starts, by exercise id.
+
+    That is the last heading above its answer, and below the exercise before.
+    """
     cells, found, start = original["cells"], {}, 0
     for exercise_id, answer in answer_cells(original).items():
         end = cells.index(answer)
@@ -107,19 +115,22 @@ def statement_cells(original: Notebook) -> dict[str, Cell]:
 
 
 def _labels(cell: Cell) -> list[str]:
-    """Colab moves a cell's id into its metadata, and a pasted copy has only its nbgrader label."""
+    """Return the three ids that a cell may be known by.
+
+    Colab moves a cell's id into its metadata, and a pasted copy has only its nbgrader label.
+    """
     metadata = cell.get("metadata", {})
     return [str(each) for each in (cell.get("id"), metadata.get("id"), metadata.get("nbgrader", {}).get("grade_id"))]
 
 
 def counterpart(notebook: Notebook, cell_id: str) -> Cell | None:
-    """The learner's version of a cell that they were given."""
+    """Return the learner's version of a cell that they were given."""
     cells: list[Cell] = notebook["cells"]
     return next((cell for rank in range(3) for cell in cells if _labels(cell)[rank] == cell_id), None)
 
 
 def carry(mine: Notebook, given: Edition, latest: Notebook) -> Notebook:
-    """`latest`, with all that the learner wrote in their copy of the edition `given`.
+    """Return `latest`, with all that the learner wrote in their copy of the edition `given`.
 
     An answer replaces its starter. So does any edit to a cell that the new edition leaves alone. Where both changed
     a cell, the learner's goes below ours, as does each cell that they added.

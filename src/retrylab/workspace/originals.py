@@ -19,34 +19,40 @@ PACKS = "packs"
 
 
 def course_root() -> Path:
-    """The original notebooks: inside the package if it came from a wheel, else at the top of the checkout."""
+    """Return the folder of the original notebooks.
+
+    It is inside the package if that came from a wheel, and otherwise at the top of the checkout.
+    """
     package = Path(__file__).resolve().parents[1]
     return package / "course" if (package / "course").is_dir() else package.parents[1]
 
 
 def first_edition() -> dict[str, notebooks.Edition]:
-    """What release 0.1.0 handed out. Its workspaces have no record of their cells."""
+    """Return the cells' digests for the notebooks of the first release. Its workspaces have no such record."""
     editions: dict[str, notebooks.Edition] = json.loads(Path(__file__).with_name("first_edition.json").read_bytes())
     return editions
 
 
 def lesson_of(name: str) -> str:
-    """What a lesson, its companion and its exercises share: their number, or else their name."""
+    """Return what a lesson, its companion and its exercises share: their number, or else their name."""
     return re.sub(r"^(\d\d)[a-z]?_.*", r"\1", Path(name).stem)
 
 
 @dataclass(frozen=True)
 class Originals:
     files: Mapping[str, Path | bytes]
-    """By their names in a workspace."""
+    """Each file's path or content, by its name in a workspace."""
     points: Mapping[str, int] = field(default_factory=dict)
-    """For exercises whose headings are to say something else."""
+    """The points of the exercises to which a pack gives another value."""
     label: Label = field(default_factory=Label)
     """The assignment, as the packs have it."""
 
     @classmethod
     def of(cls, root: Path, packs: Sequence[Pack] = (), lessons: Collection[str] | None = None) -> "Originals":
-        """The packs' notebooks without their solutions, and those under `root`: all of them, or only some `lessons`."""
+        """Collect the course's files under `root`, and the packs' notebooks without their solutions.
+
+        If `lessons` is given, only those lessons are taken from `root`.
+        """
         patterns = [*(f"{folder}/*.ipynb" for folder in FOLDERS), *PAGES]
         files: dict[str, Path | bytes] = {
             path.relative_to(root).as_posix(): path for pattern in patterns for path in sorted(root.glob(pattern))
@@ -65,7 +71,10 @@ class Originals:
         return found if isinstance(found, bytes) else found.read_bytes()
 
     def handout(self, name: str) -> bytes:
-        """A file as a learner gets it. A notebook has no outputs, which would give away what they are to predict."""
+        """Return a file as a learner gets it.
+
+        A notebook has no outputs, which would give away what they are to predict.
+        """
         if not (notebook := notebooks.decode(content := self.read(name))):
             return content
         notebook = with_points(notebooks.without_outputs(notebook), self.points)
@@ -75,11 +84,11 @@ class Originals:
         return notebooks.encode(notebook)
 
     def answer_places(self) -> dict[str, tuple[str, str]]:
-        """For each exercise, the notebook in which it is answered, and the id of its cell."""
+        """Return, for each exercise, the notebook in which it is answered, and the id of its cell."""
         return self._places(notebooks.answer_cells)
 
     def statement_places(self) -> dict[str, tuple[str, str]]:
-        """For each exercise, its notebook, and the id of the cell in which its statement starts."""
+        """Return, for each exercise, its notebook, and the id of the cell in which its statement starts."""
         return self._places(notebooks.statement_cells)
 
     def _places(self, cells: Callable[[notebooks.Notebook], dict[str, notebooks.Cell]]) -> dict[str, tuple[str, str]]:
@@ -91,7 +100,10 @@ class Originals:
         }
 
     def find(self, typed: str) -> str:
-        """`4`, `backoff`, `04_backoff` and `retry_within` mean the exercises. A folder in front can name another."""
+        """Return the name of the file that the learner means by `typed`.
+
+        `4`, `backoff`, `04_backoff` and `retry_within` mean the exercises. A folder in front can name another.
+        """
         path, names = Path(typed.casefold()), sorted(self.files, key=lambda name: not name.startswith("exercises/"))
         if not (stem := path.name.removesuffix(".ipynb")).strip():
             raise UsageError(f"{typed!r} names no notebook. Give a name such as 4, 04_backoff or notebooks/4.")

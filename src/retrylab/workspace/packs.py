@@ -27,19 +27,20 @@ class Pack:
     lessons: tuple[str, ...]
     """The built-in notebooks that go with it."""
     points: Mapping[str, int]
-    """For built-in exercises that are worth something else here."""
+    """The points of the built-in exercises that are worth something else here."""
     hidden: tuple[str, ...]
     """In a learner's copy: the exercises whose hidden cases were left out."""
 
     def under(self, folder: str) -> dict[str, str]:
-        """The names of the files in one of its folders, by their stems."""
+        """Return the names of the files in one of its folders, by their stems."""
         return {path.stem: str(path) for path in map(PurePosixPath, self.files) if path.parent.name == folder}
 
     def error(self, file: str, line: int | str | None, text: str) -> UsageError:
-        """`line` can also be a place in a notebook."""
+        """Return an error about a line of one of its files. `line` can also be a place in a notebook."""
         return _error(self.source, file, line, text)
 
     def setting_error(self, word: str, text: str) -> UsageError:
+        """Return an error about the line of its settings that has `word` in it."""
         return self.error(SETTINGS, _line_of(word, self.files[SETTINGS]), text)
 
 
@@ -49,13 +50,14 @@ def _error(source: Path, file: str, line: int | str | None, text: str) -> UsageE
 
 
 def _line_of(word: str, content: bytes) -> int:
+    """Return the number of the first line that has `word` outside a comment, or else 1."""
     lines = content.decode("utf-8-sig").split("\n")
     found = (at for at, line in enumerate(lines, 1) if re.search(rf"^[^#]*(?<!\w){re.escape(word)}(?!\w)", line))
     return next(found, 1)
 
 
 def read_pack(source: Path) -> Pack:
-    """From its folder, or from the zip that a workspace or a bundle keeps it in."""
+    """Read a pack from its folder, or from the zip that a workspace or a bundle keeps it in."""
     files = _zipped_files(source) if source.is_file() and source.suffix == ".zip" else _loose_files(source)
     if SETTINGS not in files:
         raise UsageError(f"{source} is not a pack: there is no {SETTINGS} in it. `retrylab author new` makes one.")
@@ -92,17 +94,23 @@ def _zipped_files(source: Path) -> dict[str, bytes]:
 
 
 def _limit(source: Path, size: int) -> None:
+    """Raise an error if a pack is too large."""
     if size > MAX_BYTES:
         raise UsageError(f"{source} holds more than the limit of {MAX_BYTES // 10**6} MB of notebooks and code.")
 
 
-def _settings(source: Path, content: bytes) -> dict[str, Any]:
+def _parse_settings(source: Path, content: bytes) -> dict[str, Any]:
     try:
-        settings = tomllib.loads(content.decode("utf-8-sig"))
+        return tomllib.loads(content.decode("utf-8-sig"))
     except UnicodeDecodeError:
         raise _error(source, SETTINGS, None, "save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
         raise _error(source, SETTINGS, None, str(error)) from None
+
+
+def _settings(source: Path, content: bytes) -> dict[str, Any]:
+    """Parse and check a pack's retrylab.toml."""
+    settings = _parse_settings(source, content)
 
     def fault(word: str, text: str) -> UsageError:
         return _error(source, SETTINGS, _line_of(word, content), text)

@@ -10,7 +10,7 @@ from retrylab.workspace.notebooks import Notebook, answer_cells, text_of
 @dataclass(frozen=True)
 class Place:
     notebook: str
-    """From the top of the workspace."""
+    """The notebook's path from the top of the workspace."""
     cell: str = ""
 
 
@@ -21,20 +21,21 @@ def _record(state: Path) -> Record:
 
 
 def read(state: Path) -> Place | None:
-    """None if there is none yet, or its notebook has gone."""
+    """Return where the learner stopped, or None if that is not known or its notebook has gone."""
     content = _record(state).look()
     there = content and (state.parent / content["notebook"]).is_file()
     return Place(content["notebook"], content["cell"]) if there else None
 
 
 def note(state: Path, place: Place) -> None:
+    """Save where the learner stopped."""
     if read(state) != place:
         with locked(state):
             _record(state).write(asdict(place))
 
 
 def worked_on(before: Notebook, after: Notebook) -> str | None:
-    """The id of the cell that was last run or changed between two saves. A check stands for its answer."""
+    """Return the id of the cell that was last run or changed between two saves. A check stands for its answer."""
     old = {cell.get("id"): (text_of(cell), cell.get("execution_count")) for cell in before["cells"]}
     touched = []
     for index, cell in enumerate(after["cells"]):

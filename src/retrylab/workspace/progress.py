@@ -17,6 +17,7 @@ class Progress:
     """The best score so far, for exercises that give partial credit."""
 
     def earn(self, exercise_id: str, score: int) -> None:
+        """Record a score, if it is the best so far for this exercise."""
         self.credit[exercise_id] = max(score, self.credit.get(exercise_id, 0))
 
 
@@ -45,7 +46,7 @@ def read(state: Path) -> Progress:
 
 @contextmanager
 def editing(state: Path) -> Iterator[Progress]:
-    """The progress kept in the folder `state`. Changes to it are saved on leaving the block."""
+    """Yield the progress kept in the folder `state`. Changes to it are saved on leaving the block."""
     record = _record(state)
     with locked(state):
         before = record.read() or {"solved": [], "hints": {}}

@@ -25,6 +25,7 @@ def save(workspace: Workspace, name: str, content: bytes, based_on: str | None) 
 
 
 def _keep_what_is_there(workspace: Workspace, name: str, new: bytes, based_on: str | None) -> Version | Path | None:
+    """Keep a file's present version before a save. Return it only if the save drops text that was never seen."""
     path = workspace.root / name
     old = path.read_bytes()
     before, after = history.texts_of(name, old), history.texts_of(name, new) or []
