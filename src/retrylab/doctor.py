@@ -19,10 +19,11 @@ class Finding:
     ok: bool
     detail: str
     optional: bool = False
-    """Most of the course works without it."""
+    """Whether most of the course works without it."""
 
 
 def _kernel() -> str:
+    """Check that Jupyter's python3 kernel runs this Python."""
     from jupyter_client.kernelspec import KernelSpecManager
 
     program = KernelSpecManager().get_kernel_spec("python3").argv[0]
@@ -32,6 +33,7 @@ def _kernel() -> str:
 
 
 def _loopback() -> str:
+    """Check that a port can be opened on 127.0.0.1."""
     with socket.create_server(("127.0.0.1", 0)):
         return "a port can be opened"
 
@@ -52,6 +54,7 @@ def _try_locks() -> None:
 
 
 def _sandbox() -> str:
+    """Check that new processes, scratch folders and flock work."""
     from retrylab.faults import in_new_process
 
     in_new_process(_try_locks).result()
@@ -59,6 +62,7 @@ def _sandbox() -> str:
 
 
 def _verdicts() -> str:
+    """Check that a right answer passes, and that a wrong one fails."""
     from retrylab.checks.runner import judge
     from retrylab.curriculum import COURSE
 
@@ -87,6 +91,7 @@ def _tell_blocked_from_busy() -> bool:
 
 
 def _waiting() -> str:
+    """Check that a blocked process can be told from a busy one."""
     from retrylab.faults import in_new_process
 
     if not in_new_process(_tell_blocked_from_busy).result():
@@ -95,6 +100,7 @@ def _waiting() -> str:
 
 
 def _tool(name: str) -> Finding:
+    """Return whether a program that the Bash exercises use is installed, as a finding."""
     from retrylab.faults.shell.tools import absence
 
     advice = absence(name)
@@ -115,6 +121,7 @@ def _crashtest() -> str:
 
 
 def _probe(subject: str, attempt: Callable[..., str], remedy: str, *arguments: str) -> Finding:
+    """Call `attempt`, and return a finding: its result, or else its error and the remedy."""
     try:
         return Finding(subject, True, attempt(*arguments))
     except Exception as error:
@@ -122,6 +129,7 @@ def _probe(subject: str, attempt: Callable[..., str], remedy: str, *arguments: s
 
 
 def examine() -> list[Finding]:
+    """Try everything that the course needs on this machine, and return the findings."""
     if os.name != "posix":
         return [Finding("system", False, "The course needs fork and flock. On Windows, run it in WSL: wsl --install")]
     from retrylab.faults.shell.tools import TOOLS

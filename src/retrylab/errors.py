@@ -24,6 +24,6 @@ class Question(UsageError):
 
 
 def unknown(kind: str, name: object, known: Collection[str]) -> UsageError:
-    """An error that suggests the known name nearest to `name`."""
+    """Return an error that suggests the known name nearest to `name`."""
     [nearest] = difflib.get_close_matches(str(name).lower(), known, n=1, cutoff=0)
     return UsageError(f"There is no {kind} called {name!r}. Did you mean {nearest!r}?")

@@ -1,4 +1,4 @@
-"""Be the scheduler and the killer of your own code. See docs/play.md."""
+"""Games in which you step and kill copies of your own code. See docs/play.md."""
 
 from collections.abc import Callable
 from typing import Any

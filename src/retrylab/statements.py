@@ -31,7 +31,7 @@ class Statement:
     text: str
     kind: Kind = field(compare=False)
     binds: frozenset[str] = field(compare=False)
-    """Global names, and the names of files that it writes."""
+    """The global names that it binds, and the names of files that it writes."""
     reads: frozenset[str] = field(compare=False)
     """Global names that it may use, even later and from inside a function."""
     comments: tuple[str, str] = field(default=("", ""), compare=False)
@@ -43,7 +43,7 @@ class Statement:
 
     @property
     def source(self) -> str:
-        """As a cell of its own, on the line where the student has it, so that a verdict's line numbers are theirs."""
+        """The statement as a cell of its own, padded so that a verdict's line numbers match the student's."""
         return "#\n" * (self.line - 1) + self.text
 
 
@@ -55,10 +55,12 @@ class Parsed:
 
 
 def parse(source: str, cell: int) -> Parsed:
+    """Split a cell's source into statements. `cell` is the cell's index in its notebook."""
     if match := _WRITEFILE.match(source):
         name = re.split(r"[/\\]", match["path"].strip(" '\""))[-1]
         reads = frozenset([name] if match["append"] else [])
-        text = f"%%writefile {'-a ' * bool(reads)}{name}{source[match.end() :]}"
+        option = "-a " if match["append"] else ""
+        text = f"%%writefile {option}{name}{source[match.end() :]}"
         return Parsed([Statement(cell, 1, 0, text, "file", frozenset([name]), reads)])
     source = re.sub(r"\A\s*%%(time|capture|prun)\b.*", "#", source)  # Its body is plain Python.
     try:
@@ -68,6 +70,7 @@ def parse(source: str, cell: int) -> Parsed:
 
 
 def _describe(error: Exception, source: str) -> str:
+    """Say why a cell cannot be parsed, in words that follow "its cell"."""
     if not isinstance(error, SyntaxError) or not error.lineno:
         return f"cannot be read as Python: {str(error) or 'it is too complex'}"
     line = "".join(source.lstrip("\n").split("\n")[error.lineno - 1 :][:1]).strip()
@@ -75,7 +78,10 @@ def _describe(error: Exception, source: str) -> str:
 
 
 def _salvage(source: str, cell: int) -> Iterator[Statement]:
-    """Another answer may lean on an import or a helper in a cell that was broken later."""
+    """Yield the statements that can still be parsed in a cell with a syntax error.
+
+    Another answer may need an import or a helper from a cell that was broken later.
+    """
     offset = 0
     for block in re.split(r"(?m)^(?=def |class |import |from |\w+ *=[^=])", source)[:200]:
         with suppress(*_UNPARSABLE):
@@ -84,6 +90,7 @@ def _salvage(source: str, cell: int) -> Iterator[Statement]:
 
 
 def _split(source: str, cell: int, offset: int) -> Iterator[Statement]:
+    """Yield the top-level statements of the source, with `offset` added to their line numbers."""
     with warnings.catch_warnings(action="ignore"):
         python = _without_installs(TransformerManager().transform_cell(source))  # type: ignore[no-untyped-call]
         lines = python.encode().split(b"\n")
@@ -162,7 +169,10 @@ def _kind(node: ast.stmt) -> Kind:
 
 
 def _names(code: CodeType, *, top: bool = True) -> tuple[set[str], set[str]]:
-    """The compiler has already told globals from locals, so ask the bytecode."""
+    """Return the global names that the code binds, and those that it reads.
+
+    They come from the bytecode, because the compiler has already told globals from locals.
+    """
     binds, reads = set(), set()
     for step in dis.get_instructions(code):
         if step.opname in ("LOAD_NAME", "LOAD_GLOBAL", "LOAD_FROM_DICT_OR_GLOBALS"):

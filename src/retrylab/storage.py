@@ -1,4 +1,4 @@
-"""Files that a kill cannot tear, and records that damage cannot cost."""
+"""Writing files so that a kill cannot leave half of one, and JSON records that survive damage."""
 
 import errno
 import hashlib
@@ -20,7 +20,7 @@ from retrylab.errors import UsageError
 
 
 def locked(state: Path) -> FileLock:
-    """Hold this around every change to a workspace: several notebooks may be open at once."""
+    """Return a workspace's lock. Hold it around every change, because several notebooks may be open at once."""
     return FileLock(state / "lock")
 
 
@@ -107,7 +107,7 @@ class Record:
         return spare or {}
 
     def look(self) -> dict[str, Any]:
-        """Like `read`, for a caller who holds no lock, in a folder that may be read-only."""
+        """Return the content as `read` does, for a caller who holds no lock, in a folder that may be read-only."""
         if (content := self._parse(self.path)) is not None or not (self.path.exists() or self._spare.exists()):
             return content or {}
         try:
@@ -125,6 +125,7 @@ class Record:
             write_whole(path, text.encode(), like=self.path)
 
     def _parse(self, path: Path) -> dict[str, Any] | None:
+        """Return a file's content, or None if it is missing or damaged. A newer format is an error."""
         try:
             content = json.loads(path.read_bytes())
         except (FileNotFoundError, ValueError, RecursionError):
