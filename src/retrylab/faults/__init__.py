@@ -1,4 +1,4 @@
-"""Ways to hurt code: kill it, race it, and lie to it about the time. Nothing here knows an exercise."""
+"""Faults to inject into code: kills, races and false clocks. Nothing here knows about an exercise."""
 
 import lazy_loader
 

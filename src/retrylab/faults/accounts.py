@@ -12,11 +12,14 @@ class AlreadyExists(Exception):
 
 @dataclass(frozen=True)
 class Accounts:
-    """As strict as `useradd` and `groupadd`: adding what exists is an error. Each change is all or nothing."""
+    """Users, groups and memberships, stored in the file at `path`.
+
+    It is as strict as `useradd` and `groupadd`: adding what exists is an error. Each change is all or nothing.
+    """
 
     path: Path
     read_only: bool = False
-    """Refuse every change with `PermissionError`, as for a user who is not root."""
+    """Whether every change is refused with `PermissionError`, as for a user who is not root."""
 
     def users(self) -> set[str]:
         return {row[1] for row in self._rows() if row[0] == "user"}
@@ -50,11 +53,13 @@ class Accounts:
         return f"groups: {', '.join(sorted(self.groups())) or 'none'}; users: {', '.join(sorted(users)) or 'none'}"
 
     def _rows(self) -> list[list[str]]:
+        """Return the file's lines, each split into its kind and its names."""
         with unobserved():
             lines = self.path.read_text(encoding="utf-8").splitlines() if self.path.exists() else []
         return [line.split(":") for line in lines]
 
     def _require(self, kind: str, name: str) -> None:
+        """Raise `LookupError` unless this user or group exists."""
         if [kind, name] not in self._rows():
             raise LookupError(f"{kind} {name!r} does not exist")
 
@@ -63,6 +68,7 @@ class Accounts:
             raise PermissionError("only root may change accounts")
 
     def _add(self, kind: str, *names: str) -> None:
+        """Append a row for a new user, group or membership. Only the write itself is a place to pause."""
         for name in names:
             if not (isinstance(name, str) and name and name.isprintable() and ":" not in name):
                 raise ValueError(f"{name!r} is not a valid name")

@@ -1,4 +1,7 @@
-"""What an experiment could not see. Without a warning, either would read as "nothing broke"."""
+"""Warnings about faults that an experiment could not try.
+
+A subprocess may change files, or the job may change none. Without a warning, either would read as "nothing broke".
+"""
 
 import warnings
 from collections.abc import Iterable
@@ -14,11 +17,14 @@ _WAITS = {"system", "wait", "wait3", "wait4", "waitid", "waitpid"}
 
 
 class BlindSpot(UserWarning):
-    """An experiment may have missed a fault."""
+    """A warning that an experiment may have missed a fault."""
 
 
 def blind_spots(job: Job, setup: Action | None) -> list[str]:
-    """Run `job` once, and watch its folder from one point to the next."""
+    """Run `job` once, and return a message for each place where a sweep could miss a fault.
+
+    To find them, it watches the job's folder from one point to the next.
+    """
     prepare(setup)
     unseen: dict[str, None] = {}
     before, had_children, changed = remains(), False, False
@@ -29,12 +35,19 @@ def blind_spots(job: Job, setup: Action | None) -> list[str]:
             if (after := remains()) != before:
                 changed = True
                 if job.can_tear:
-                    simple = not last or last.when == "note" or is_simple(last.call) or _only_a_name(before, after)
+                    simple = (
+                        not last
+                        or last.when == "note"
+                        or is_simple(last.call)
+                        or _only_an_empty_entry_changed(before, after)
+                    )
                     where = None if simple else last
                 else:
                     waited = point is not None and point.when == "after" and point.call in _WAITS
-                    where = point or last if had_children or has_children or waited else None
-                unseen |= {_describe(where): None} if where else {}
+                    by_a_subprocess = had_children or has_children or waited
+                    where = (point or last) if by_a_subprocess else None
+                if where:
+                    unseen[_describe(where)] = None
             before, had_children = after, has_children
     if scout.outcome.ending == "stuck":
         raise Mishap(scout.outcome)
@@ -43,13 +56,14 @@ def blind_spots(job: Job, setup: Action | None) -> list[str]:
     return list(unseen)
 
 
-def _only_a_name(before: dict[str, tuple[int, object]], after: dict[str, tuple[int, object]]) -> bool:
-    """One empty file or folder came or went, which has no half-way."""
+def _only_an_empty_entry_changed(before: dict[str, tuple[int, object]], after: dict[str, tuple[int, object]]) -> bool:
+    """Return whether the only change is that one empty file or folder came or went. That cannot be half done."""
     differences = before.items() ^ after.items()
     return len(differences) == 1 and not any(content for _, (_, content) in differences)
 
 
 def _describe(point: Point) -> str:
+    """Return the warning for a subprocess that changed files at this point."""
     return (
         f"A subprocess changed files, at {point.line or point.name}\n"
         "It cannot be stopped between its own steps, so what a kill or a rival would do there was not tried."
@@ -57,5 +71,7 @@ def _describe(point: Point) -> str:
 
 
 def warn_of(spots: Iterable[str]) -> None:
+    """Issue a `BlindSpot` warning for each message."""
     for spot in spots:
-        warnings.warn_explicit(spot, BlindSpot, "retrylab", 0)  # Every time, and with no line of ours quoted.
+        # Unlike `warn`, this shows the warning every time, and quotes no line of ours.
+        warnings.warn_explicit(spot, BlindSpot, "retrylab", 0)

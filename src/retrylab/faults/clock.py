@@ -1,4 +1,4 @@
-"""Time that passes only on paper, so that an hour of waiting is tested in a moment."""
+"""A virtual clock and a replacement for `time.sleep`, so that an hour of waiting is tested in a moment."""
 
 import sys
 import time
@@ -13,7 +13,10 @@ SLEEP_ALLOWANCE = 2.0
 
 @dataclass
 class VirtualClock:
-    """Pass `clock.now` where `time.monotonic` would go, and `clock.sleep` for `time.sleep`."""
+    """A clock that moves only when `sleep` or `advance` is called.
+
+    Pass `clock.now` where `time.monotonic` would go, and `clock.sleep` for `time.sleep`.
+    """
 
     time: float = 0.0
     waits: list[float] = field(default_factory=list)
@@ -43,6 +46,7 @@ _instead: Callable[[float], None] | None = None
 
 
 def _sleep(seconds: float) -> None:
+    """Stand in for `time.sleep`: record the call, and end the process once the allowance is used up."""
     if _instead:
         return _instead(seconds)
     caller = sys._getframe(1)
@@ -55,21 +59,27 @@ def _sleep(seconds: float) -> None:
 
 
 def own_real_sleep() -> Line | None:
-    """The learner's first line that called `time.sleep` by name. A library that it calls may sleep, and is excused."""
+    """Return the learner's first line that called `time.sleep` by name, if any.
+
+    A sleep inside a library that the learner calls does not count.
+    """
     return next((line for _, line in real_sleeps if line and "sleep" in line.text), None)
 
 
 def watch_real_sleeps() -> None:
-    """In a sandbox: the learner's `time.sleep` returns at once, and too much of it ends the process."""
+    """Replace `time.sleep` in a sandbox, so that each call is recorded in `real_sleeps`.
+
+    The learner's own calls return at once, and too much sleep ends the process.
+    """
     time.sleep = _sleep  # type: ignore[assignment]
 
 
 def use_real_time() -> None:
-    """For the rest of this process, `time.sleep` is itself again."""
+    """Make `time.sleep` really wait again, for the rest of this process."""
     sleep_by(_really_sleep)
 
 
 def sleep_by(function: Callable[[float], None]) -> None:
-    """For the rest of this process, a watched `time.sleep` calls this, and has no allowance."""
+    """Make a watched `time.sleep` call `function`, with no limit on the total, for the rest of this process."""
     global _instead
     _instead = function

@@ -18,9 +18,10 @@ from retrylab.sandbox.scratch import spare_folder
 
 @contextmanager
 def full_disk(room: int) -> Iterator[None]:
-    """No file can grow beyond `room` bytes. The write that reaches that size is cut short, and the next one fails.
+    """Let no file grow beyond `room` bytes during the block.
 
-    That is how a disk fills, except that the error is EFBIG and not ENOSPC. It holds for the whole process.
+    The write that reaches that size is cut short, and the next one fails. That is how a disk fills, except that the
+    error is EFBIG and not ENOSPC. It holds for the whole process.
     """
     before = resource.getrlimit(resource.RLIMIT_FSIZE)
     handler = signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
@@ -33,7 +34,7 @@ def full_disk(room: int) -> Iterator[None]:
 
 
 def on_a_full_disk(script: Script, kibibytes: int) -> Script:
-    """The same script, under `full_disk`, with all the programs that it starts."""
+    """Return a copy of the script that runs as under `full_disk`, along with every program that it starts."""
     start_up = spare_folder() / "full_disk.bash"
     start_up.write_text(f"trap '' XFSZ\nulimit -S -f {kibibytes}\n. \"$RETRYLAB_PRELUDE\"\n")
     script = copy.copy(script)
@@ -42,7 +43,10 @@ def on_a_full_disk(script: Script, kibibytes: int) -> Script:
 
 
 def make_own_disk(folder: Path) -> None:
-    """For the rest of this process, Python cannot rename or link a file into `folder` from outside it."""
+    """Make `folder` act as a separate disk, for the rest of this process.
+
+    Python then cannot rename or link a file into it from outside.
+    """
 
     def refuse_to_cross(event: str, arguments: tuple[Any, ...]) -> None:
         if event in ("os.rename", "os.link") and arguments[2:] == (-1, -1):  # -1: no dir_fd was given.

@@ -42,7 +42,8 @@ def races(job: Runnable, inspect: Action, *, setup: Action | None = None, limit:
     return _sweep(every_race, job, inspect, setup, limit)
 
 
-def _limited(job: Runnable, limit: float | None) -> Job:
+def _job_with_limit(job: Runnable, limit: float | None) -> Job:
+    """Check the arguments, and return `job` as a `Job` with this time limit."""
     if limit is not None and not (isinstance(limit, int | float) and 0 < limit < math.inf):
         raise UsageError(f"limit must be a number of seconds above 0, not {limit!r}.")
     if isinstance(job, Script):
@@ -55,11 +56,13 @@ def _limited(job: Runnable, limit: float | None) -> Job:
 
 
 def _run(sweep: Callable[..., T], job: Job, inspect: Action, setup: Action | None) -> tuple[list[str], T]:
+    """Return the job's blind spots, and the result of the sweep."""
     return blind_spots(job, setup), sweep(job, inspect, setup=setup)
 
 
 def _sweep(sweep: Callable[..., T], job: Runnable, inspect: Action, setup: Action | None, limit: float | None) -> T:
-    run = functools.partial(_run, sweep, _limited(job, limit), inspect, setup)
+    """Run a sweep in a sandbox, warn of its blind spots, and return its result."""
+    run = functools.partial(_run, sweep, _job_with_limit(job, limit), inspect, setup)
     in_all = max(EXPERIMENT_LIMIT, _MOST_RUNS * (limit or 0))
     try:
         spots, result = run() if child.in_sandbox() else run_sandboxed(run, in_all).result()

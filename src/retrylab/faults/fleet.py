@@ -25,6 +25,8 @@ _on_a_machine = False
 
 @dataclass(frozen=True)
 class Event:
+    """One entry in a fleet's log. `at` is in seconds since the fleet began."""
+
     at: float
     who: str
     """The machine, or the name of a value that is watched. It is empty for a mark."""
@@ -34,11 +36,13 @@ class Event:
 
 @dataclass(frozen=True, repr=False)
 class Log:
+    """The events of a fleet's run, and how each machine's job ended."""
+
     events: tuple[Event, ...]
     outcomes: dict[str, Outcome]
 
     def __repr__(self) -> str:
-        """Without the times, which differ from run to run."""
+        """List the events. Their times are left out, because they differ from run to run."""
         return "\n".join(f"{event.who} {event.what}".strip() for event in self.events)
 
 
@@ -49,7 +53,10 @@ def doing(what: str) -> None:
 
 
 def move_to(machine: str, shared: Iterable[str]) -> None:
-    """Change to that machine's own folder. The `shared` files are links there, so a file beside one is local."""
+    """Change to this machine's own folder, making it if necessary.
+
+    The `shared` files are symbolic links in that folder, so a file that is made beside one is local to the machine.
+    """
     with unobserved():
         Path(machine).mkdir(exist_ok=True)
         for name in shared:
@@ -59,6 +66,7 @@ def move_to(machine: str, shared: Iterable[str]) -> None:
 
 
 def _live(machine: str, job: Action) -> object:
+    """Run `job` as a whole program, in this machine's own folder."""
     global _on_a_machine
     _on_a_machine = True
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
@@ -67,7 +75,10 @@ def _live(machine: str, job: Action) -> object:
 
 
 class Fleet(ExitStack):
-    """Each machine has a folder of its own. They share the `.db` files of the working directory, and no others."""
+    """A group of processes, each of which stands for a machine.
+
+    Each machine has a folder of its own. They share the `.db` files of the working directory, and no others.
+    """
 
     def __init__(self) -> None:
         super().__init__()
@@ -86,6 +97,7 @@ class Fleet(ExitStack):
         self._run(who, until)
 
     def finish(self, who: str) -> None:
+        """Run a machine's job to its end."""
         self._run(who, None)
 
     def watch(self, name: str, read: Callable[[], object]) -> None:
@@ -100,7 +112,7 @@ class Fleet(ExitStack):
             self._log("", "mark", then)
 
     def send(self, who: str, number: signal.Signals) -> None:
-        """Signal a machine's process, half-way through its step at the soonest."""
+        """Send a signal to a machine's process, once at least half of its present step has passed."""
         process = self._machine(who)
         if process.outcome:
             raise UsageError(f"{who!r} has ended, so it cannot be sent {number.name}.")
@@ -109,7 +121,7 @@ class Fleet(ExitStack):
         self._log(who, "stop" if number == signal.SIGSTOP else "signal", f"gets {number.name}")
         if number == signal.SIGKILL:
             self._stopped.discard(who)
-            self._note_the_end(who, process.kill())
+            self._log_the_end(who, process.kill())
         elif who in self._stopped:
             if number == signal.SIGCONT:
                 self._stopped.remove(who)
@@ -119,13 +131,13 @@ class Fleet(ExitStack):
             self._stopped.add(who)
             process.step(patient=False)  # From here on, nothing but the signal holds it.
         else:
-            process.receive(patient=False)  # It is held, so it has nothing to say unless the signal ends it.
-            self._note_the_end(who, process.outcome)
+            process.receive(patient=False)  # It is paused, so it sends nothing unless the signal ends it.
+            self._log_the_end(who, process.outcome)
 
     def log(self) -> Log:
-        """Whatever is still running is killed."""
+        """Kill whatever is still running, and return the log."""
         for who, process in self._machines.items():
-            self._note_the_end(who, process.kill())
+            self._log_the_end(who, process.kill())
         return Log(tuple(self._events), {who: process.kill() for who, process in self._machines.items()})
 
     def _machine(self, who: str) -> Stepped:
@@ -134,6 +146,7 @@ class Fleet(ExitStack):
         return self._machines[who]
 
     def _run(self, who: str, until: str | None) -> None:
+        """Step a machine at the set pace until it reaches the step `until` or, without one, until it ends."""
         process = self._machine(who)
         if who in self._stopped:
             raise UsageError(f"{who!r} is stopped, and would never finish. Send it SIGCONT first.")
@@ -146,20 +159,23 @@ class Fleet(ExitStack):
             raise UsageError(f"{who!r} never reached the step {until!r}. It {process.outcome}")
 
     def _step(self, who: str) -> None:
+        """Move a machine to its next step, and log what happened."""
         process = self._machines[who]
         if point := process.step():
             self._log(who, "step", point.call)
             self._due[who] = time.monotonic() + PACE
-        self._note_the_end(who, process.outcome)
+        self._log_the_end(who, process.outcome)
         self._log_changes()
 
     def _log_changes(self) -> None:
+        """Log each watched value that differs from its last entry."""
         for name, read in self._watched.items():
             earlier = [event.what for event in self._events if event.kind == "value" and event.who == name]
             if earlier[-1:] != [now := f"is {read()}"]:
                 self._log(name, "value", now)
 
-    def _note_the_end(self, who: str, outcome: Outcome | None) -> None:
+    def _log_the_end(self, who: str, outcome: Outcome | None) -> None:
+        """Log how a machine's job ended, if it has ended and that is not in the log yet."""
         if outcome and not any(event.who == who and event.kind == "end" for event in self._events):
             self._log(who, "end", "finishes" if outcome.ok else outcome.summary)
 
@@ -170,13 +186,14 @@ class Fleet(ExitStack):
         time.sleep(max(0, moment - time.monotonic()))
 
 
-def _direct(story: Callable[..., object], args: tuple[object, ...]) -> Log:
+def _run_story(story: Callable[..., object], args: tuple[object, ...]) -> Log:
+    """Call `story` with a new fleet, and return the fleet's log."""
     with Fleet() as fleet:
         story(fleet, *args)
         return fleet.log()
 
 
 def on_machines(story: Callable[..., object], *args: object) -> Log:
-    """Call `story(fleet, *args)`, in this working directory. No process outlives it."""
-    log: Log = run_sandboxed(partial(_direct, story, args), EXPERIMENT_LIMIT).result()
+    """Call `story(fleet, *args)` in this working directory, and return the log. No process outlives the call."""
+    log: Log = run_sandboxed(partial(_run_story, story, args), EXPERIMENT_LIMIT).result()
     return log

@@ -1,4 +1,4 @@
-"""What a sweep needs of the thing that it hurts. A `Script` is one such job, and a Python function another."""
+"""The jobs that a sweep can kill and race. A `Script` is one such job, and a Python function is another."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,19 +14,23 @@ Action = Callable[[], object]
 
 
 class Job(Protocol):
+    """Code that can be started in a new process, stepped and killed."""
+
     @property
     def can_tear(self) -> bool:
         """Whether its steps are whole commands, which can also be stopped part-way."""
 
     def start(self) -> Stepper:
-        """A new process, which moves only when it is told to."""
+        """Start the job in a new process, which moves only when it is told to."""
 
     def complete(self) -> Outcome:
-        """A new process, run to its end."""
+        """Run the job to its end in a new process, and return how it ended."""
 
 
 @dataclass(frozen=True)
 class Function:
+    """A Python function as a `Job`."""
+
     call: Action
     limit: float = LIMIT
     can_tear = False
@@ -43,6 +47,7 @@ Runnable = Job | Action
 
 
 def job_of(runnable: Runnable) -> Job:
+    """Wrap a plain function as a `Job`. A job is returned unchanged."""
     return Function(runnable) if callable(runnable) else runnable
 
 

@@ -36,33 +36,44 @@ class Crashes:
     all: tuple[Crash, ...]
 
     def recovered(self, crash: Crash) -> bool:
+        """Return whether the rerun succeeded, and left what a clean run leaves."""
         return crash.rerun.ok and same(crash.after_rerun, self.expected)
 
     @property
     def broken(self) -> list[Crash]:
+        """The crashes that a rerun did not repair."""
         return [crash for crash in self.all if not self.recovered(crash)]
 
 
 def prepare(setup: Action | None) -> None:
+    """Change to a new, empty working directory, and call `setup` there if it is given."""
     fresh_folder()
     if setup:
         setup()
 
 
 def remains() -> dict[str, tuple[int, object]]:
-    """Everything in the working directory that a kill would leave."""
+    """Return the mode and content of everything in the working directory, by path. A kill would leave this."""
     found: dict[str, tuple[int, object]] = {}
     for folder, folders, files in os.walk("."):
         for path in (os.path.join(folder, name) for name in folders + files):
             with suppress(OSError):  # Part of a pipeline may still be running.
                 mode = os.lstat(path).st_mode
-                content = Path(path).read_bytes() if stat.S_ISREG(mode) else stat.S_ISLNK(mode) and os.readlink(path)
-                found[path] = mode, content
+                if stat.S_ISREG(mode):
+                    found[path] = mode, Path(path).read_bytes()
+                elif stat.S_ISLNK(mode):
+                    found[path] = mode, os.readlink(path)
+                else:
+                    found[path] = mode, False
     return found
 
 
 def _kills(job: Job, setup: Action | None, advance: Callable[[Stepper, int], bool]) -> Iterator[Stepper]:
-    """For each count: start `job` in a fresh folder, advance it so far, SIGKILL it, and yield the dead process."""
+    """Kill `job` at one place after another, and yield each dead process.
+
+    For each count from 1, the job starts in a fresh folder, is advanced that far, and gets SIGKILL. Torn runs come
+    last.
+    """
     for count in itertools.count(1):
         prepare(setup)
         with job.start() as victim:
@@ -71,16 +82,20 @@ def _kills(job: Job, setup: Action | None, advance: Callable[[Stepper, int], boo
                 break
             trials.kill(victim)
         yield victim
-    yield from _tears(job, setup)
+    yield from _torn_runs(job, setup)
 
 
 def distinct_kills(job: Runnable, setup: Action | None = None, elsewhere: Action | None = None) -> Iterator[Stepper]:
-    """Only the kills that leave something new, on the disk or `elsewhere`. The others have the same rerun."""
+    """Kill `job` at each point that leaves a new state, and yield each dead process.
+
+    The state is the job's notes, its files, and what `elsewhere` returns. Other kills would only repeat a rerun.
+    """
 
     def to_new_state(victim: Stepper, count: int) -> bool:
         seen: list[object] = []
         while len(seen) < count and victim.step():
-            if (state := (victim.notes, remains(), elsewhere and elsewhere())) not in seen:
+            state = (victim.notes, remains(), elsewhere() if elsewhere else None)
+            if state not in seen:
                 seen.append(state)
         return len(seen) == count
 
@@ -88,11 +103,11 @@ def distinct_kills(job: Runnable, setup: Action | None = None, elsewhere: Action
 
 
 def _contents() -> Counter[bytes]:
-    """Without their names, so that a rename is not taken for a write."""
+    """Return the files' contents. Names are left out, so that a rename does not count as a write."""
     return Counter(content for _, content in remains().values() if isinstance(content, bytes))
 
 
-def _writers(job: Job) -> list[tuple[int, int]]:
+def _writing_commands(job: Job) -> list[tuple[int, int]]:
     """Run `job`, and find the commands that write to a file: the number of each, and a size to `tear` it at."""
     found = []
     with job.start() as scout:
@@ -107,12 +122,12 @@ def _writers(job: Job) -> list[tuple[int, int]]:
     return found
 
 
-def _tears(job: Job, setup: Action | None) -> Iterator[Stepper]:
-    """For each command that writes to a file: cut its writing short, and SIGKILL the job."""
+def _torn_runs(job: Job, setup: Action | None) -> Iterator[Stepper]:
+    """Kill `job` part-way through each command that writes to a file, and yield each dead process."""
     if not job.can_tear:
         return
     prepare(setup)
-    for count, kibibytes in _writers(job):
+    for count, kibibytes in _writing_commands(job):
         prepare(setup)
         with job.start() as victim:
             if not victim.run_to(count):
@@ -135,6 +150,8 @@ def _changes_at_its_end(job: Job, setup: Action | None, points: int) -> bool:
 
 
 def every_crash(job: Job, inspect: Action, *, setup: Action | None = None) -> Crashes:
+    """Kill `job` at every point, rerun it each time, and return what `inspect` saw."""
+
     def crash_at(point: Point) -> Crash:
         return Crash(point, inspected(inspect), job.complete(), inspected(inspect))
 

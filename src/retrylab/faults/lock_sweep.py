@@ -23,10 +23,15 @@ from retrylab.sandbox.scratch import here
 
 Lock = Callable[[Path], AbstractContextManager[object]]
 AnyLock = Lock | Script
-"""A script is called as `SCRIPT LOCKFILE COMMAND`. It says that it is refused with `os.EX_TEMPFAIL`."""
+"""A lock written as a context manager or as a Bash script.
+
+A script is called as `SCRIPT LOCKFILE COMMAND`. It says that it is refused with `os.EX_TEMPFAIL`.
+"""
 
 
 class Move(StrEnum):
+    """The notes with which a contender reports its progress."""
+
     INSIDE = "is inside"
     LEAVING = "leaves the block"
     FAILING = "leaves the block with an exception"
@@ -36,7 +41,7 @@ class Move(StrEnum):
 
 
 class _BlockFailed(Exception):
-    pass
+    """Raised on purpose inside a lock's `with` block."""
 
 
 def contend(lock: Lock, path: Path, *, fails: bool = False) -> None:
@@ -56,6 +61,7 @@ def contend(lock: Lock, path: Path, *, fails: bool = False) -> None:
 
 
 def contender(lock: AnyLock, path: Path, *, fails: bool = False) -> Runnable:
+    """Return a job that takes the lock at `path`, pauses inside, and releases it."""
     if not isinstance(lock, Script):
         return Program(lambda: contend(lock, path, fails=fails))
     reply = Reply(3, notes=(Move.INSIDE, Move.FAILS)) if fails else Reply(notes=(Move.INSIDE, Move.ENDS))
@@ -66,7 +72,7 @@ def contender(lock: AnyLock, path: Path, *, fails: bool = False) -> Runnable:
 
 
 class ContenderError(Mishap):
-    """A contender may be refused, but any other error is a fault in the lock."""
+    """A contender ended with an error. It may be refused, but any other error is a fault in the lock."""
 
     def __init__(self, outcome: Outcome, who: str, race: Race) -> None:
         super().__init__(outcome)
@@ -83,15 +89,20 @@ class LockContenders(Stage):
         self._lock, self.path = lock, here(name)
 
     def _state(self, who: str) -> str | None:
+        """Return the latest note of `who`, or None if it has made none."""
         return next(reversed(self.cast[who].notes), None)
 
     def _check(self, who: str) -> None:
+        """Raise `ContenderError` if `who` has ended with an error."""
         outcome = self.cast[who].outcome
         if outcome and not outcome.ok:
             raise ContenderError(outcome, who, self.race())
 
     def enter(self, who: str, *, after_calls: int | None = None, patient: bool = True) -> bool:
-        """Move `who` on until it is inside or refused, or has made so many I/O calls. True if it is inside."""
+        """Step `who` until it is inside or refused, and return whether it is inside.
+
+        With `after_calls`, stop early once it has made that many more I/O calls.
+        """
         if who not in self.cast:
             self.start(who, contender(self._lock, self.path, fails=self._a_fails and who == "A"))
         done = self.cast[who].done
@@ -102,10 +113,11 @@ class LockContenders(Stage):
         return self._state(who) == Move.INSIDE
 
     def decided(self, who: str) -> bool:
+        """Return whether `who` has got in or has been refused."""
         return self._state(who) is not None
 
     def leave(self, who: str, *, steps: int | None = None) -> bool:
-        """Move `who` on towards its end. True if it got there."""
+        """Step `who` to its end, or for at most `steps` steps. Return whether it has ended."""
         for _ in itertools.count() if steps is None else range(steps):
             if not self.step(who):
                 break
@@ -113,14 +125,14 @@ class LockContenders(Stage):
         return self.cast[who].outcome is not None
 
     def race(self) -> Race:
-        """The story so far. Its result is the list of processes that are inside."""
+        """Return the race so far. Its result is the list of processes that are inside."""
         inside = [who for who in self.cast if self._state(who) == Move.INSIDE and not self.cast[who].outcome]
         return Race(tuple(self.turns), inside)
 
 
 def arrivals(lock: AnyLock, name: str, *, after_kill: bool = False) -> Iterator[Race]:
-    """One contender is paused at each point on its way in, while another arrives."""
-    first, second = "BC" if after_kill else "AB"
+    """Yield a race for each point on one contender's way in: it is paused there while another arrives."""
+    first, second = ("B", "C") if after_kill else ("A", "B")
     for count in itertools.count(1):
         with LockContenders(lock, name) as contenders:
             if after_kill:
@@ -137,6 +149,7 @@ def arrivals(lock: AnyLock, name: str, *, after_kill: bool = False) -> Iterator[
 
 
 def _handovers(lock: AnyLock, name: str, a_fails: bool) -> Iterator[Race]:
+    """Yield the races in which A hands over the lock: first with B paused on its way in, then A on its way out."""
     for order in "BC", "CB":
         for count in itertools.count(1):
             with LockContenders(lock, name, a_fails=a_fails) as contenders:
@@ -164,6 +177,7 @@ def _handovers(lock: AnyLock, name: str, a_fails: bool) -> Iterator[Race]:
 
 
 def _calls_of_one_holder(lock: AnyLock, name: str, fails: bool) -> list[str]:
+    """Return the I/O calls of a process that takes and releases the lock with no rival."""
     with LockContenders(lock, name, a_fails=fails) as contenders:
         contenders.enter("A")
         contenders.leave("A")
@@ -171,7 +185,10 @@ def _calls_of_one_holder(lock: AnyLock, name: str, fails: bool) -> list[str]:
 
 
 def handovers(lock: AnyLock, name: str) -> Iterator[Race]:
-    """A leaves while B is on its way in, and then C tries too. It takes three to show why deleting is unsafe."""
+    """Yield the races in which A leaves while B is on its way in, and C tries too.
+
+    It takes three processes to show why deleting a lock file is unsafe.
+    """
     yield from _handovers(lock, name, a_fails=False)
     if _calls_of_one_holder(lock, name, fails=True) != _calls_of_one_holder(lock, name, fails=False):
         yield from _handovers(lock, name, a_fails=True)

@@ -32,7 +32,7 @@ from retrylab.sandbox.source import running_line
 
 _F_FULLFSYNC = 51  # As on macOS. Linux has no command with this number.
 Content = bytes | None
-"""None stands for no file."""
+"""The bytes of a file, or None for no file."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Candidate:
     """A file that the name may lead to after a power cut."""
 
     versions: tuple[bytes, ...]
-    """All that the disk may hold for it. The last is what it holds in memory."""
+    """Every content that the disk may hold for the file. The last is what it holds in memory."""
     has_the_name: bool
     """Whether the name leads to it in memory."""
     was_synced: bool
@@ -51,7 +51,7 @@ class Cut:
     """A moment at which the power could fail, and all that the file might hold afterwards."""
 
     point: Point | None
-    """None is the moment after the job has ended."""
+    """Where the power fails. None is the moment after the job has ended."""
     possible: frozenset[Content]
     files: tuple[Candidate, ...] = ()
     unsynced_folder: str | None = None
@@ -67,28 +67,37 @@ class Cuts:
     all: tuple[Cut, ...]
     outcome: Outcome
     syncs: int
-    """How many it asked for."""
+    """The number of syncs that the job asked for."""
 
     def unexpected(self, cut: Cut) -> list[Content]:
-        """What it might leave and should not. Once the job has reported success, that includes the old content."""
+        """Return the wrong contents that this cut might leave, shortest first.
+
+        Once the job has reported success, the old content is wrong too.
+        """
         allowed = {self.new} if cut.point is None and self.outcome.ok else {self.old, self.new}
         return sorted(cut.possible - allowed, key=lambda content: (len(content or b""), content is None, content))
 
     @property
     def broken(self) -> list[Cut]:
+        """The cuts that might leave a wrong content."""
         return [cut for cut in self.all if self.unexpected(cut)]
 
 
 @dataclass(frozen=True)
 class Sync(Point):
+    """The point at which a job asks for a sync, or opens a file whose every write is synced."""
+
     status: os.stat_result | None = None
-    """Of what is synced. None stands for everything."""
+    """The `stat` result of the file or folder that is synced. None means that everything is synced."""
     every_write: bool = False
     fails: bool = False
 
 
 def watch_syncs(failing_from: int | None = None) -> None:
-    """Report each sync in place of doing it. Every system gets every kind, so a verdict is the same on all."""
+    """Make this process report each sync to its parent, in place of doing it.
+
+    Every kind of sync is offered on every system, so that a verdict is the same on all of them.
+    """
     real_open, real_fcntl, numbers = os.open, fcntl.fcntl, itertools.count()
 
     def report(call: str, file: Any, *, every_write: bool = False) -> None:
@@ -123,7 +132,10 @@ def watch_syncs(failing_from: int | None = None) -> None:
 
 
 def _run_watched(packed: bytes, failing_from: int | None) -> object:
-    """The job is unpacked afterwards, so that a `from os import fsync` finds the watched function too."""
+    """Unpack a job and run it, with its syncs reported.
+
+    The watch starts before the unpacking, so that a `from os import fsync` finds the watched function too.
+    """
     with unobserved():
         watch_syncs(failing_from)
         job = pickling.unpack(packed)
@@ -131,12 +143,16 @@ def _run_watched(packed: bytes, failing_from: int | None) -> object:
 
 
 class Disk(ExitStack):
-    """The working directory, by inode: what each file and each name has been since it was last synced."""
+    """A model of the working directory: what each file and each name has been since it was last synced.
+
+    Files and folders are known by their inodes.
+    """
 
     def __init__(self) -> None:
         super().__init__()
         self._top = os.stat(".").st_ino
-        self._open: dict[int, int] = {}  # Held, so that no number is reused, and a file can be read without a name.
+        # Each inode is held open, so that its number is not reused, and a file can be read after it loses its name.
+        self._open: dict[int, int] = {}
         self._contents: dict[int, list[bytes]] = {}
         self._listings: dict[int, list[dict[str, int]]] = defaultdict(lambda: [{}])
         self._synced_unseen: set[tuple[int, int, int]] = set()
@@ -147,6 +163,7 @@ class Disk(ExitStack):
         self._settle(*self._open)
 
     def _look_in(self, path: str) -> int:
+        """Track `path` and everything under it, record each folder's listing, and return the inode of `path`."""
         status = os.lstat(path)
         if status.st_ino not in self._open and (stat.S_ISDIR(status.st_mode) or stat.S_ISREG(status.st_mode)):
             self._open[status.st_ino] = os.open(path, os.O_RDONLY)
@@ -162,16 +179,22 @@ class Disk(ExitStack):
         return status.st_ino
 
     def look(self) -> None:
+        """Record the present content of every file, and the present listing of every folder."""
         self._look_in(".")
         for inode, versions in self._contents.items():
             _add(versions, os.pread(self._open[inode], os.fstat(self._open[inode]).st_size, 0))
         self._settle(*self._write_through)
 
     def _settle(self, *inodes: int) -> None:
+        """Forget all but the latest version of these inodes, which is now safely on the disk."""
         for inode in inodes:
-            del self._contents.get(inode, [])[:-1], self._listings.get(inode, [])[:-1]
+            if inode in self._contents:
+                del self._contents[inode][:-1]
+            if inode in self._listings:
+                del self._listings[inode][:-1]
 
     def sync(self, sync: Sync) -> None:
+        """Update the model for a sync that has succeeded."""
         if sync.status is None:
             self._settle(*self._open)
         elif sync.every_write:
@@ -179,9 +202,10 @@ class Disk(ExitStack):
         else:
             self._settle(sync.status.st_ino)
             self._synced.add(sync.status.st_ino)
-            self._synced_unseen.add(_version(sync.status))  # It may have no name yet.
+            self._synced_unseen.add(_version(sync.status))  # The file may have no name yet.
 
     def possible(self, path: Path) -> frozenset[Content]:
+        """Return every content that `path` might have after a power cut at this moment."""
         inodes: set[int | None] = {self._top}
         for name in path.parts:
             inodes = {listing.get(name) for inode in inodes for listing in self._listings.get(inode or -1, [{}])}
@@ -204,10 +228,12 @@ class Disk(ExitStack):
 
 
 def _version(status: os.stat_result) -> tuple[int, int, int]:
+    """Return the inode, size and modification time, which together identify one version of a file."""
     return status.st_ino, status.st_size, status.st_mtime_ns
 
 
 def _add(versions: list[Any], latest: object) -> None:
+    """Append `latest`, unless it is the last version already."""
     if versions[-1:] != [latest]:
         versions.append(latest)
 
@@ -217,7 +243,10 @@ def content_of(path: Path) -> Content:
 
 
 def every_cut(job: Action, path: Path, *, failing_from: int | None = None) -> Cuts:
-    """Run `job` in the working directory, where `path` is. With `failing_from`, only so many syncs succeed."""
+    """Run `job` in the working directory, and return what a power cut at each point could leave at `path`.
+
+    With `failing_from`, only that many syncs succeed.
+    """
     old, cuts, syncs = content_of(path), [], 0
     with Disk() as disk, Stepped(partial(_run_watched, pickling.pack(job), failing_from)) as victim:
         while victim.outcome is None:
@@ -225,7 +254,8 @@ def every_cut(job: Action, path: Path, *, failing_from: int | None = None) -> Cu
             disk.look()
             if isinstance(point, Sync):
                 cuts.append(disk.cut(Point("before", point.call, point.line), path))
-                syncs += not point.every_write
+                if not point.every_write:
+                    syncs += 1
                 if not point.fails:
                     disk.sync(point)
                 point = Point("after", point.call, point.line)
@@ -234,6 +264,7 @@ def every_cut(job: Action, path: Path, *, failing_from: int | None = None) -> Cu
 
 
 def _experiment(job: Action, path: Path, setup: Action | None) -> Cuts:
+    """Do the work of `power_cuts`, inside the sandbox."""
     prepare(setup)
     cuts = every_cut(job, path)
     cuts.outcome.result()
@@ -243,7 +274,7 @@ def _experiment(job: Action, path: Path, setup: Action | None) -> Cuts:
 
 
 def power_cuts(job: Action, path: os.PathLike[str] | str, *, setup: Action | None = None) -> Cuts:
-    """What the file at `path` might hold if the power failed just before or just after each I/O call of `job`.
+    """Return what the file at `path` might hold if the power failed just before or after each I/O call of `job`.
 
     It runs in a fresh working directory, which `setup` may fill. The model follows no symbolic link, and does not
     see a sync that another program makes.

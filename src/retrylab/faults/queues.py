@@ -34,7 +34,10 @@ class Message:
 
 @dataclass(frozen=True)
 class Queue:
-    """Any number of processes may share it. Each change is one statement, and so one place to be killed or raced."""
+    """A message queue that any number of processes may share.
+
+    Each change is one SQL statement, and so one place to be killed or raced.
+    """
 
     path: Path | str
     timeout: float = 30
@@ -49,7 +52,7 @@ class Queue:
         self._change("INSERT INTO messages (key, body) VALUES (?, ?)", key, body)
 
     def receive(self) -> Message | None:
-        """The oldest message that is not hidden, which is hidden from now on. None if there is no such message."""
+        """Return the oldest visible message, and hide it for `timeout` seconds. Return None if none is visible."""
         delivery = self._change(
             f"INSERT INTO deliveries (message, hidden_until) SELECT id, {_NOW} + ? FROM messages "
             f"WHERE {_VISIBLE} ORDER BY id LIMIT 1",
@@ -64,15 +67,15 @@ class Queue:
         return Message(*found[0]) if found else None
 
     def ack(self, message: Message) -> None:
-        """It is done with, and will not be delivered again."""
+        """Mark a message as done, so that it is not delivered again."""
         self._settle(message, "acknowledged")
 
     def dead_letter(self, message: Message) -> None:
-        """It is set aside for a person to look at, and will not be delivered again."""
+        """Set a message aside for a person to look at, so that it is not delivered again."""
         self._settle(message, "dead")
 
     def release(self, message: Message) -> None:
-        """Give it back at once. If someone else has received it since, it stays theirs."""
+        """Make a message visible again at once. If someone else has received it since, it stays theirs."""
         self._change(
             "UPDATE deliveries SET hidden_until = 0 "
             "WHERE id = (SELECT id FROM deliveries WHERE message = ? ORDER BY id LIMIT 1 OFFSET ?)",
@@ -87,21 +90,23 @@ class Queue:
             self._change("INSERT INTO skips VALUES (?)", seconds)
 
     def waiting(self) -> list[str]:
-        """The keys of the messages that are still in the queue, hidden or not."""
+        """Return the keys of the messages that are still in the queue, hidden or not."""
         return self._keys("fate IS NULL")
 
     def visible(self) -> list[str]:
-        """The keys of the messages that could be received now."""
+        """Return the keys of the messages that could be received now."""
         return self._keys(_VISIBLE)
 
     def dead(self) -> list[str]:
-        """The keys of the dead letters."""
+        """Return the keys of the dead letters."""
         return self._keys("fate = 'dead'")
 
     def _keys(self, condition: str) -> list[str]:
+        """Return the keys of the messages that meet this SQL condition, oldest first."""
         return [key for (key,) in self._read(f"SELECT key FROM messages WHERE {condition} ORDER BY id")]
 
     def _settle(self, message: Message, fate: str) -> None:
+        """Give a message its final state, unless it has one already."""
         self._change("UPDATE messages SET fate = ? WHERE id = ? AND fate IS NULL", fate, _checked(message).id)
 
     def _connect(self) -> sqlite3.Connection:
@@ -110,7 +115,7 @@ class Queue:
         return db
 
     def _change(self, statement: str, *values: object) -> int | None:
-        """The number of the row that it added, if any."""
+        """Run a statement that writes, and return the number of the row that it added, if any."""
         with unobserved():
             db = self._connect()
         try:
@@ -121,6 +126,7 @@ class Queue:
                 db.close()
 
     def _read(self, statement: str, *values: object) -> list[Any]:
+        """Run a query and return its rows. It is not a place to pause."""
         with unobserved():
             db = self._connect()
             try:
@@ -130,6 +136,7 @@ class Queue:
 
 
 def _checked(message: Message) -> Message:
+    """Return `message`, or raise `TypeError` if it is not a `Message`."""
     if not isinstance(message, Message):
         raise TypeError(f"expected a message, as receive() returns it, not {message!r}")
     return message

@@ -1,4 +1,4 @@
-"""Two copies of a job, with the unlucky timing forced and not left to chance."""
+"""Races between two copies of a job. The unlucky timing is forced, and not left to chance."""
 
 import itertools
 from contextlib import ExitStack
@@ -36,7 +36,10 @@ class Race(trials.TrialResult):
 
 
 class Stage(ExitStack):
-    """Named processes that move only when told to, and a record of their moves. Leaving it kills them."""
+    """A group of named processes that move only when told to, with a record of their moves.
+
+    Leaving its `with` block kills them.
+    """
 
     def __init__(self) -> None:
         super().__init__()
@@ -44,19 +47,22 @@ class Stage(ExitStack):
         self.cast: dict[str, Stepper] = {}
 
     def start(self, who: str, job: Runnable) -> None:
+        """Start `job` in a new process, under the name `who`."""
         self.add(who, job_of(job).start())
 
     def add(self, who: str, stepper: Stepper) -> None:
+        """Take charge of a process that has been started, under the name `who`."""
         self.cast[who] = self.enter_context(stepper)
         trials.takes_part(stepper, who)
 
     def say(self, who: str, what: str) -> None:
-        """Add to the story something that no step shows, such as a signal."""
+        """Record an event that no step shows, such as a signal."""
         self.turns.append(Turn(who, what, is_event=True))
         if trials.camera:
             trials.camera.tells(who, what)
 
     def step(self, who: str, *, patient: bool = True) -> Point | None:
+        """Move `who` to its next point, record what it did, and return that point as `Stepper.step` does."""
         stepper = self.cast[who]
         known = len(stepper.done)
         point = stepper.step(patient=patient)
@@ -67,8 +73,8 @@ class Stage(ExitStack):
         return point
 
     def _record(self, who: str, point: Point) -> None:
-        """One turn for each visit to a line. If it was cut in two, say where it resumed."""
-        text = (point.line and point.line.text) or point.name
+        """Record one turn for each visit to a line. If another process interrupted the line, mark where it resumed."""
+        text = point.line.text if point.line and point.line.text else point.name
         mine = [turn for turn in self.turns if turn.who == who]
         if not (mine and mine[-1].what.removesuffix("  (continued)") == text):
             self.turns.append(Turn(who, text))
@@ -85,11 +91,15 @@ class Stage(ExitStack):
         return next(itertools.islice(counted, count - 1, None), None) is not None
 
     def finish(self, who: str, *, patient: bool = True) -> None:
+        """Step `who` until it ends or, unless `patient`, until it is blocked."""
         while self.step(who, patient=patient):
             pass
 
     def finish_in_turns(self, *order: str) -> None:
-        """Each goes on until it has to wait, since the other may be paused holding what it waits for."""
+        """Run these processes to their ends, switching to the next whenever one is blocked.
+
+        They must take turns, because one may be paused while it holds what another waits for.
+        """
         while running := [who for who in order if self.cast[who].outcome is None]:
             for who in running:
                 self.finish(who, patient=len(running) == 1)
@@ -126,9 +136,11 @@ def races(job: Runnable, inspect: Action, *, setup: Action | None = None, distin
     while race := run(len(to_the_end) + 1, b_stops_at_a_note=False):
         to_the_end.append(race)
     has_a_note = any(turn.is_event for race in to_the_end for turn in race.turns)
+    if not has_a_note:
+        return to_the_end
     held = [
         run(count, b_stops_at_a_note=True)
         for count, race in enumerate(to_the_end, 1)
-        if has_a_note and (not distinct or any(turn.is_event and turn.who == "B" for turn in race.turns))
+        if (not distinct or any(turn.is_event and turn.who == "B" for turn in race.turns))
     ]
     return [*to_the_end, *filter(None, held)]

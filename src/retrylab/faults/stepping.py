@@ -43,7 +43,7 @@ _NOT_IO = {
 }
 _EVERY_VISIT = 16  # After this many visits to one place in a loop, only the late visits below count.
 _LATE_VISITS = {8**power for power in range(2, 10)}
-_HOT = 512
+_HOT = 512  # After this many visits to one instruction, it counts as a hot loop.
 _IMPORT_MACHINERY = {"importlib._bootstrap", "_frozen_importlib"}
 
 
@@ -89,11 +89,11 @@ class Statement(Aside):
 
 
 before_each_pause: Callable[[], object] | None = None
-"""Set this in a stepped job to have its result sent as an `Aside` just before each point."""
+"""A function whose result is sent as an `Aside` just before each point. Set it inside a stepped job."""
 
 
 def io_call(function: Any) -> str | None:
-    """The name of this C function, if it may touch the world outside the process."""
+    """Return the name of this C function if it may do I/O, and otherwise None."""
     owner = getattr(function, "__self__", None)
     module = getattr(function, "__module__", None) or type(owner).__module__
     if isinstance(owner, io.StringIO | io.BytesIO) or not (module in _IO_MODULES or isinstance(owner, io.IOBase)):
@@ -105,7 +105,7 @@ def io_call(function: Any) -> str | None:
 
 
 def pause(point: Point) -> Any:
-    """From a stepped job: report a point, and wait to be stepped on. Return the parent's `order`."""
+    """Report a point from inside a stepped job, and wait for the next step. Return the parent's `order`."""
     if before_each_pause:
         child.parent.send(Aside(before_each_pause()))
     child.parent.send(point)
@@ -114,7 +114,7 @@ def pause(point: Point) -> Any:
 
 @contextmanager
 def unobserved() -> Iterator[None]:
-    """The laboratory's own I/O, which is no place to pause."""
+    """Hide the I/O in this block from the stepper. It is for retrylab's own I/O, which is no place to pause."""
     hook = sys.getprofile()
     sys.setprofile(None)
     try:
@@ -124,13 +124,13 @@ def unobserved() -> Iterator[None]:
 
 
 def note(text: str) -> None:
-    """From a stepped job: add a named point to its history, and pause there."""
+    """Add a named point to a stepped job's history, and pause there. Call it from inside the job."""
     with unobserved():
         pause(Point("note", text))
 
 
 def report_sql() -> None:
-    """From a stepped job: tell the parent each statement of the SQLite connections that it opens from now on."""
+    """Make a stepped job tell its parent each statement of the SQLite connections that it opens from now on."""
     import sqlite3
 
     real_connect = sqlite3.connect
@@ -141,7 +141,7 @@ def report_sql() -> None:
 
     def connect(*arguments: Any, **options: Any) -> Any:
         db = real_connect(*arguments, **options)
-        if sys.getprofile():  # Or else it is the laboratory's own connection.
+        if sys.getprofile():  # With no hook set, this is retrylab's own connection.
             with unobserved():
                 db.set_trace_callback(report)
         return db
@@ -154,7 +154,7 @@ def is_importing(frame: FrameType) -> bool:
 
 
 def _point(frame: FrameType, event: str, function: Any) -> Point | None:
-    """The point for this profile event, if it is one."""
+    """Return the point for this profile event, or None if the event is not a place to pause."""
     if not (call := io_call(function)):
         return None
     when: Literal["before", "after"] = "before" if event == "c_call" else "after"
@@ -172,10 +172,12 @@ def _point(frame: FrameType, event: str, function: Any) -> Point | None:
 
 
 def _run_stepped(job: Callable[[], object]) -> object:
+    """Run `job` under a profile hook that pauses it before and after each I/O call."""
     visits: Counter[object] = Counter()
     one_thread_at_a_time = threading.Lock()
 
     def is_due(place: object, freely: int) -> bool:
+        """Count a visit to `place`, and return whether it is one of the first `freely`, or a chosen late one."""
         visits[place] = count = visits[place] + 1
         return count <= freely or count in _LATE_VISITS
 
@@ -205,7 +207,7 @@ class Stepper(ABC):
     def __init__(self) -> None:
         self.history: list[Point] = []
         self.done: list[Point] = []
-        """A point for each operation that it has carried out."""
+        """A point for each operation that the job has carried out."""
         self.outcome = None
         trials.started(self)
 
@@ -217,17 +219,20 @@ class Stepper(ABC):
 
     @abstractmethod
     def step(self, *, patient: bool = True) -> Point | None:
-        """Run to the next point. None if the job ends first or, unless `patient`, if it is blocked."""
+        """Run to the next point, and return it.
+
+        Return None if the job ends first or, unless `patient`, if it is blocked.
+        """
 
     @abstractmethod
     def wait(self) -> Outcome:
-        """Run to the end."""
+        """Run to the end, and return how the job ended."""
 
     @abstractmethod
     def kill(self) -> Outcome: ...
 
     def _reached(self, point: Point | None) -> Point | None:
-        """Record the end of a step."""
+        """Record the point at which a step has ended, and return it."""
         if point:
             self.history.append(point)
         if trials.camera:
@@ -235,25 +240,26 @@ class Stepper(ABC):
         return point
 
     def tear(self, kibibytes: int) -> None:
-        """If its job `can_tear`: let the next step write no file beyond this size, and kill it straight after."""
+        """Let the next step write no file beyond this size, and then kill the job. Only for a job that `can_tear`."""
         raise NotImplementedError
 
     def run_to(self, count: int) -> bool:
-        """Step until `count` points are in the history. False if the job ends first."""
+        """Step until `count` points are in the history. Return False if the job ends first."""
         while len(self.history) < count and self.step():
             pass
         return len(self.history) >= count
 
     @property
     def notes(self) -> list[str]:
+        """The text of each note that the job has reached."""
         return [point.call for point in self.history if point.when == "note"]
 
 
 class Stepped(Process, Stepper):
-    """A Python job under remote control. It does no I/O until `step` lets it."""
+    """A Python job in a process that is moved step by step. It does no I/O until `step` lets it."""
 
     def __init__(self, job: Callable[[], object], limit: float = LIMIT, *, notes_only: bool = False) -> None:
-        """With `notes_only`, it runs at full speed from one `note` to the next."""
+        """Start the job. With `notes_only`, it runs at full speed from one `note` to the next."""
         Stepper.__init__(self)
         run = job if notes_only else lambda: _run_stepped(job)
         Process.__init__(self, trials.camera.wrap(run) if trials.camera else run, limit)
@@ -261,9 +267,9 @@ class Stepped(Process, Stepper):
         self.order: object = None
         """What `pause` returns in the job, each time that it is stepped on."""
         self.asides: list[Any] = []
-        """What the job has said on the side. Whoever reads this list empties it."""
+        """The content of each `Aside` that the job has sent. Whoever reads this list empties it."""
         self.statements: list[str] = []
-        """The same for its SQL, if the job has called `report_sql`."""
+        """The SQL that the job has run, if it has called `report_sql`. Whoever reads this list empties it."""
 
     def step(self, *, patient: bool = True) -> Point | None:
         if self._paused and self.outcome is None:

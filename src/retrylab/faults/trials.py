@@ -20,12 +20,23 @@ class Camera(Protocol):
     def wrap(self, job: "Callable[[], object]") -> "Callable[[], object]":
         """Return the job to run in place of this one."""
 
-    def starts(self, stepper: "Stepper") -> None: ...
-    def names(self, stepper: "Stepper", who: str) -> None: ...
-    def moves(self, stepper: "Stepper", point: "Point | None") -> None: ...
-    def tells(self, who: str, what: str) -> None: ...
-    def kills(self, stepper: "Stepper") -> None: ...
-    def serves(self, api: "FakeAPI") -> None: ...
+    def starts(self, stepper: "Stepper") -> None:
+        """Record that a process has been started."""
+
+    def names(self, stepper: "Stepper", who: str) -> None:
+        """Record the name that a process has in a race."""
+
+    def moves(self, stepper: "Stepper", point: "Point | None") -> None:
+        """Record a step of a process. `point` is None if the process has ended or is blocked."""
+
+    def tells(self, who: str, what: str) -> None:
+        """Record an event that no step shows, such as a signal."""
+
+    def kills(self, stepper: "Stepper") -> None:
+        """Record that a process has been killed as part of the trial."""
+
+    def serves(self, api: "FakeAPI") -> None:
+        """Record that a fake API has started."""
 
 
 camera: Camera | None = None
@@ -35,7 +46,10 @@ _revisited: dict[str, str] = {}
 
 
 class TrialResult:
-    """A dataclass that remembers which trial made it. That is no field, so it is never compared or stored."""
+    """A base for dataclasses that remember which trial made them.
+
+    `trial` is not a field, so it is never compared or stored.
+    """
 
     trial: str
 
@@ -44,6 +58,7 @@ class TrialResult:
 
 
 def _folder() -> str:
+    """Return the working directory, or an empty string if it no longer exists."""
     with suppress(FileNotFoundError):  # An answer may have deleted it.
         return os.getcwd()
     return ""
@@ -55,16 +70,18 @@ def current() -> str:
 
 
 def revisit(trial: str) -> None:
-    """Say that an earlier trial, which had a kill or a race, is being judged. This lasts until the next one starts."""
+    """Make an earlier trial, which had a kill or a race, the `current` one until the next trial starts."""
     _with_a_kill_or_a_race.add(trial)
     _revisited[_folder()] = trial
 
 
 def has_a_kill_or_a_race() -> bool:
+    """Return whether the current trial had a kill or a race in it."""
     return current() in _with_a_kill_or_a_race
 
 
 def started(stepper: "Stepper") -> None:
+    """Record a new process. If another is still running in the same trial, the trial counts as a race."""
     global _latest
     trial = _folder()
     running = [each for each in _latest.get(trial, ()) if each.outcome is None]
@@ -76,7 +93,7 @@ def started(stepper: "Stepper") -> None:
 
 
 def takes_part(stepper: "Stepper", who: str) -> None:
-    """Say that a process has a named part in a race."""
+    """Record that a process takes part in a race, under the name `who`."""
     _with_a_kill_or_a_race.add(_folder())
     if camera:
         camera.names(stepper, who)

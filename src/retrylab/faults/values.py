@@ -19,13 +19,13 @@ class NotInspected:
 
 
 def inspected(inspect: Callable[[], object]) -> Any:
-    """Call `inspect` on a folder that a fault has hurt, where it may well find nothing to read."""
+    """Return what `inspect` returns, or `NotInspected` if it raises. After a fault, it may find nothing to read."""
     seen = Outcome.of_call(inspect)
     return seen.value if seen.ok else NotInspected(seen.summary)
 
 
 def _is_array(value: object) -> bool:
-    """NumPy's scalars count too. If NumPy has not been imported, nothing can be one."""
+    """Return whether this is a NumPy array or scalar. If NumPy has not been imported, nothing can be one."""
     numpy = sys.modules.get("numpy")
     return numpy is not None and isinstance(value, numpy.ndarray | numpy.generic)
 

@@ -19,7 +19,10 @@ from retrylab.faults.api.wire import Exchange
 
 
 def _bypass_proxies() -> None:
-    """A classroom's `http_proxy` would capture requests to loopback, from httpx, urllib and curl alike."""
+    """Add loopback to `no_proxy` in this process's environment.
+
+    Otherwise a classroom's `http_proxy` would capture requests to loopback, from httpx, urllib and curl alike.
+    """
     hosts = os.environ.get("no_proxy") or os.environ.get("NO_PROXY") or ""
     if hosts != "*" and HOST not in hosts.split(","):
         hosts = f"{hosts},{HOST}".lstrip(",")
@@ -27,7 +30,9 @@ def _bypass_proxies() -> None:
 
 
 class FakeAPI:
-    """Each request meets the next behaviour of `script`, and once that has run out, `then`.
+    """An HTTP server on loopback that fails on demand.
+
+    Each request meets the next behaviour of `script`. Once that has run out, each meets `then`.
 
     with FakeAPI(503, "hang") as api:
         httpx.get(f"{api.url}/ready")
@@ -42,7 +47,9 @@ class FakeAPI:
         remember: int | None = None,
         upstream: str | None = None,
     ) -> None:
-        """`remember` is for a server that stays up: it logs only so many requests, without what they held.
+        """Set up the server, which starts when its `with` block is entered.
+
+        `remember` is for a server that stays up: it logs only that many requests, without what they held.
 
         `upstream` is the address of a server of your own, whose routes then take the place of the fake ones.
         """
@@ -55,7 +62,7 @@ class FakeAPI:
         self._deafness: tuple[Request, threading.Timer] | None = None
         self.routes, self.stopping = Routes(None if remember is None else MAX_KEPT_CHARGE), threading.Event()
         self.log: list[Request] = []
-        """In order of arrival. Every entry is complete once the `with` block has ended."""
+        """The requests, in order of arrival. Every entry is complete once the `with` block has ended."""
 
     @property
     def url(self) -> str:
@@ -63,6 +70,7 @@ class FakeAPI:
 
     @property
     def ledger(self) -> list[dict[str, Any]]:
+        """Every charge that has been made so far."""
         return self.routes.ledger
 
     def __enter__(self) -> Self:
@@ -72,7 +80,7 @@ class FakeAPI:
         with self._lock:
             self._started = time.monotonic()
             self._listener = Listener(self._port, lambda connection: Exchange(connection, self))
-            self._look_ahead()
+            self._start_no_accept_if_next()
         if trials.camera:
             trials.camera.serves(self)
         return self
@@ -91,19 +99,24 @@ class FakeAPI:
         with self._lock:
             self._script = behaviours
             self._end_deafness()
-            self._look_ahead()
+            self._start_no_accept_if_next()
 
-    # The rest is what a connection calls.
+    # A connection calls the next three methods.
 
     def control(self, request: Request) -> Response | None:
-        """The reply to a request that is about the server, and so is neither scripted nor logged."""
+        """Return the reply to a request that is about the server itself, or None for any other request.
+
+        Such a request is neither scripted nor logged.
+        """
         match request.method, request.path:
             case "GET", "/" if not self.upstream:
                 return Response.of(200, ROUTES | CONTROLS)
             case "GET", "/_ledger" if not self.upstream:
                 return Response.of(200, self.ledger)
             case "GET", "/_log":
-                private = "query", "headers", "body", *([] if self.upstream else ["upstream_status"])
+                private = ["query", "headers", "body"]
+                if not self.upstream:
+                    private.append("upstream_status")
                 return Response.of(
                     200, [{k: v for k, v in asdict(each).items() if k not in private} for each in self.log]
                 )
@@ -119,6 +132,7 @@ class FakeAPI:
         return None
 
     def begin(self, request: Request) -> Behaviour:
+        """Log a request, and return the behaviour that it meets."""
         with self._lock:
             behaviour = self._script.popleft() if self._script else self._then
             if behaviour.name == "no-accept":  # This one was accepted before the port went deaf.
@@ -127,10 +141,11 @@ class FakeAPI:
             self.log.append(request)
             if self._remember is not None:
                 del self.log[: max(0, len(self.log) - self._remember)]
-            self._look_ahead()
+            self._start_no_accept_if_next()
         return behaviour
 
     def finish(self, request: Request) -> None:
+        """Record the end of a request, and pass the request to `on_request`."""
         request.end = self._now()
         if self._on_request:
             self._on_request(request)
@@ -139,15 +154,20 @@ class FakeAPI:
 
     @property
     def _running(self) -> Listener:
+        """The listener. It raises `UsageError` if the server has not started."""
         if not self._listener:
             raise UsageError("This FakeAPI has not started. Use it as `with FakeAPI(...) as api:`.")
         return self._listener
 
     def _now(self) -> float:
+        """Return the seconds since the server started."""
         return time.monotonic() - self._started
 
-    def _look_ahead(self) -> None:
-        """No request arrives to set off `no-accept`, so it starts as soon as it is next in line."""
+    def _start_no_accept_if_next(self) -> None:
+        """Start to ignore connections if `no-accept` is the next behaviour.
+
+        It has to start early, because no request arrives to set it off.
+        """
         upcoming = self._script[0] if self._script else self._then
         if upcoming.name != "no-accept" or self._deafness or self.stopping.is_set():
             return
@@ -161,12 +181,14 @@ class FakeAPI:
         timer.start()
 
     def _deafness_is_over(self, entry: Request) -> None:
+        """End this entry's `no-accept` when its time is up, unless it has ended already."""
         with self._lock:
             if self._deafness and self._deafness[0] is entry:
                 self._end_deafness()
-                self._look_ahead()
+                self._start_no_accept_if_next()
 
     def _end_deafness(self) -> None:
+        """End any `no-accept` that is in progress, and complete its entry in the log."""
         if self._deafness:
             (entry, timer), self._deafness = self._deafness, None
             timer.cancel()
@@ -175,6 +197,7 @@ class FakeAPI:
 
 
 def _parse(script: tuple[str | int, ...]) -> deque[Behaviour]:
+    """Turn the words of a script into behaviours, or raise `UsageError`."""
     if len(script) > MAX_SCRIPT:
         raise UsageError(f"A script of {len(script):,} behaviours is too long: the limit is {MAX_SCRIPT:,}.")
     if any(isinstance(word, list | tuple) for word in script):

@@ -1,4 +1,4 @@
-"""The listening socket: a thread for each connection, a way to go deaf, and a prompt stop."""
+"""The fake API's listening socket, which can ignore connections on demand and stops promptly."""
 
 import errno
 import select
@@ -11,12 +11,12 @@ from retrylab.errors import UsageError
 
 HOST = "127.0.0.1"
 _BACKLOG = 512
-_REST = 0.1
+_REST = 0.1  # Seconds to wait before accepting again, after running out of descriptors or threads.
 
 
 @contextmanager
 def refusing_url() -> Iterator[str]:
-    """An address that refuses every connection: the port is ours, and nothing listens on it.
+    """Yield an address that refuses every connection. The port is ours, and nothing listens on it.
 
     It is held by one end of a connection. macOS ignores callers to a socket that is only bound, and they time out.
     """
@@ -27,6 +27,8 @@ def refusing_url() -> Iterator[str]:
 
 
 class Listener:
+    """A socket on loopback that calls `serve` in a new thread for each connection."""
+
     def __init__(self, port: int, serve: Callable[[socket.socket], object]) -> None:
         if not 0 <= port <= 65535:
             raise UsageError(f"A port is from 0 to 65535, not {port}.")
@@ -47,7 +49,7 @@ class Listener:
         self._thread.start()
 
     def go_deaf(self) -> None:
-        """Shrink the queue of waiting connections and fill it. The system then ignores whoever else tries."""
+        """Make the system ignore new connections, by shrinking the queue of waiting ones and filling it."""
         with self._changed:
             self._accept_waiting()
             self._socket.listen(1)  # To macOS, 0 means the longest queue.
@@ -58,6 +60,7 @@ class Listener:
                     break
 
     def hear_again(self) -> None:
+        """Undo `go_deaf`, so that connections are accepted again."""
         with self._changed:
             while self._fillers:
                 self._fillers.pop().close()
@@ -65,7 +68,10 @@ class Listener:
             self._changed.notify()
 
     def stop(self) -> None:
-        """A request that has been sent is still read, so that it reaches the log."""
+        """Close the socket and every connection, and wait for their threads.
+
+        A request that has been sent is still read, so that it reaches the log.
+        """
         with self._changed:
             self._stopping = True
             self.hear_again()
@@ -81,6 +87,7 @@ class Listener:
         self._woken.close()
 
     def _listen(self) -> None:
+        """Accept connections until the listener stops."""
         watch = select.poll()
         for each in self._socket, self._woken:
             watch.register(each, select.POLLIN)
@@ -93,14 +100,17 @@ class Listener:
                     self._changed.wait(_REST)
 
     def _accept_waiting(self) -> bool:
-        """False if some are left waiting, for lack of a descriptor or a thread."""
+        """Accept every waiting connection, and start a thread for each.
+
+        Return False if some are left waiting, for lack of a descriptor or a thread.
+        """
         while True:
             try:
                 connection, _ = self._socket.accept()
             except OSError as error:
                 return isinstance(error, BlockingIOError | ConnectionError)
             connection.setblocking(True)
-            thread = threading.Thread(target=self._attend, args=(connection,), daemon=True)
+            thread = threading.Thread(target=self._serve_and_close, args=(connection,), daemon=True)
             try:
                 thread.start()
             except RuntimeError:
@@ -108,7 +118,8 @@ class Listener:
                 return False
             self._open[connection] = thread
 
-    def _attend(self, connection: socket.socket) -> None:
+    def _serve_and_close(self, connection: socket.socket) -> None:
+        """Serve one connection, and then close it."""
         try:
             with suppress(OSError):  # A client may leave at any moment.
                 self._serve(connection)

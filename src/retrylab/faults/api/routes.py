@@ -1,4 +1,4 @@
-"""What the API does when it behaves."""
+"""The fake API's routes: the replies that it gives when no fault is scripted."""
 
 import json
 import threading
@@ -10,7 +10,7 @@ from typing import Any
 from retrylab.faults.api.script import Request
 
 ARTIFACT = b"".join(b"release 42 \xff\xfe part %03d\n" % part for part in range(1000))
-"""Not valid UTF-8, as a real download is not."""
+"""The body of `GET /artifact`. Like a real download, it is not valid UTF-8."""
 
 MAX_KEPT_CHARGE = 10_000
 
@@ -32,19 +32,23 @@ class Response:
     body: bytes = b""
     headers: dict[str, str] = field(default_factory=dict)
     relayed: tuple[tuple[str, str], ...] | None = None
-    """An upstream's headers, which may repeat a name. `headers` outranks them."""
+    """An upstream's headers, which may repeat a name. If `headers` has the same name, that one is sent."""
 
     @classmethod
     def of(cls, status: int, content: Any) -> "Response":
+        """Return a response with `content` as its JSON body."""
         return cls(status, json.dumps(content).encode() + b"\n")
 
     @classmethod
     def error(cls, status: int, detail: str | None = None) -> "Response":
+        """Return a JSON error response, whose message is `detail` or else the status's standard phrase."""
         phrases = {each.value: each.phrase for each in HTTPStatus}
         return cls.of(status, {"error": detail or phrases.get(status, "Unknown")})
 
 
 class Routes:
+    """The built-in routes, with the ledger of charges and the idempotency keys that they have seen."""
+
     def __init__(self, largest_charge: int | None = None) -> None:
         self._largest_charge = largest_charge
         self.ledger: list[dict[str, Any]] = []
@@ -52,7 +56,7 @@ class Routes:
         self._lock = threading.Lock()
 
     def answer(self, request: Request, work: Callable[[], object]) -> Response:
-        """`work` stands for the time that the request takes."""
+        """Return the proper reply to a request. `work` is called to stand for the time that the request takes."""
         if (request.method, request.path) == ("POST", "/charges"):
             return self._charge(request, work)
         work()
@@ -66,6 +70,7 @@ class Routes:
         return Response.error(404, f"No such route. Try: {', '.join(ROUTES)}")
 
     def _charge(self, request: Request, work: Callable[[], object]) -> Response:
+        """Answer `POST /charges`: add the charge to the ledger, unless it is invalid or its key has been used."""
         if self._largest_charge and len(request.body) > self._largest_charge:
             return Response.error(413, f"A charge is kept for good, so its limit is {self._largest_charge:,} bytes")
         try:

@@ -1,4 +1,4 @@
-"""The words that a script is written in, and the record of what each request met."""
+"""The behaviours that a fake API's script can name, and the log entry for each request."""
 
 import re
 from dataclasses import dataclass, field
@@ -64,6 +64,7 @@ class Behaviour:
         return cls(name, argument if colon else None)
 
     def seconds(self, default: float) -> float:
+        """Return the argument as a number of seconds, or `default` if there is no argument."""
         return default if self.argument is None else float(self.argument)
 
     def __str__(self) -> str:
@@ -79,16 +80,16 @@ class Request:
     method: str = ""
     path: str = ""
     status: int | None = None
-    """What the server sent, if it got that far."""
+    """The status that the server sent, if it got that far."""
     end: float | None = None
     charged: bool = False
     replayed: bool = False
     query: str = field(default="", repr=False)
     headers: dict[str, str] = field(default_factory=dict, repr=False)
-    """With names in lower case."""
+    """The request's headers, with their names in lower case."""
     body: bytes = field(default=b"", repr=False)
     upstream_status: int | None = field(default=None, repr=False)
-    """What the upstream replied, if there is one and the request was passed on."""
+    """The status of the upstream's reply, if the request was passed on to one."""
 
     @property
     def label(self) -> str:
@@ -96,7 +97,11 @@ class Request:
         met = str(self.status or "ok") if self.behaviour == "ok" else self.behaviour
         if self.upstream_status not in (None, self.status):
             met += f", upstream {self.upstream_status}"
-        return met + ", charged" * self.charged + ", replayed" * self.replayed
+        if self.charged:
+            met += ", charged"
+        if self.replayed:
+            met += ", replayed"
+        return met
 
     def __str__(self) -> str:
         # The query and the headers are left out, because that is where secrets travel.

@@ -1,4 +1,4 @@
-"""What the API does when it behaves, if it stands in front of a server of the user's: it passes the request on."""
+"""Passing requests on to a server of the user's, which then takes the place of the fake routes."""
 
 import http.client
 import secrets
@@ -19,6 +19,8 @@ _CONNECTIONS = {"http": http.client.HTTPConnection, "https": http.client.HTTPSCo
 
 
 class Upstream:
+    """A server of the user's, to which the fake API passes requests on."""
+
     def __init__(self, url: str) -> None:
         try:
             parts = urlsplit(url)
@@ -38,7 +40,10 @@ class Upstream:
         self._stopped = False
 
     def answer(self, request: Request, work: Callable[[], object]) -> Response:
-        """`work` stands for the time that the request takes, before the upstream's own."""
+        """Pass a request on, and return the upstream's reply or an error response.
+
+        `work` is called first, to stand for time that the request takes on top of the upstream's own.
+        """
         if self._via in request.headers.get("via", ""):
             return Response.error(508, f"The upstream {self.url} leads back to this server")
         work()
@@ -62,6 +67,7 @@ class Upstream:
 
     @contextmanager
     def _connected(self) -> Iterator[http.client.HTTPConnection]:
+        """Yield a new connection to the upstream, which `stop` can interrupt."""
         with closing(_CONNECTIONS[self._scheme](self._host, timeout=_TO_CONNECT)) as connection:
             try:
                 connection.connect()
@@ -79,6 +85,7 @@ class Upstream:
                     self._open.remove(link)
 
     def _relay(self, request: Request, connection: http.client.HTTPConnection) -> Response:
+        """Send a request over this connection, and return the upstream's reply."""
         headers = dict(_end_to_end(request.headers.items(), "host", "content-length", "expect"))
         headers["via"] = ", ".join(filter(None, [headers.get("via"), self._via]))
         target = self._prefix + request.path + (f"?{request.query}" if request.query else "")
@@ -90,11 +97,15 @@ class Upstream:
                 return Response.error(502, f"The upstream's reply is over the limit of {MAX_RELAYED:,} bytes")
             if response.length:
                 raise http.client.IncompleteRead(body, response.length)
-        relayed = _end_to_end(response.getheaders(), *([] if request.method == "HEAD" else ["content-length"]))
-        return Response(response.status, body, relayed=tuple(map(self._kept_behind_us, relayed)))
+        dropped = [] if request.method == "HEAD" else ["content-length"]
+        relayed = _end_to_end(response.getheaders(), *dropped)
+        return Response(response.status, body, relayed=tuple(map(self._redirected_to_us, relayed)))
 
-    def _kept_behind_us(self, header: tuple[str, str]) -> tuple[str, str]:
-        """A client that followed a redirect to the upstream itself would meet no more faults."""
+    def _redirected_to_us(self, header: tuple[str, str]) -> tuple[str, str]:
+        """Return the header, rewritten to point at this server if it redirects to the upstream.
+
+        A client that followed a redirect to the upstream itself would meet no more faults.
+        """
         name, value = header
         if name.lower() == "location":
             for start in self.url, self._prefix:
@@ -104,6 +115,7 @@ class Upstream:
 
 
 def _end_to_end(headers: Iterable[tuple[str, str]], *others: str) -> list[tuple[str, str]]:
+    """Return the headers that a proxy passes on: all but the hop-by-hop ones, and those named in `others`."""
     headers = list(headers)
     named = (word for name, value in headers if name.lower() == "connection" for word in value.lower().split(","))
     dropped = {*_FOR_ONE_HOP, *map(str.strip, named), *others}

@@ -34,8 +34,12 @@ class Host(Protocol):
     def finish(self, request: Request) -> None: ...
 
 
-class _Lines(io.BufferedReader):
-    """Python's parser takes the end of the input for the end of the headers, so the last line is kept for a look."""
+class _LastLineReader(io.BufferedReader):
+    """A reader that remembers the last line that it read.
+
+    Python's parser takes the end of the input for the end of the headers. The last line shows whether they were cut
+    off.
+    """
 
     last = b""
 
@@ -45,24 +49,28 @@ class _Lines(io.BufferedReader):
 
 
 class Exchange(BaseHTTPRequestHandler):
-    """Each connection carries one request, so that every attempt meets the next behaviour from its very start."""
+    """The handler of one connection.
+
+    Each connection carries one request, so that every attempt meets the next behaviour from its very start.
+    """
 
     protocol_version = default_request_version = "HTTP/1.1"
     disable_nagle_algorithm = True
-    timeout = 60  # Or a client that sends nothing would hold a descriptor for ever.
+    timeout = 60  # Without this, a client that sends nothing would hold a descriptor for ever.
 
     def __init__(self, connection: socket.socket, host: Host) -> None:
         self.host = host
         super().__init__(connection, ("127.0.0.1", 0), None)  # type: ignore[arg-type]
 
     def log_message(self, format: str, *args: Any) -> None:
-        """The server has a log of its own."""
+        """Log nothing, because the server has a log of its own."""
 
     def setup(self) -> None:
         super().setup()
-        self.rfile = self._lines = _Lines(self.rfile.detach())
+        self.rfile = self._lines = _LastLineReader(self.rfile.detach())
 
     def _serve(self) -> None:
+        """Read the request, and answer it as a control request or with the script's next behaviour."""
         self.close_connection = True
         if self._lines.last not in (b"\r\n", b"\n"):
             return self._send(Response.error(400, "The headers are cut off"))
@@ -82,7 +90,7 @@ class Exchange(BaseHTTPRequestHandler):
     do_GET = do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = do_OPTIONS = _serve
 
     def _body(self) -> bytes | Response:
-        """Or the error with which to refuse it."""
+        """Read and return the request's body, or return the error response that refuses it."""
         limit = MAX_RELAYED if self.host.upstream else MAX_BODY
         too_long = Response.error(413, f"The limit for a body is {limit:,} bytes")
         if encoding := self.headers.get_all("Transfer-Encoding"):
@@ -97,6 +105,7 @@ class Exchange(BaseHTTPRequestHandler):
         return body if len(body) == int(length) else Response.error(400, "The body is shorter than its Content-Length")
 
     def _chunks(self, limit: int, too_long: Response) -> bytes | Response:
+        """Read and return a chunked body, or return the error response that refuses it."""
         body = bytearray()
         while found := re.fullmatch(rb"([0-9a-fA-F]+)(;.*)?\r\n", self.rfile.readline(1000)):
             if not (size := int(found[1], 16)):
@@ -111,6 +120,7 @@ class Exchange(BaseHTTPRequestHandler):
         return Response.error(400, "The chunks of the body are malformed or cut off")
 
     def _act(self, behaviour: Behaviour, request: Request) -> None:
+        """Carry out a behaviour on the connection."""
         match behaviour.name:
             case "close":
                 return
@@ -136,6 +146,7 @@ class Exchange(BaseHTTPRequestHandler):
             self._send(reply, behaviour)
 
     def _reply(self, behaviour: Behaviour, request: Request) -> Response:
+        """Build the response for a behaviour, and do the route's work if the behaviour includes it."""
         name, argument = behaviour.name, behaviour.argument
         routes = self.host.upstream or self.host.routes
         if name.isdigit():
@@ -160,6 +171,7 @@ class Exchange(BaseHTTPRequestHandler):
         return replace(reply, body=reply.body[: len(reply.body) // 2]) if name == "bad-json" else reply
 
     def _send(self, reply: Response, behaviour: Behaviour | None = None) -> None:
+        """Send a response. Its body is dripped or truncated if the behaviour says so."""
         body = b"" if reply.status in (204, 304) else reply.body
         headers = {"Content-Length": str(len(body)), "Connection": "close"} | reply.headers
         if reply.relayed is None:
@@ -170,7 +182,8 @@ class Exchange(BaseHTTPRequestHandler):
             if self.command == "HEAD":  # Only the upstream knows how long the body would be.
                 del headers["Content-Length"]
         ours = {name.lower() for name in headers}
-        for name, value in *(each for each in reply.relayed or () if each[0].lower() not in ours), *headers.items():
+        relayed = [(name, value) for name, value in reply.relayed or () if name.lower() not in ours]
+        for name, value in [*relayed, *headers.items()]:
             self.send_header(name, value)
         # The headers and the body go out together, so that a client needs the same number of reads in every run.
         self.wfile = head = io.BytesIO()
@@ -188,7 +201,10 @@ class Exchange(BaseHTTPRequestHandler):
             self.connection.sendall(head.getvalue() + sent)
 
     def _client_stays(self, seconds: float | None) -> bool:
-        """Wait so long, or for ever. False as soon as the client leaves, or the server stops."""
+        """Wait for `seconds`, or for ever if that is None, and return whether the client is still there.
+
+        It returns False as soon as the client leaves, or the server stops.
+        """
         watch = select.poll()
         watch.register(self.connection, select.POLLIN)
         while watch.poll(None if seconds is None else seconds * 1000):

@@ -1,4 +1,4 @@
-"""Bash scripts under remote control: paused before each command, on a virtual clock, among stand-in commands."""
+"""Running Bash scripts step by step: paused before each command, on a virtual clock, with stand-in commands."""
 
 from retrylab.faults.shell.invocation import Ran
 from retrylab.faults.shell.script import Script

@@ -1,4 +1,4 @@
-"""`useradd` and its relatives, over a scratch file, with the exit statuses of the real ones."""
+"""Stand-ins for `useradd` and its relatives. They use a scratch file, and exit as the real ones do."""
 
 import argparse
 import re
@@ -22,7 +22,10 @@ _PAST_THE_STAND_INS = re.compile(
 
 
 def trespass(command: str) -> str | None:
-    """If this command would reach the machine's real accounts, say so. It catches accidents, not attacks."""
+    """Return a complaint if this command would reach the machine's real accounts, and otherwise None.
+
+    It catches accidents, not attacks.
+    """
     if found := _FILES.search(command) or _PAST_THE_STAND_INS.search(command):
         what = found[0] if found.re is _FILES else f"the real {found[2]}"
         return f"was about to use {what}. The accounts here are stand-ins, reached through {_OFFERED}"
@@ -30,17 +33,21 @@ def trespass(command: str) -> str | None:
 
 
 class _Refusal(Exception):
+    """Raised to end a stand-in with this exit status and message."""
+
     def __init__(self, status: int, message: str = "") -> None:
         self.status, self.message = status, message
 
 
 class _Parser(argparse.ArgumentParser):
+    """An argument parser that raises `_Refusal` in place of exiting."""
+
     def error(self, message: str) -> NoReturn:
         raise _Refusal(2, message)
 
 
 def _parse(words: list[str], *, switches: str = "", options: str = "", name: str | None = None) -> argparse.Namespace:
-    """Each switch or option is written as `-g,--gid`, and is then known by its letter."""
+    """Parse a command's arguments. Each switch or option is given as `-g,--gid`, and is then known by its letter."""
     parser = _Parser(add_help=False)
     for action, spellings in ("store_true", switches), ("store", options):
         for each in spellings.split():
@@ -50,11 +57,13 @@ def _parse(words: list[str], *, switches: str = "", options: str = "", name: str
 
 
 def _require(kind: str, name: str, names: set[str]) -> None:
+    """Refuse with status 6 unless `name` is among `names`."""
     if name not in names:
         raise _Refusal(6, f"{kind} '{name}' does not exist")
 
 
 def _wanted_groups(accounts: Accounts, given: argparse.Namespace) -> set[str]:
+    """Return the groups that `-g` and `-G` name. Refuse if one of them does not exist."""
     groups = {name for name in f"{given.g or ''},{given.G or ''}".split(",") if name}
     for group in sorted(groups):
         _require("group", group, accounts.groups())
@@ -82,6 +91,7 @@ def _useradd(accounts: Accounts, words: list[str]) -> str:
 
 
 def _join(accounts: Accounts, user: str, groups: set[str]) -> None:
+    """Add a user to each of these groups that it is not in yet."""
     for group in sorted(groups - accounts.groups_of(user)):
         accounts.add_member(user, group)
 
@@ -105,6 +115,7 @@ def _gpasswd(accounts: Accounts, words: list[str]) -> str:
 
 
 def _number(name: str, names: set[str]) -> int:
+    """Return a made-up UID or GID: 1000 plus the name's place in sorted order."""
     return 1000 + sorted(names).index(name)
 
 
@@ -121,14 +132,20 @@ def _id(accounts: Accounts, words: list[str]) -> str:
     else:
         raise _Refusal(1, f"'{given.name}': no such user")
     if given.u or given.g or given.G:
-        chosen = [(user, uid)] if given.u else list(groups.items())[: None if given.G else 1]
+        if given.u:
+            chosen = [(user, uid)]
+        elif given.G:
+            chosen = list(groups.items())
+        else:
+            chosen = list(groups.items())[:1]
         return " ".join(name if given.n else str(number) for name, number in chosen) + "\n"
     listed = [f"{number}({name})" for name, number in groups.items()]
     return f"uid={uid}({user}) gid={listed[0]} groups={','.join(listed)}\n"
 
 
 def _groups(accounts: Accounts, words: list[str]) -> str:
-    return "".join(f"{user} : " for user in words[:1]) + _id(accounts, ["-nG", *words[:1]])
+    prefix = f"{words[0]} : " if words else ""
+    return prefix + _id(accounts, ["-nG", *words[:1]])
 
 
 def _getent(accounts: Accounts, words: list[str]) -> str:
@@ -157,6 +174,7 @@ def _not_offered(accounts: Accounts, words: list[str]) -> str:
 
 
 def _answer(name: str, command: Callable[[Accounts, list[str]], str], accounts: Accounts, words: list[str]) -> Reply:
+    """Run an account command, and turn its output or its error into a `Reply`."""
     try:
         lost = [word for word in words if command in (_useradd, _usermod) and _NOT_RECORDED.fullmatch(word)]
         remark = f"{name}: this is retrylab's stand-in, which does not record {', '.join(lost)}\n" if lost else ""
@@ -169,11 +187,11 @@ def _answer(name: str, command: Callable[[Accounts, list[str]], str], accounts: 
         status, message = 3, str(error)
     except PermissionError:
         status, message = 1, "Permission denied."
-    return Reply(status, stderr=message and f"{name}: {message}\n")
+    return Reply(status, stderr=f"{name}: {message}\n" if message else "")
 
 
 def _sudo(words: list[str]) -> Reply:
-    """A script already counts as root here."""
+    """Stand in for `sudo` by running the command as it is. A script already counts as root here."""
     while words and words[0].startswith("-"):
         option, *words = words
         if option == "--":
@@ -188,6 +206,7 @@ def _sudo(words: list[str]) -> Reply:
 
 
 def account_commands(accounts: Accounts) -> dict[str, StandIn]:
+    """Return the stand-ins that work on these accounts, by command name."""
     commands = {"groupadd": _groupadd, "useradd": _useradd, "usermod": _usermod, "gpasswd": _gpasswd}
     commands |= {"id": _id, "groups": _groups, "getent": _getent} | dict.fromkeys(_NOT_OFFERED, _not_offered)
     stand_ins: dict[str, StandIn] = {name: partial(_answer, name, each, accounts) for name, each in commands.items()}

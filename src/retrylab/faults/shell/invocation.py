@@ -18,13 +18,16 @@ _NOT_BASH = ".py", ".ipynb", ".pl", ".rb", ".js", ".mjs", ".ts", ".php", ".r", "
 
 @dataclass(frozen=True, repr=False)
 class Ran:
-    """A finished run. It shows itself as a terminal would, followed by what a terminal would not show."""
+    """The result of a finished run of a script.
+
+    Its repr shows the output, and then the exit status, the sleeps and the calls.
+    """
 
     status: int
     stdout: str
     stderr: str
     output: str
-    """Both streams, in order."""
+    """The text of stdout and stderr together, in order."""
     waits: list[float]
     calls: list[list[str]]
     """Each call of one of the script's own `commands`: its name, and then its arguments."""
@@ -42,6 +45,7 @@ class Ran:
 
 
 def _other_language(path: Path) -> str | None:
+    """Return why this file does not look like a shell script, or None if it may be one."""
     with path.open("rb") as file:
         first = file.readline(200).decode(errors="replace").strip()
     if first.startswith("#!"):
@@ -52,6 +56,8 @@ def _other_language(path: Path) -> str | None:
 
 
 class Invocation:
+    """A Bash script with all that a run needs: arguments, environment, stand-ins and a time limit."""
+
     def __init__(
         self,
         path: os.PathLike[str] | str,
@@ -64,7 +70,10 @@ class Invocation:
         verdicts: Mapping[int, str] | None = None,
         **environment: object,
     ) -> None:
-        """`verdicts` names exit statuses that are no fault. Each becomes a note, unless its name is empty."""
+        """Check that `path` is a shell script, and keep the settings for its runs.
+
+        `verdicts` names exit statuses that are no fault. Each becomes a note, unless its name is empty.
+        """
         self.path = Path(path).absolute()
         if not self.path.is_file():
             raise UsageError(f"There is no file {path}. If a %%writefile cell makes it, run that cell first.")

@@ -6,7 +6,9 @@ from retrylab.sandbox.outcome import Outcome
 
 
 class Script(Invocation):
-    """`Script("retry.sh", 3, "download", BASE=2)` stands for `BASE=2 bash retry.sh 3 download`.
+    """A Bash script with its arguments and environment, as a job.
+
+    `Script("retry.sh", 3, "download", BASE=2)` stands for `BASE=2 bash retry.sh 3 download`.
 
     It can be run, or given to `crash_points`, `races` or `lock_races` in place of a function. Its `sleep` and `date`
     use a virtual clock, and its account commands use the file `accounts` in the working directory.
@@ -22,6 +24,6 @@ class Script(Invocation):
             return shell.wait()
 
     def run(self) -> Ran:
-        """Run it to its end, in the working directory. Whatever it leaves running is then killed."""
+        """Run the script to its end, in the working directory. Whatever it leaves running is then killed."""
         with self.start() as shell:
             return shell.finish()

@@ -35,9 +35,11 @@ MAX_COMMANDS = 10_000
 KEPT_OUTPUT = 2**20
 _HERE = Path(__file__).parent
 _TICK = 0.02
-_TIMED_SLEEP = re.compile(r"timeout( +-\S+( +[A-Z\d]\S*)?)* +\S+ +sleep\b")  # A virtual one would never time out.
+# A `sleep` under `timeout` really waits, because a virtual one would never time out.
+_TIMED_SLEEP = re.compile(r"timeout( +-\S+( +[A-Z\d]\S*)?)* +\S+ +sleep\b")
 _COPYING_MV = "\n  (That file came from another disk. Between two disks, mv cannot rename, so it copies.)"
-_REACTION = 200  # Commands allowed for it. A script that polls for the end of its child would never block.
+# How many commands a script may run around a signal. A script that polls for the end of its child would never block.
+_MAX_COMMANDS_FOR_A_SIGNAL = 200
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,7 @@ class Command(Point):
 
 @functools.cache
 def _stand_in_folder(names: frozenset[str]) -> Path:
+    """Return a folder for `PATH`, with a link to stand_in.bash under each of these names."""
     folder = spare_folder()
     for name in names:
         (folder / name).symlink_to(_HERE / "stand_in.bash")
@@ -66,7 +69,10 @@ def _stand_in_folder(names: frozenset[str]) -> Path:
 
 
 def _read_question(connection: socket.socket) -> list[str]:
-    """A count, and then so many words, each ended by NUL. Empty if the asker has died."""
+    """Read one question from the script, and return its words. Return an empty list if the asker has died.
+
+    A question is a count and then that many words, each ended by NUL.
+    """
     data = b""
     with suppress(OSError):
         while chunk := connection.recv(65536):
@@ -78,7 +84,10 @@ def _read_question(connection: socket.socket) -> list[str]:
 
 
 class Shell(Stepper):
-    """A script under remote control, in a process group of its own. It runs no command until `step` lets it."""
+    """A running script that is moved step by step, in a process group of its own.
+
+    It runs no command until `step` lets it.
+    """
 
     def __init__(self, script: Invocation) -> None:
         require("bash")
@@ -148,7 +157,7 @@ class Shell(Stepper):
         return self._reached(point)
 
     def limit_files(self, kibibytes: int) -> None:
-        """From the command at which it is paused, let no file grow beyond this size."""
+        """Let no file grow beyond this size, starting with the command at which the script is paused."""
         if isinstance(self.history[-1], Command):
             self._reply += f"\ntrap '' XFSZ; ulimit -S -f {kibibytes}"
 
@@ -166,7 +175,7 @@ class Shell(Stepper):
             if send and self._process.poll() is None:
                 self._process.send_signal(number)
             self._notes = deque()
-            for _ in range(_REACTION):
+            for _ in range(_MAX_COMMANDS_FOR_A_SIGNAL):
                 if self.outcome or not self._next(patient=False):
                     break
                 self._release()
@@ -174,9 +183,11 @@ class Shell(Stepper):
 
     @property
     def holding(self) -> bool:
-        """Whether whatever is paused at the last point is still alive."""
+        """Whether the process that is paused at the last point is still alive."""
         with suppress(OSError), selectors.DefaultSelector() as selector:
-            return bool(self._held and selector.register(self._held, selectors.EVENT_READ) and not selector.select(0))
+            if self._held:
+                selector.register(self._held, selectors.EVENT_READ)
+                return not selector.select(0)
         return False
 
     def wait(self) -> Outcome:
@@ -185,7 +196,10 @@ class Shell(Stepper):
         return self.outcome
 
     def finish(self) -> Ran:
-        """Run to the end. Any exit status is a result, but a script that had to be stopped raises `Mishap`."""
+        """Run to the end, and return the result.
+
+        Any exit status is a result, but a script that had to be stopped raises `Mishap`.
+        """
         outcome = self.wait()
         if not isinstance(outcome.value, Ran):
             raise Mishap(outcome)
@@ -207,6 +221,7 @@ class Shell(Stepper):
         return self.outcome
 
     def _release(self) -> None:
+        """Send the prepared reply to the paused process, if there is one, so that it goes on."""
         if self._held:
             if self.history and isinstance(self.history[-1], Command):
                 self.done.append(self.history[-1])
@@ -215,7 +230,10 @@ class Shell(Stepper):
             self._held = None
 
     def _next(self, patient: bool) -> Point | None:
-        """Answer questions until one is a place to pause."""
+        """Answer the script's questions until one is a place to pause, and return that point.
+
+        Return None if the script ends first or, unless `patient`, if it is blocked.
+        """
         self._meter.restart_backstop()
         while not self.outcome:
             # Once the streams have closed, the exit is a moment away.
@@ -240,6 +258,7 @@ class Shell(Stepper):
         return self._meter.blocked and not self._selector.select(0) and self._process.poll() is None
 
     def _collect(self, events: list[tuple[selectors.SelectorKey, int]]) -> bool:
+        """Read and keep the output that is ready. Return whether any stream was ready."""
         streams = [key.data for key, _ in events if key.data]
         for stream in streams:
             if not (chunk := os.read(stream.fileno(), 65536)):
@@ -250,6 +269,7 @@ class Shell(Stepper):
         return bool(streams)
 
     def _hear(self) -> Point | None:
+        """Accept one question, and prepare its reply. Return a point if the script should pause there."""
         self._held, _ = self._listener.accept()
         self._held.settimeout(60)
         self._reply, self._asked = ":", self._asked + 1
@@ -276,6 +296,7 @@ class Shell(Stepper):
         return None
 
     def _before(self, command: str, source: str, number: int, status: int, depth: int) -> Command | None:
+        """Handle Bash's report that it is about to run a command, and return the point to pause at, if any."""
         now = self.clock.now()
         self._reply = (
             f"__retrylab_sync {int(now)} {self._random.randrange(1, 2**31 - 1)}\n"
@@ -296,16 +317,19 @@ class Shell(Stepper):
         return Command("before", command, self._line)
 
     def _text(self, *streams: IO[bytes] | None) -> str:
+        """Return what the script has written to these streams, with its folder left out of any path."""
         data = b"".join(chunk for stream, chunk in self._chunks if stream in streams)
         return data.decode(errors="replace").replace(f"{self.script.path.parent}/", "")
 
     def _stop(self, ending: How, summary: str) -> None:
+        """Kill the script for passing a limit or breaking a rule, and record that as its outcome."""
         self.kill()
         self._meter.clear_up()
         printed = self._text(self._process.stdout, self._process.stderr)[-2000:]
         self.outcome = Outcome(ending, summary, line=self._line, printed=printed)
 
     def _end(self) -> None:
+        """Record the outcome of a script that has exited."""
         out, err, status = self._process.stdout, self._process.stderr, self._process.returncode
         texts = self._text(out), self._text(err), self._text(out, err)
         ran = Ran(128 - status if status < 0 else status, *texts, self.clock.waits, self.calls, self._line)

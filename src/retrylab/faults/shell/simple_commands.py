@@ -18,7 +18,10 @@ _REDIRECTION = re.compile(r"(\d*|\{\w+\}|&)[<>]+[&|-]?(?P<target>.*)", re.DOTALL
 
 
 def is_simple(command: str) -> bool:
-    """Say whether this command runs no program, or one that is known to make one change. If in doubt, it does not."""
+    """Return whether this command runs no program, or only one that is known to make one change.
+
+    If in doubt, return False.
+    """
     if command == IN_A_TRAP:
         return True
     command = command.partition("<<")[0]  # A here-document can hold any text.
@@ -41,6 +44,7 @@ def _without_redirections(words: list[str]) -> list[str]:
 
 
 def _runs_nothing_else(words: list[str]) -> bool:
+    """Return whether these words run no program, or only one of `_SIMPLE`, even through `env` or `flock`."""
     while words and _ASSIGNMENT.fullmatch(words[0]):
         words = words[1:]
     if not words:

@@ -11,7 +11,10 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class Reply:
-    """What a stand-in does. It is a real process, and stays alive at each of its `notes` until it is stepped on."""
+    """What a stand-in command prints, and how it exits.
+
+    The stand-in is a real process, and stays alive at each of its `notes` until it is stepped on.
+    """
 
     status: int = 0
     stdout: str = ""
@@ -29,12 +32,15 @@ StandIn = Callable[[list[str]], Reply]
 
 
 def cannot(name: str, what: str) -> Reply:
-    """A stand-in gives the real answer, or says that it has none."""
+    """Return the reply of a stand-in that cannot do `what`. A stand-in says so, and never makes up an answer."""
     return Reply(127, stderr=f"{name}: this is retrylab's stand-in, which cannot {what}\n")
 
 
 def flaky(failures: int, *, status: int = 1, stdout: str = "") -> StandIn:
-    """A command that fails so many times, and then works. It counts anew in each trial's working directory."""
+    """Return a command that fails `failures` times, and then works.
+
+    It counts anew in each trial's working directory.
+    """
     calls: Counter[str] = Counter()
 
     def command(arguments: list[str]) -> Reply:
@@ -45,7 +51,7 @@ def flaky(failures: int, *, status: int = 1, stdout: str = "") -> StandIn:
 
 
 def mv_across_disks(arguments: list[str]) -> Reply:
-    """`mv`, on a machine where the working directory is a disk of its own. What comes from outside it is copied."""
+    """Stand in for `mv` as if the working directory were a separate disk, so that a file from outside is copied."""
     names = [word for word in arguments if not word.startswith("-")]
     outside = [os.path.isabs(name) and not Path(name).resolve().is_relative_to(Path.cwd()) for name in names]
     if outside != [True, False]:
@@ -54,4 +60,5 @@ def mv_across_disks(arguments: list[str]) -> Reply:
 
 
 def real(program: str) -> str:
+    """Return the path of the system's own program of this name, or `false` if it is not installed."""
     return shutil.which(program, path=os.defpath) or "false"

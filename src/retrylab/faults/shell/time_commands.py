@@ -1,4 +1,4 @@
-"""`sleep` and `date`, on a virtual clock."""
+"""Stand-ins for `sleep` and `date`, on a virtual clock."""
 
 import functools
 import re
@@ -20,14 +20,18 @@ _FROM_NOW = re.compile(
 
 
 def epoch() -> int:
-    """What `date +%s` says when the virtual clock says 0. It is the real time, so that files have their real ages.
+    """Return what `date +%s` says when the virtual clock says 0.
 
-    All the runs in one sandbox start together, or a script that is seeded by the time would have its verdict by luck.
+    It is the real time, so that files have their real ages.
+
+    All the runs in one sandbox start at the same time. Otherwise, luck would decide the verdict on a script that is
+    seeded by the time.
     """
     return _LOADED if child.in_sandbox() else int(time.time())
 
 
 def sleep(clock: VirtualClock, arguments: list[str]) -> Reply:
+    """Stand in for the `sleep` command: advance the virtual clock, and reply at once."""
     seconds = 0.0
     for word in [word for word in arguments if word != "--"] or [""]:
         if word.lower() in ("inf", "infinity"):
@@ -41,11 +45,15 @@ def sleep(clock: VirtualClock, arguments: list[str]) -> Reply:
 
 @functools.cache
 def _is_gnu() -> bool:
+    """Return whether this machine's `date` is the GNU one."""
     return subprocess.run([real("date"), "-d", "@7", "+%s"], capture_output=True).stdout == b"7\n"
 
 
 def date(now: float, arguments: list[str]) -> Reply:
-    """The real `date` answers. A question about the present, or about a time from now, is told when that is."""
+    """Stand in for the `date` command, by running the real one as if the time were `now`.
+
+    Only a question about the present, or about a time from now, is changed. Setting the clock is refused.
+    """
     whole, words = int(now), [part for word in arguments for part in _split_date_option(word)]
     if all(map(_ABOUT_NOW.fullmatch, words)):
         fraction = f"{int(now % 1 * 1e9):09}"
@@ -62,14 +70,20 @@ def date(now: float, arguments: list[str]) -> Reply:
 
 
 def _split_date_option(word: str) -> list[str]:
-    """Every spelling of `-d`, as separate words."""
+    """Split any spelling of the `-d` option into separate words. Any other word stays as it is."""
     if not (found := re.fullmatch(r"--date(?:=(.*))?|-(u?)d(.*)", word, re.DOTALL)):
         return [word]
-    return [*(["-u"] if found[2] else []), "-d", *filter(None, [found[1] or found[3]])]
+    words = ["-u", "-d"] if found[2] else ["-d"]
+    if value := found[1] or found[3]:
+        words.append(value)
+    return words
 
 
 def _sets_the_clock(words: list[str]) -> bool:
-    """`-s` does, and so does a bare date, unless BSD's `-j` is there."""
+    """Return whether these arguments would make `date` set the clock.
+
+    `-s` does, and so does a bare date, unless BSD's `-j` is there.
+    """
     takes_a_value = re.compile(r"-\w*[drfvz]|--(reference|file)")
     pairs = zip(["", *words], words, strict=False)
     bare = [word for before, word in pairs if not (word.startswith(("-", "+")) or takes_a_value.fullmatch(before))]
@@ -79,4 +93,5 @@ def _sets_the_clock(words: list[str]) -> bool:
 
 
 def time_commands(clock: VirtualClock, start: int) -> dict[str, StandIn]:
+    """Return the stand-ins for `sleep` and `date`. `start` is the Unix time at which `clock` says 0."""
     return {"sleep": functools.partial(sleep, clock), "date": lambda arguments: date(start + clock.now(), arguments)}

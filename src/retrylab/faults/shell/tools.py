@@ -19,7 +19,7 @@ class MissingTool(PlainError):
 
 
 def absence(*tools: str) -> str | None:
-    """If any of these programs is missing: which, and how to get it."""
+    """Return a message that names the missing programs and says how to get them, or None if all are installed."""
     missing = [tool for tool in tools if not shutil.which(tool)]
     if not missing:
         return None
