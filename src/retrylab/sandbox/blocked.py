@@ -19,7 +19,10 @@ _IDLE_LETTERS = tuple("SITtZ")
 
 @functools.cache
 def _ps() -> str | None:
-    """The program to ask, unless psutil can be believed. It can if it has been seen to call a process asleep."""
+    """Return the path of `ps`, or None if psutil reports states correctly here or there is no `ps`.
+
+    psutil is trusted if it has been seen to call a process asleep.
+    """
     for pid in 1, os.getppid():
         with suppress(psutil.Error):
             if psutil.Process(pid).status() == psutil.STATUS_SLEEPING:
@@ -28,6 +31,7 @@ def _ps() -> str | None:
 
 
 def all_idle(processes: list[psutil.Process]) -> bool:
+    """Return whether each of these processes is asleep, stopped or dead."""
     if processes and (ps := _ps()):
         command = [ps, "-o", "stat=", "-p", ",".join(str(process.pid) for process in processes)]
         states = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True).stdout.split()
@@ -40,6 +44,9 @@ def all_idle(processes: list[psutil.Process]) -> bool:
 
 
 def is_blocked(pid: int) -> bool:
-    """Whether a whole family is. One look can miss work as it passes from one of them to another, so it takes two."""
+    """Return whether a process and all its descendants are idle.
+
+    It looks twice, because one look can miss work as it passes from one of them to another.
+    """
     members = family(pid)
     return all_idle(members) and family(pid) == members and all_idle(members)

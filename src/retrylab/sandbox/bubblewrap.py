@@ -9,7 +9,10 @@ from typing import Any
 
 PROGRAM = "bwrap"
 _ISOLATION = ("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL")
-"""The sandbox has no network and no privileges, cannot see other processes, and ends with its caller."""
+"""The options that isolate a sandbox.
+
+It has no network and no privileges, cannot see other processes, and ends with its caller.
+"""
 _DEVICES = ("--dev", "/dev", "--proc", "/proc")
 INSTALL = "On Linux, install it, as with: sudo apt install bubblewrap"
 _STATUS = Path("/proc/self/status")

@@ -1,4 +1,4 @@
-"""Life inside a forked process: its output is trapped, it has no keyboard, and it reports how it ended."""
+"""The child's side of a fork: its output is captured, it has no keyboard, and it reports how it ended."""
 
 import builtins
 import io
@@ -21,7 +21,7 @@ KEPT_OUTPUT = 2000
 WHERE_ARE_YOU = signal.SIGUSR2
 
 parent: Connection
-"""The line to the process that forked this one."""
+"""The connection to the process that forked this one."""
 
 
 def in_sandbox() -> bool:
@@ -39,7 +39,7 @@ class LastMessage:
 
 @dataclass(frozen=True)
 class News:
-    """Something for whoever started the sandbox to hear before it ends."""
+    """A message that a job sends, while it runs, to whoever started the sandbox."""
 
     content: object
 
@@ -60,7 +60,7 @@ class Trap(io.TextIOBase):
 
     tail = ""
     copy: io.StringIO | None = None
-    """Set this to get all of one stream."""
+    """A buffer that gets all the text of this one stream, if it is set."""
     encoding = "utf-8"
 
     def write(self, text: str) -> int:
@@ -74,7 +74,7 @@ class Trap(io.TextIOBase):
 
     @property
     def buffer(self) -> Any:
-        return sys.__stdout__ and sys.__stdout__.buffer
+        return sys.__stdout__.buffer if sys.__stdout__ else None
 
 
 stdout, stderr = Trap(), Trap()
@@ -96,7 +96,7 @@ def run_and_exit(job: Callable[[], object], connection: Connection) -> NoReturn:
         except BaseException as error:
             outcome = Outcome.of_error(error)
         files = {name: getattr(sys.modules[name], "__file__", None) for name in sys.modules.keys() - loaded}
-        _leave(outcome, tuple(sorted(name for name, file in files.items() if file and not is_own(file))))
+        _report_and_exit(outcome, tuple(sorted(name for name, file in files.items() if file and not is_own(file))))
     finally:
         os._exit(1)
 
@@ -105,14 +105,16 @@ def stop(summary: str, ending: How = "stopped") -> NoReturn:
     """End this process now. An exception would not do: the code under test might catch it."""
     sys.setprofile(None)
     main = sys._current_frames().get(threading.main_thread().ident or 0)
-    _leave(Outcome(ending, summary, line=running_line(sys._getframe()) or running_line(main)))
+    _report_and_exit(Outcome(ending, summary, line=running_line(sys._getframe()) or running_line(main)))
 
 
 def _report_stuck(number: int, frame: FrameType | None) -> NoReturn:
+    """Handle `WHERE_ARE_YOU`: report the running line to the parent, and exit."""
     stop("was interrupted", "stuck")
 
 
-def _leave(outcome: Outcome, imported: tuple[str, ...] = ()) -> NoReturn:
+def _report_and_exit(outcome: Outcome, imported: tuple[str, ...] = ()) -> NoReturn:
+    """Send the outcome to the parent, with the end of what was printed, and exit."""
     sys.setprofile(None)
     threading.setprofile(None)
     outcome = replace(outcome, printed=(Trap.tail + outcome.printed)[-KEPT_OUTPUT:])

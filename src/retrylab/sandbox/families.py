@@ -18,7 +18,7 @@ import psutil
 
 _MARK = "RETRYLAB_MARK_"
 _PR_SET_CHILD_SUBREAPER = 36
-_STILL = psutil.STATUS_STOPPED, psutil.STATUS_ZOMBIE
+_NOT_RUNNING = psutil.STATUS_STOPPED, psutil.STATUS_ZOMBIE
 _parents: dict[int, int] = {}
 _listed_at = 0.0
 
@@ -41,15 +41,18 @@ def _children_of_each(*, fresh: bool) -> dict[int, list[int]]:
     return children
 
 
-def _descent(pid: int, children: dict[int, list[int]]) -> list[int]:
+def _with_descendants(pid: int, children: dict[int, list[int]]) -> list[int]:
+    """List `pid` and then the PIDs of all its descendants."""
     members, seen = [pid], {pid}
     for member in members:
-        members += (new := [child for child in children.get(member, ()) if child not in seen])
+        new = [child for child in children.get(member, ()) if child not in seen]
+        members += new
         seen.update(new)
     return members
 
 
 def _existing(pids: Iterable[int]) -> list[psutil.Process]:
+    """Return a `psutil.Process` for each of these PIDs that still exists."""
     found = []
     for pid in pids:
         with suppress(psutil.Error):
@@ -59,7 +62,7 @@ def _existing(pids: Iterable[int]) -> list[psutil.Process]:
 
 def family(pid: int, *, fresh: bool = False) -> list[psutil.Process]:
     """List a process and then its descendants. Ask for a `fresh` list if you will kill them."""
-    return _existing(_descent(pid, _children_of_each(fresh=fresh)))
+    return _existing(_with_descendants(pid, _children_of_each(fresh=fresh)))
 
 
 def is_alive(process: psutil.Process) -> bool:
@@ -86,6 +89,7 @@ def own_marks() -> dict[str, str]:
 
 
 def _environment(process: psutil.Process) -> dict[str, str]:
+    """Return a process's environment, or an empty one if it cannot be read."""
     with suppress(psutil.Error, OSError):
         return process.environ()
     return {}
@@ -99,8 +103,10 @@ def marked(mark: dict[str, str]) -> list[psutil.Process]:
 
 @dataclass(frozen=True)
 class Usage:
+    """The CPU time and the memory that a group of processes has used."""
+
     cpu: float = 0.0
-    """Seconds, with those of the children that have ended."""
+    """The CPU seconds of all the processes, with those of their children that have ended."""
     own_cpu: dict[int, float] = field(default_factory=dict)
     """The seconds of each process alone, by its PID."""
     largest: int = 0
@@ -110,6 +116,7 @@ class Usage:
 
 
 def usage(processes: Iterable[psutil.Process]) -> Usage:
+    """Measure the CPU time and the memory of these processes."""
     cpu, own_cpu, sizes = 0.0, {}, [0]
     for process in processes:
         with suppress(psutil.Error), process.oneshot():
@@ -148,11 +155,12 @@ def freeze_group(leader: int) -> None:
     os.killpg(leader, signal.SIGSTOP)
     for process in family(leader):
         with suppress(psutil.Error, ProcessLookupError):
-            while os.getpgid(process.pid) == leader and process.status() not in _STILL:
+            while os.getpgid(process.pid) == leader and process.status() not in _NOT_RUNNING:
                 time.sleep(0.0005)
 
 
 def thaw_group(leader: int) -> None:
+    """Let a process group go on after `freeze_group`."""
     os.killpg(leader, signal.SIGCONT)
 
 
@@ -163,7 +171,7 @@ def kill_all(find: Callable[[], list[psutil.Process]]) -> None:
         for process in victims:
             try:
                 process.kill()  # psutil first makes sure that the PID still belongs to this process.
-            except psutil.Error:  # Another user's, as under sudo.
+            except psutil.Error:  # It may belong to another user, as under sudo.
                 spared.add(process)
         for process in victims:
             while is_alive(process) and process not in spared:
@@ -172,7 +180,7 @@ def kill_all(find: Callable[[], list[psutil.Process]]) -> None:
 
 @dataclass
 class _Keeper:
-    """The process that answers for all the orphans below it."""
+    """The process that is responsible for the orphans of all its descendants."""
 
     pid: int
     adopts: bool
@@ -182,12 +190,16 @@ class _Keeper:
     verdicts: dict[psutil.Process, bool] = field(default_factory=dict)
 
     def strays(self, descendants: Iterable[int]) -> list[psutil.Process]:
-        """Where orphans go to init: find those that have our session, or that inherited our mark or our HOME."""
+        """List our orphans on a system that gives orphans to init.
+
+        They are the processes outside `descendants` that have our session, or that inherited our mark or our HOME.
+        """
         others = _existing(set(psutil.pids()).difference(descendants))
         self.verdicts = {each: self.verdicts[each] if each in self.verdicts else self._owns(each) for each in others}
         return [each for each in others if self.verdicts[each]]
 
     def _owns(self, process: psutil.Process) -> bool:
+        """Return whether a process started no earlier than the keeper, and has its session, mark or HOME."""
         with suppress(psutil.Error, OSError):
             if process.create_time() < self.began:
                 return False
@@ -202,7 +214,9 @@ _keeper: _Keeper | None = None
 
 
 def keep_orphans(mark: dict[str, str] | None = None, home: str = "") -> None:
-    """Make this process answer for the orphans of its descendants. It must lead a session of its own.
+    """Make this process the keeper, which is responsible for the orphans of its descendants.
+
+    It must lead a session of its own.
 
     On Linux they become its children. Elsewhere they are known by `mark`, or by a private folder for their `home`.
     """
@@ -213,18 +227,24 @@ def keep_orphans(mark: dict[str, str] | None = None, home: str = "") -> None:
 
 
 def orphans(member: int, *, fresh: bool = False) -> list[psutil.Process]:
-    """List the keeper's orphans with their descendants: all that it answers for, but the branch that holds `member`."""
+    """List the keeper's orphans, with their descendants.
+
+    Those are all the processes that the keeper is responsible for, except the branch that holds `member`.
+    """
     if not _keeper:
         return []
     children = _children_of_each(fresh=fresh)
     if not _keeper.adopts:
-        return _keeper.strays(_descent(_keeper.pid, children))
-    branches = [_descent(child, children) for child in children.get(_keeper.pid, ())]
+        return _keeper.strays(_with_descendants(_keeper.pid, children))
+    branches = [_with_descendants(child, children) for child in children.get(_keeper.pid, ())]
     return _existing(pid for branch in branches if member not in branch for pid in branch)
 
 
 def reap_orphans_until(child: int) -> None:
-    """In the keeper: collect each orphan as it ends, as init does, until this child has ended. The child is left."""
+    """Collect each orphan as it ends, as init does, until this child has ended.
+
+    Call it in the keeper. The child itself is not collected.
+    """
     with suppress(ChildProcessError):
         while _keeper and _keeper.adopts and (ended := os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOWAIT)):
             if ended.si_pid == child or not psutil.pid_exists(child):

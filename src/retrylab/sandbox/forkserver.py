@@ -10,7 +10,10 @@ _line: socket.socket | None = None
 
 
 def open_forkserver() -> None:
-    """Call this before there are threads, or any learner's code. The spare process ends when this one does."""
+    """Fork the spare process, which ends when this one does.
+
+    Call this before there are threads, or any learner's code.
+    """
     global _line
     from retrylab.sandbox import supervisor
 
@@ -26,15 +29,18 @@ def open_forkserver() -> None:
         while descriptors := socket.recv_fds(far, 1, 1)[1]:
             if not os.fork():
                 far.close()
-                supervisor.main(descriptors[0], _settle_in(descriptors[0]))
+                supervisor.main(descriptors[0], _copy_callers_settings(descriptors[0]))
                 break
             os.close(descriptors[0])
     finally:
         os._exit(0)
 
 
-def _settle_in(descriptor: int) -> float:
-    """Become what a new interpreter would be, if the caller had started it. Returns the supervisor's limit."""
+def _copy_callers_settings(descriptor: int) -> float:
+    """Take on the caller's folder, environment and import path, and return the supervisor's time limit.
+
+    This fork is then like a new interpreter that the caller had started.
+    """
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     os.setsid()
     with Connection(os.dup(descriptor)) as caller:
@@ -47,7 +53,7 @@ def _settle_in(descriptor: int) -> float:
 
 
 def fork_supervisor(near: Connection, far: Connection, environment: dict[str, str], limit: float) -> bool:
-    """Start a supervisor at the far end of a pipe. False if there is no fork server, or it has been killed."""
+    """Start a supervisor at the far end of a pipe. Return False if there is no fork server, or it has been killed."""
     if not _line:
         return False
     try:

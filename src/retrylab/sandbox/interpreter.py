@@ -64,6 +64,7 @@ def run_sandboxed(job: Callable[[], object], limit: float, on_news: Callable[[An
 
 
 def _listen(connection: Connection, on_news: Callable[[Any], object]) -> Outcome:
+    """Pass the job's news to `on_news` and send back any answers, until the outcome arrives. Return it."""
     while True:
         message = connection.recv() if connection.poll(_QUIET) else child.News(None)
         if isinstance(message, Outcome):
@@ -93,7 +94,10 @@ def in_new_process(function: Callable[..., object], *args: Any, **kwargs: Any) -
 
 
 def sandboxed(experiment: Callable[P, T]) -> Callable[P, T]:
-    """Let an experiment fork and change directory freely, by moving it to a sandbox unless it is in one."""
+    """Decorate an experiment so that it runs in a sandbox, where it may fork and change directory freely.
+
+    If it is called inside a sandbox, it runs there.
+    """
 
     @functools.wraps(experiment)
     def wrapper(*args: P.args, **kwargs: P.kwargs) -> T:
@@ -106,5 +110,6 @@ def sandboxed(experiment: Callable[P, T]) -> Callable[P, T]:
 
 
 def _start(experiment: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
+    """Run an experiment in a fresh folder."""
     fresh_folder()
     return experiment(*args, **kwargs)

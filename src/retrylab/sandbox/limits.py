@@ -10,12 +10,15 @@ from retrylab.sandbox.blocked import all_idle, is_blocked
 from retrylab.sandbox.families import Usage, family, kill_all, memory_in_all, orphans, usage
 
 LIMIT = 2.0
-"""Seconds spent computing or blocked. Waiting for a busy CPU or disk is free, so load changes no verdict."""
+"""The seconds that a process may spend computing or blocked.
+
+Waiting for a busy CPU or disk is not counted, so load changes no verdict.
+"""
 
 
 @dataclass(frozen=True)
 class Room:
-    """How much of the machine some processes may hold. Their orphans count too."""
+    """Limits on the number and the memory of a group of processes. Their orphans count too."""
 
     processes: int
     gigabytes_each: int
@@ -24,15 +27,20 @@ class Room:
 
 ONE_RUN = Room(200, 1, 2)
 WHOLE_SANDBOX = Room(1000, 2, 8)
-"""Well above `ONE_RUN`, so that a run inside a sandbox meets its own limit first, and gets the blame."""
-_BACKSTOP = 40  # times the limit, on the wall clock: for a process that escapes both meters
-_READINGS = 20  # in one limit's worth of time, but no further apart than this:
-_LONGEST_GAP = 0.25
+"""The limits for a sandbox and all that runs in it.
+
+They are well above `ONE_RUN`, so that a run inside a sandbox meets its own limit first, and gets the blame.
+"""
+_BACKSTOP = 40  # The wall-clock limit is this many times the limit. It stops a process that escapes both meters.
+_READINGS = 20  # How many readings are taken in one limit's worth of time.
+_LONGEST_GAP = 0.25  # The most seconds between two readings.
 
 
 class Meter:
+    """Measures a process and its descendants against their limits on time, memory and number."""
+
     def __init__(self, pid: int, limit: float, *, room: Room = ONE_RUN, from_now: bool = False) -> None:
-        """With `from_now`, the computing that the process has already done is free."""
+        """Start to measure. With `from_now`, the computing that the process has already done is not counted."""
         self._pid, self._limit, self._room = pid, limit, room
         self._waited = self._silence = 0.0
         self._took_too_much = False
@@ -42,7 +50,7 @@ class Meter:
         self.restart_backstop()
 
     def restart_backstop(self) -> None:
-        """As after a pause that was not the process's doing."""
+        """Start the wall-clock limit again, as after a pause that the process did not cause."""
         self._give_up = time.monotonic() + self._limit * _BACKSTOP
 
     @property
@@ -51,12 +59,15 @@ class Meter:
         return is_blocked(self._pid)
 
     def _cpu(self, used: Usage) -> float:
-        """macOS does not add a child's time to its parent's when it ends, so what was seen of each is remembered."""
+        """Return the CPU seconds that the processes have used in all.
+
+        macOS does not add a child's time to its parent's when it ends, so what was seen of each is remembered.
+        """
         self._cpu_of |= used.own_cpu
         return max(used.cpu, sum(self._cpu_of.values()))
 
     def _excess(self, members: list[psutil.Process], used: Usage) -> str | None:
-        """Say which limit on room these have passed, with their orphans."""
+        """Say which limit on processes or memory these have passed, with their orphans. Return None if none."""
         left_behind, room = orphans(self._pid), self._room
         if len(members) + len(left_behind) > room.processes:
             return f"started more than {room.processes} processes"
@@ -69,12 +80,18 @@ class Meter:
         return None
 
     def clear_up(self) -> None:
-        """Call this when the process has been killed for an overrun. If it took too much room, its orphans go too."""
+        """Kill the orphans too, if the process passed a limit on processes or memory.
+
+        Call this when the process has been killed for an overrun.
+        """
         if self._took_too_much:
             kill_all(lambda: orphans(os.getpid(), fresh=True))
 
     def overrun(self, silence: float) -> str | None:
-        """Call this after so many more seconds without news. If a limit has been passed, it says which."""
+        """Return a message that says which limit has been passed, or None if none has.
+
+        `silence` is the seconds that the caller has waited, since its last call, without a message from the process.
+        """
         self._silence += silence
         if time.monotonic() - self._read_at < self._gap:
             return None
@@ -82,7 +99,8 @@ class Meter:
         everyone = family(self._pid)
         cpu = self._cpu(used := usage(everyone)) - self._spent
         if self._silence >= self._limit / _READINGS:
-            self._waited += self._silence if all_idle(everyone) else 0
+            if all_idle(everyone):
+                self._waited += self._silence
             self._silence = 0
         if excess := self._excess(everyone, used):
             self._took_too_much = True

@@ -15,7 +15,10 @@ _RANDOM_PLACES = re.compile(r"""(?<![^\s'"])/[^\s'"]*/retrylab-\w+/\w+/?|http://
 
 
 def without_random_places(text: str) -> str:
-    """Scratch folders and ports are random, which says nothing, and would make two runs of one thing differ."""
+    """Remove scratch folders and loopback addresses from `text`.
+
+    They are random, so they tell the reader nothing, and would make two runs of one thing differ.
+    """
     return _RANDOM_PLACES.sub("", text)
 
 
@@ -26,7 +29,10 @@ def _full_name(kind: type) -> str:
 
 @dataclass(frozen=True, repr=False)
 class Outcome:
-    """`stopped` means that it broke a rule of the laboratory; `stuck`, that it ran out of time or memory."""
+    """How a process or a call ended.
+
+    `stopped` means that it broke one of retrylab's rules. `stuck` means that it ran out of time or memory.
+    """
 
     ending: How
     summary: str = ""
@@ -40,6 +46,7 @@ class Outcome:
 
     @classmethod
     def of_error(cls, error: BaseException) -> "Outcome":
+        """Return the outcome of code that ended with this exception."""
         if isinstance(error, Mishap):
             return error.outcome
         if isinstance(error, UsageError):
@@ -55,6 +62,7 @@ class Outcome:
 
     @classmethod
     def of_call(cls, call: Callable[[], object]) -> "Outcome":
+        """Call `call` in this process, and return how it ended."""
         try:
             return cls("returned", value=call())
         except Exception as error:
@@ -62,13 +70,15 @@ class Outcome:
 
     @property
     def ok(self) -> bool:
+        """Whether the code returned normally."""
         return self.ending == "returned"
 
     def raised(self, kind: type[BaseException]) -> bool:
+        """Return whether the code raised an exception of this class, or of a subclass."""
         return _full_name(kind) in self.error_types
 
     def result(self) -> Any:
-        """What the process returned. If it did not return, raise `Mishap`."""
+        """Return what the process returned. If it did not return, raise `Mishap`."""
         if not self.ok:
             raise Mishap(self)
         return self.value

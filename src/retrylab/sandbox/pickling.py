@@ -28,15 +28,20 @@ _LOCKS: dict[type, Callable[[], object]] = {
 
 
 def _new_lock(index: int) -> object:
+    """Make a new lock, of the kind that is at this index in `_LOCKS`."""
     return list(_LOCKS.values())[index]()
 
 
 def _cached(function: Callable[..., Any], parameters: dict[str, Any]) -> object:
+    """Wrap `function` in a new, empty `lru_cache` with these parameters."""
     return functools.lru_cache(**parameters)(function)
 
 
 class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
-    """Things that belong to one process arrive as a new process would have them: streams, locks and caches."""
+    """A pickler that also handles what belongs to one process, such as streams, locks and caches.
+
+    Each of those arrives as a new process would have it.
+    """
 
     def __init__(self, file: io.BytesIO) -> None:
         super().__init__(file)
@@ -44,7 +49,10 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
         self._modules: set[str] = set()
 
     def submodules(self) -> list[str]:
-        """Those that are loaded here, and that the code could reach as attributes. `import urllib` loads none."""
+        """List the libraries' submodules that are loaded here, and that the code could reach as attributes.
+
+        The other process must import them by name, because `import urllib` loads none of its submodules.
+        """
         reachable = set(self._modules)
         for name in sorted(sys.modules.copy()):
             parent, _, last = name.rpartition(".")
@@ -54,6 +62,7 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
         return sorted(name for name, file in files.items() if "." in name and file and not is_own(file))
 
     def _note_names(self, code: CodeType) -> None:
+        """Remember every name that this code mentions, for `submodules`."""
         self._names.update(part for name in code.co_names for part in name.split("."))
         for constant in code.co_consts:
             if isinstance(constant, CodeType):
@@ -83,7 +92,10 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
 
 
 def pack(job: Callable[[], object]) -> bytes:
-    """The job, and the text of the notebook's cells, which exists only in this interpreter's memory."""
+    """Pickle a job for another interpreter, with the text of the notebook's cells.
+
+    That text exists only in this interpreter's memory.
+    """
     with _packing:
         return _pack(job)
 
@@ -116,6 +128,7 @@ def _pack(job: Callable[[], object]) -> bytes:
 
 
 def unpack(packed: bytes) -> Callable[[], object]:
+    """Return the job that `pack` pickled, and restore the submodules and the cells' text that came with it."""
     submodules, content = pickle.loads(packed)
     for name in submodules:
         with suppress(ImportError):

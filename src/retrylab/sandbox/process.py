@@ -17,7 +17,8 @@ from retrylab.sandbox.outcome import Outcome
 from retrylab.sandbox.program import Program
 
 _TICK = 0.05
-_GLANCE = 0.005  # Before asking whether a process is blocked. A sweep of races asks hundreds of times.
+# Seconds to wait before asking whether a process is blocked. It is short, because a sweep asks hundreds of times.
+_SHORT_TICK = 0.005
 
 
 class Process:
@@ -26,7 +27,10 @@ class Process:
     def __init__(
         self, job: Callable[[], object], limit: float = LIMIT, *, warm: bool = True, room: Room = ONE_RUN
     ) -> None:
-        """With `warm`, libraries that the job imports are imported here too, ready for the next fork."""
+        """Fork, and start `job` in the child.
+
+        With `warm`, libraries that the job imports are imported here too, ready for the next fork.
+        """
         self.outcome: Outcome | None = None
         self._warm = warm
         self.is_program = isinstance(job, Program)
@@ -46,14 +50,18 @@ class Process:
         self.kill()
 
     def resume(self, reply: object = None) -> None:
+        """Send `reply` to a process that is waiting for one. Do nothing if it has gone."""
         with suppress(ConnectionError):
             self._connection.send(reply)
 
     def receive(self, *, patient: bool = True) -> Any:
-        """The next message, or None once the process has ended. Unless `patient`, also None if it is blocked."""
+        """Wait for the next message, and return it.
+
+        Return None once the process has ended or, unless `patient`, if it is blocked.
+        """
         self._meter.restart_backstop()
         while self.outcome is None:
-            if messages := listen([self], _TICK if patient else _GLANCE):
+            if messages := listen([self], _TICK if patient else _SHORT_TICK):
                 return messages[self]
             if not (patient or self.outcome) and self._meter.blocked and not self._connection.poll():
                 break
@@ -69,6 +77,7 @@ class Process:
         return self.outcome or self._reap()
 
     def _read(self) -> Any:
+        """Read one message, and return it. If the process has ended, record its outcome and return None."""
         try:
             message = self._connection.recv()
         except (EOFError, ConnectionError):
@@ -78,12 +87,14 @@ class Process:
             return message
         self._reap()
         self.outcome = message.outcome
-        for name in message.imported if self._warm else ():
-            with suppress(Exception):
-                importlib.import_module(name)
+        if self._warm:
+            for name in message.imported:
+                with suppress(Exception):
+                    importlib.import_module(name)
         return None
 
     def _reap(self) -> Outcome:
+        """Kill the process and its group, collect its exit status, and record that as its outcome."""
         kill_group(self.pid)
         status = os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
         self._connection.close()
@@ -97,7 +108,7 @@ class Process:
         return self.outcome
 
     def _interrupt(self, summary: str) -> None:
-        """Ask which line it is on, then end it whether or not it answers."""
+        """End a process that has passed a limit. It is first asked which line it is on, but need not answer."""
         os.kill(self.pid, child.WHERE_ARE_YOU)
         while self.outcome is None and self._connection.poll(1):
             self._read()
@@ -106,7 +117,10 @@ class Process:
 
 
 def listen(processes: Collection[Process], moment: float = _TICK) -> dict[Process, Any]:
-    """Wait a moment for these to speak, and stop any that passes a limit. One that has just ended says None."""
+    """Wait a moment for messages, and return them by process.
+
+    Any process that passes a limit is stopped. The message of a process that has just ended is None.
+    """
     began = time.monotonic()
     ready = multiprocessing.connection.wait([process._connection for process in processes], moment)
     silence, messages = min(time.monotonic() - began, moment), {}

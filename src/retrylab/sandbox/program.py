@@ -8,12 +8,15 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Program:
-    """To exit with 0 is to succeed. However it ends, short of a kill, its threads are joined and its handlers run."""
+    """A function that ends as a whole Python program does.
+
+    An exit with status 0 counts as success. Unless it is killed, its threads are joined and its `atexit` handlers run.
+    """
 
     main: Callable[[], object]
 
     def __call__(self) -> object:
-        atexit._clear()  # Those of the process that forked this one.
+        atexit._clear()  # Drop the handlers of the process that forked this one.
         try:
             return self.main()
         except SystemExit as error:

@@ -9,14 +9,18 @@ from pathlib import Path
 
 from retrylab.sandbox import child
 
-_ROOM = 4 * 2**20
+_PROBE_BYTES = 4 * 2**20
 _REMOVAL = 'PATH=/bin:/usr/bin:$PATH; rm -rf "$0" || { chmod -R u+rwx "$0"; rm -rf "$0"; }'
 
 
 @functools.cache
 def _root() -> str:
+    """Return the folder that holds this process's scratch folders.
+
+    The first call makes it, and arranges its removal.
+    """
     root = tempfile.mkdtemp(prefix="retrylab-")
-    if not child.in_sandbox():  # There, the supervisor cleans up.
+    if not child.in_sandbox():  # In a sandbox, the supervisor cleans up.
         # A kernel is often ended by SIGKILL, so the cleaning is left to a shell that waits for our pipe to close.
         command = ["/bin/sh", "-c", f"read -r _; {_REMOVAL}", root]
         janitor = subprocess.Popen(command, stdin=subprocess.PIPE, cwd="/", start_new_session=True)
@@ -25,7 +29,7 @@ def _root() -> str:
 
 
 def spare_folder() -> Path:
-    """A new, empty folder. It is deleted when Python exits."""
+    """Make a new, empty folder, and return its path. It is deleted when Python exits."""
     return Path(tempfile.mkdtemp(dir=_root())).resolve()
 
 
@@ -35,10 +39,13 @@ def fresh_folder() -> None:
 
 
 def scratch_fault() -> str | None:
-    """What is wrong, if scratch files cannot be written. Then a right answer fails like a wrong one."""
+    """Return a message if scratch files cannot be written, and otherwise None.
+
+    Without scratch files, a right answer fails like a wrong one.
+    """
     try:
         with tempfile.TemporaryFile() as probe:
-            probe.write(bytes(_ROOM))
+            probe.write(bytes(_PROBE_BYTES))
     except OSError as error:
         return f"Scratch files cannot be written ({error.strerror}). Free some space, or set TMPDIR to another folder."
     return None
@@ -52,5 +59,5 @@ def remove_tree(path: Path | str) -> None:
 
 
 def here(*parts: str) -> Path:
-    """An absolute path in the working directory."""
+    """Return the absolute path of `parts` in the working directory."""
     return Path.cwd().joinpath(*parts)

@@ -28,11 +28,12 @@ class Line:
 
 @functools.cache
 def is_own(filename: str) -> bool:
-    """Is this file the learner's, and not part of Python, a library or retrylab?"""
+    """Return whether this file is the learner's, and not part of Python, a library or retrylab."""
     return not (filename.startswith(_NOT_OWN) or _LIBRARY.search(filename))
 
 
 def _first_own(frames: list[tuple[FrameType, int]]) -> Line | None:
+    """Return the line of the first of these frames that is in the learner's code, if any."""
     for frame, number in frames:
         if number and is_own(frame.f_code.co_filename):
             return Line(number, linecache.getline(frame.f_code.co_filename, number).strip())
@@ -40,10 +41,10 @@ def _first_own(frames: list[tuple[FrameType, int]]) -> Line | None:
 
 
 def running_line(frame: FrameType | None) -> Line | None:
-    """The innermost of the learner's lines on this stack."""
+    """Return the innermost of the learner's lines on this stack."""
     return _first_own(list(traceback.walk_stack(frame))) if frame else None
 
 
 def raising_line(error: BaseException) -> Line | None:
-    """The innermost of the learner's lines that this exception passed through."""
+    """Return the innermost of the learner's lines that this exception passed through."""
     return _first_own(list(traceback.walk_tb(error.__traceback__))[::-1])

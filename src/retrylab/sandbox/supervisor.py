@@ -24,11 +24,12 @@ def _listen_to_the_caller(caller: Connection, worker: Process) -> None:
     with suppress(EOFError, OSError):
         while True:
             worker.resume(caller.recv())
-    if worker.outcome is None:  # Or else the only descendant may be the one that is cleaning up.
+    if worker.outcome is None:  # Once it has ended, the only descendant may be the one that is cleaning up.
         kill_descendants()
 
 
 def _confine(scratch: str) -> None:
+    """Limit this process's files, and point its home and temporary folders at `scratch`."""
     for kind, most in (resource.RLIMIT_CORE, 0), (resource.RLIMIT_FSIZE, FILE_SIZE_LIMIT):
         with suppress(ValueError):  # The hard limit is lower already.
             resource.setrlimit(kind, (most, resource.getrlimit(kind)[1]))
@@ -40,6 +41,7 @@ def _confine(scratch: str) -> None:
 
 
 def main(descriptor: int, limit: float) -> None:
+    """Receive a job, run it in a worker, clean up after it, and send its outcome to the caller."""
     caller = Connection(descriptor)
     mark, packed = caller.recv(), caller.recv_bytes()
 
