@@ -20,23 +20,26 @@ _AT_ONCE = min((os.cpu_count() or 1) + 2, 6)  # More than the cores, because man
 
 @dataclass(frozen=True)
 class Tried:
+    """The results of an answer's cases. Each field means what it does in `Verdict`."""
+
     results: tuple[CaseResult, ...]
     blocked: dict[str, str]
     with_a_story: frozenset[str]
 
 
 class _HasAStory:
-    """A case says this when its last trial had a kill or a race in it."""
+    """The message that a case sends if its last trial had a kill or a race in it."""
 
 
 @dataclass(frozen=True)
 class Untouched:
-    """The answer is still the starter."""
+    """The result for an answer that is still the starter."""
 
     line: Line | None
 
 
 def try_cases(exercise: Exercise, packed: PackedAnswer) -> Tried | Untouched:
+    """Try each case in a fork, and return the results, or `Untouched` if the answer is still the starter."""
     fresh_folder()
     clock.watch_real_sleeps()  # First, so that it also catches `from time import sleep`.
     answer, cases = packed.load(), exercise.cases
@@ -79,7 +82,10 @@ def try_cases(exercise: Exercise, packed: PackedAnswer) -> Tried | Untouched:
 
 
 def _ready(cases: list[Case], waiting: list[int], running: list[int], at_once: int) -> list[int]:
-    """Those that may start now. None passes the first case or a gate, or shares a lane with one that is running."""
+    """Return the indexes of the waiting cases that may start now.
+
+    None starts while the first case or a gate is running, or in the same lane as one that is running.
+    """
     started = list(running)
     for index in waiting:
         if len(started) >= at_once or any(each == 0 or cases[each].gate for each in started):
@@ -90,6 +96,7 @@ def _ready(cases: list[Case], waiting: list[int], running: list[int], at_once: i
 
 
 def _try_case(case: Case, answer: Any) -> tuple[bool, Remark]:
+    """Run one case in a fresh folder, and return whether it passed, with its remark."""
     fresh_folder()
     try:
         return True, case.trial(answer) or Remark()
@@ -101,6 +108,7 @@ def _try_case(case: Case, answer: Any) -> tuple[bool, Remark]:
 
 
 def _result(case: Case, situation: str, outcome: Outcome) -> CaseResult:
+    """Turn the outcome of a case's process into a `CaseResult`."""
     passed, remark = outcome.value if outcome.ok else (False, Remark(f"Your code {outcome}"))
     if passed:
         return CaseResult.of(case, "passed", remark.text, remark.picture)

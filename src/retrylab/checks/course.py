@@ -18,19 +18,25 @@ _PARTS = "exercises", "python", "bash"
 
 @dataclass(frozen=True, eq=False)
 class Course:
+    """The notebooks and their checks, with any packs that add to them."""
+
     root: Path
-    """Where `notebooks/`, `exercises/` and `solutions/` are."""
+    """The folder that holds `notebooks/`, `exercises/` and `solutions/`."""
     package: str
-    """In it, `n04_backoff` checks `04_backoff.ipynb`. It is a module, or a folder with any of `_PARTS`."""
+    """The name of the package that holds the checks.
+
+    In it, `n04_backoff` checks `04_backoff.ipynb`. That is a module, or a folder with any of `_PARTS`.
+    """
     packs: tuple[Pack, ...] = ()
 
     def with_packs(self, packs: Iterable[Pack]) -> "Course":
-        """One that is already here is replaced by a later one of the same name."""
+        """Return the course with these packs added. A later pack replaces an earlier one of the same name."""
         by_name = {pack.name: pack for pack in (*self.packs, *packs)}
         return replace(self, packs=tuple(by_name.values())) if by_name else self
 
     @functools.cached_property
     def code(self) -> dict[Pack, PackCode]:
+        """What each pack's Python files define."""
         return {pack: load(pack) for pack in self.packs}
 
     @functools.cached_property
@@ -41,27 +47,32 @@ class Course:
 
     @functools.cached_property
     def originals(self) -> Originals:
+        """The course's files as they are handed out, with those of its packs."""
         return Originals.of(self.root, self.packs)
 
     @functools.cached_property
     def assignments(self) -> list[str]:
-        """The notebooks that can be handed in."""
+        """The names of the notebooks that can be handed in."""
         return [Path(name).stem for name in self.originals.files if name.startswith("exercises/")]
 
     def notebooks(self) -> dict[str, list[Exercise]]:
-        """The exercises of each notebook, by the notebook's name."""
+        """Return the exercises of each notebook, by the notebook's name."""
         return {name: self.exercises_of(name) for name in self._names}
 
     def exercises_of(self, notebook: str) -> list[Exercise]:
         own = [code.notebooks[notebook] for code in self.code.values() if notebook in code.notebooks]
         found = own[0] if own else _exercises_in(f"{self.package}.n{notebook}")
-        return list(map(self._as_the_packs_have_it, found))
+        return list(map(self._with_pack_changes, found))
 
     def exercises(self) -> dict[str, Exercise]:
+        """Return every exercise, by its id."""
         return {exercise.id: exercise for group in self.notebooks().values() for exercise in group}
 
     def find(self, exercise_id: str) -> Exercise:
-        """Later notebooks are left unread, because their checks are slow to import."""
+        """Return the exercise with this id, or raise `UsageError`.
+
+        Later notebooks are left unread, because their checks are slow to import.
+        """
         if not isinstance(exercise_id, str):
             example = getattr(exercise_id, "__name__", "ensure_line")
             raise UsageError(f'Give the name of the exercise first, and in quotes: "{example}".')
@@ -72,41 +83,55 @@ class Course:
         raise unknown("exercise", exercise_id, self.exercises())
 
     def named_by(self, word: str) -> list[str]:
-        """`4`, `04`, `04_backoff` and `exercises/04_backoff.ipynb` are the same."""
+        """Return the assignments that `word` names.
+
+        `4`, `04`, `04_backoff` and `exercises/04_backoff.ipynb` are the same.
+        """
         stem = Path(word).name.removesuffix(".ipynb")
         numbered = [name for name in self.assignments if name.startswith(f"{stem.zfill(2)}_") and stem.isdigit()]
         return [stem] if stem in self.assignments else numbered
 
     def choose(self, wanted: Iterable[str]) -> list[str]:
-        """Commas separate several."""
+        """Return the assignments that these words name, or raise `UsageError` for a word that names none.
+
+        One string may hold several words, separated by commas.
+        """
         words = [word.strip() for each in wanted for word in each.split(",") if word.strip()]
-        for word in (word for word in words if not self.named_by(word)):
-            in_a_pack = "" if self.packs else " If it is in a pack, name that with --course."
-            raise UsageError(f"{unknown('exercise notebook', word, self.assignments)}{in_a_pack}")
+        for word in words:
+            if not self.named_by(word):
+                in_a_pack = "" if self.packs else " If it is in a pack, name that with --course."
+                raise UsageError(f"{unknown('exercise notebook', word, self.assignments)}{in_a_pack}")
         return sorted({name for word in words for name in self.named_by(word)})
 
     def lessons_of(self, pack: Pack) -> list[str]:
-        """The built-in notebooks that a pack names, or changes an exercise of."""
+        """Return the built-in notebooks that a pack names, or in which it changes an exercise."""
         changed = {*pack.points, *pack.hidden, *(each.exercise_id for each in self.code[pack].hidden)}
         places = Originals.of(self.root).answer_places()
         touched = [Path(places[name][0]).stem for name in changed if name in places]
         return sorted({name for word in (*pack.lessons, *touched) for name in self.named_by(word)})
 
     def whole_assignment(self) -> list[str]:
-        """What is meant when no notebook is named: those of the packs, or without any, all."""
+        """Return the notebooks that count when none is named: those of the packs or, without packs, all."""
         names = {name for pack in self.packs for name in (*pack.under("exercises"), *self.lessons_of(pack))}
         return sorted(names) if self.packs else self.assignments
 
     def file(self, name: str) -> bytes | None:
-        """Such as `solutions/04_backoff.ipynb`, which a student's bundle does not have."""
-        found = [pack.files[name] for pack in self.packs if name in pack.files]
-        return found[0] if found else self.originals.read(name) if name in self.originals.files else None
+        """Return the content of a file of the course or of a pack, or None if there is no such file.
+
+        For example, a student's bundle does not have `solutions/04_backoff.ipynb`.
+        """
+        for pack in self.packs:
+            if name in pack.files:
+                return pack.files[name]
+        return self.originals.read(name) if name in self.originals.files else None
 
     @property
     def _names(self) -> list[str]:
+        """The names of all the notebooks that have checks, with the built-in ones first."""
         return [*self.built_in, *(name for code in self.code.values() for name in code.notebooks)]
 
-    def _as_the_packs_have_it(self, exercise: Exercise) -> Exercise:
+    def _with_pack_changes(self, exercise: Exercise) -> Exercise:
+        """Return the exercise with the points and the hidden cases that the packs give it."""
         for pack, code in self.code.items():
             exercise = replace(
                 exercise,
@@ -119,6 +144,7 @@ class Course:
 
 @functools.cache
 def _exercises_in(name: str) -> list[Exercise]:
+    """Import the module with this name and any of its `_PARTS`, and return the exercises in them."""
     module = importlib.import_module(name)
     present = {each.name for each in pkgutil.iter_modules(getattr(module, "__path__", []))}
     modules = [module, *(importlib.import_module(f"{name}.{part}") for part in _PARTS if part in present)]

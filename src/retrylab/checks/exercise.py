@@ -1,4 +1,4 @@
-"""What an exercise is made of, and the words that its cases are written in."""
+"""What an exercise is made of, and the helpers that its cases are written with."""
 
 import itertools
 import re
@@ -14,7 +14,7 @@ from retrylab.sandbox.limits import LIMIT
 from retrylab.sandbox.outcome import Outcome, without_random_places
 
 FORKING_LIMIT = 20.0
-"""For a case that runs the answer in many processes, each of which has the usual limit."""
+"""The time limit for a case that runs the answer in many processes, each of which has the usual limit."""
 STARTER = "not_implemented"
 """The command that stands where a Bash answer should be."""
 ADVICE = "Worth fixing, though it costs no points:"
@@ -39,7 +39,7 @@ class Remark:
 
 
 class Failure(BaseException):
-    """Raised by a case. The text says what happened, and does not give away the fix."""
+    """Raised by a case to fail the answer. The text says what happened, and does not give away the fix."""
 
     def __init__(self, *lines: str, picture: Picture | None = None, blocked_by: str = "") -> None:
         self.remark = Remark("\n".join(lines), picture, blocked_by)
@@ -50,45 +50,49 @@ Trial = TypeVar("Trial", bound=Callable[[Any], Remark | None])
 
 @dataclass(frozen=True)
 class Case:
+    """One test of an answer. `trial` is called with the answer, and raises `Failure` if the answer is wrong."""
+
     id: str
-    """What stored marks know it by. It stays when the name is reworded."""
+    """The id under which marks for this case are stored. It stays when the name is reworded."""
     name: str
     trial: Callable[[Any], Remark | None]
     limit: float
     gate: bool
-    """If it fails, later cases would mean nothing, and are not tried."""
+    """Whether later cases are skipped if this one fails, because they would mean nothing."""
     lane: str = ""
-    """Cases in one lane are never tried at the same time, because they share some work."""
+    """The name of a group of cases that are never tried at the same time, because they share some work."""
     hidden: bool = False
-    """A student is told its name, and not what it tried."""
+    """Whether a student is told only the case's name, and not what it tried."""
     place: tuple[str, int] | None = None
-    """In a pack: the file and line that add it."""
+    """The file and line that add the case, if it comes from a pack."""
 
 
 def id_for(name: str) -> str:
-    """The id of a case that is given none. To reword its name, first pass this as `id`."""
+    """Return the id of a case that is given none. To reword the case's name, first pass this as `id`."""
     return re.sub(r"\W+", "_", name.lower()).strip("_")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Exercise:
+    """A task for the learner, with its points, its hints and the cases that judge an answer."""
+
     id: str
     points: int
     hints: tuple[str, ...] = ()
-    """A question, then the idea, then nearly the code."""
+    """The hints in order: a question, then the idea, then nearly the code."""
     debrief: str = ""
     """Why a passing answer works, and where it stops working."""
     needs: tuple[str, ...] = ()
     """The programs that a Bash answer cannot do without, apart from Bash."""
     partial_credit: bool = False
-    """Each case that is not a gate earns an equal share of the points. Otherwise it is all or nothing."""
+    """Whether each case that is not a gate earns an equal share of the points. If not, it is all or nothing."""
     stages: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """For a large exercise: the ids of each stage's cases, by the stage's name. A verdict shows one stage at a time."""
     cases: list[Case] = field(default_factory=list)
     advice: list[Case] = field(default_factory=list)
     """Cases that are tried only after a pass, and that cost nothing."""
     has_unseen_cases: bool = False
-    """Its grader has hidden cases, which are not among these."""
+    """Whether the grader has hidden cases, which are not among `cases`."""
 
     @property
     def script(self) -> str | None:
@@ -97,7 +101,7 @@ class Exercise:
 
     @property
     def call(self) -> str:
-        """How a notebook has it checked."""
+        """The line of code with which a notebook checks the answer."""
         return f"check({self.arguments})"
 
     @property
@@ -139,11 +143,12 @@ _brief.maxlist = _brief.maxtuple = 12
 
 
 def brief(value: object) -> str:
+    """Return the repr of a value, shortened for a verdict."""
     return repr(value) if isinstance(value, NotInspected) else _brief.repr(value)
 
 
 def literal(text: str | bytes) -> str:
-    """An input, as Python that can be pasted. Nothing is cut out of a long one: what repeats is multiplied."""
+    """Return an input as Python that can be pasted. Nothing is cut out of a long one: what repeats is multiplied."""
     if len(text) <= 64:
         return repr(text)
     lines = text.splitlines(keepends=True)
@@ -156,7 +161,7 @@ def literal(text: str | bytes) -> str:
 
 
 def figure(number: float) -> str:
-    """A result, with enough digits that two which a check tells apart also look different."""
+    """Format a number, with enough digits that two which a check tells apart also look different."""
     return f"{number:.12g}"
 
 
@@ -181,6 +186,7 @@ def expect_raised(call: Callable[[], object], error: BaseException, origin: str)
 
 
 def expect_same_error(result: object, raised: BaseException | None, error: BaseException, origin: str) -> None:
+    """Fail unless `raised` is the very exception `error`. `result` and `origin` are for the message."""
     if raised is error:
         return
     if isinstance(raised, Failure | NotImplementedError):
@@ -193,11 +199,12 @@ def expect_same_error(result: object, raised: BaseException | None, error: BaseE
 
 
 def last_printed(output: str) -> list[str]:
-    """Lines for a verdict that quote the end of an answer's output, if it had any."""
+    """Return lines for a verdict that quote the end of an answer's output, if it had any."""
     lines = without_random_places(output[-2000:]).splitlines()[-5:]
     tame = ["".join(each if each.isprintable() else "?" for each in line.expandtabs()[:100]) for line in lines]
     return ["The last lines that it printed:", *(f"  | {line}" for line in tame)] if lines else []
 
 
 def times(count: int) -> str:
+    """Return a count in words: "once", "twice", "3 times" and so on."""
     return {1: "once", 2: "twice"}.get(count, f"{count:,} times")

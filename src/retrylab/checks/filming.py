@@ -1,4 +1,4 @@
-"""Tries one case again with a camera on, to get the steps of the trial that fails."""
+"""Tries one case again while a `Camera` records it, to get the steps of the trial that fails."""
 
 from functools import partial
 from typing import Any
@@ -17,6 +17,7 @@ _SLOWER = 5  # A case gets so many times its usual limit, because the camera tak
 
 
 def scenes_of_a_failure(case: Case, packed: PackedAnswer) -> list[Data]:
+    """Try a failed case again, and return a scene for each step of the trial that fails."""
     outcome = run_sandboxed(partial(_in_the_sandbox, case, packed), _SLOWER * case.limit + 30)
     if not outcome.ok:
         raise UsageError(f"This failure cannot be stepped through. When it was tried again, the code {outcome}")
@@ -26,6 +27,7 @@ def scenes_of_a_failure(case: Case, packed: PackedAnswer) -> list[Data]:
 
 
 def _in_the_sandbox(case: Case, packed: PackedAnswer) -> object:
+    """Load the answer, and record the case in a fork."""
     fresh_folder()
     clock.watch_real_sleeps()
     with Process(partial(_film, case, packed.load()), _SLOWER * case.limit) as process:
@@ -33,6 +35,7 @@ def _in_the_sandbox(case: Case, packed: PackedAnswer) -> object:
 
 
 def _film(case: Case, answer: Any) -> list[Data]:
+    """Run a case under a camera, and return the scenes of the trial that fails, or none if the case passes."""
     fresh_folder()
     trials.camera = camera = Camera()
     try:

@@ -19,12 +19,16 @@ Place = tuple[str, int]
 
 @dataclass(frozen=True)
 class Hidden:
+    """A hidden case, with the id of the exercise that it is added to."""
+
     exercise_id: str
     case: Case
 
 
 @dataclass
 class PackCode:
+    """What a pack's Python files define: the exercises of each notebook, and the hidden cases."""
+
     notebooks: dict[str, list[Exercise]] = field(default_factory=dict)
     hidden: list[Hidden] = field(default_factory=list)
     places: dict[str, Place] = field(default_factory=dict)
@@ -36,7 +40,7 @@ _one_at_a_time = threading.RLock()
 
 
 def _place() -> Place:
-    """The line of the pack's file that is being loaded."""
+    """Return the name of the pack's file that is being loaded, and the line that it has reached."""
     frames = [frame for frame in traceback.extract_stack() if frame.filename.startswith(PACK_CODE)]
     if not (_loading and frames):
         raise UsageError("This belongs in a pack's checks/ or private/ folder. `retrylab author build` runs those.")
@@ -44,6 +48,7 @@ def _place() -> Place:
 
 
 def _id_of(name: str) -> str:
+    """Return the id for a case's name. Raise `UsageError` if the name gives none."""
     if not (isinstance(name, str) and id_for(name)):
         raise UsageError('A case needs a name, as in: @exercise.case("survives a kill")')
     return id_for(name)
@@ -51,7 +56,10 @@ def _id_of(name: str) -> str:
 
 @dataclass(frozen=True, kw_only=True)
 class PackExercise(Exercise):
-    """It notes where it is defined, and gives a case time for a sweep unless told otherwise."""
+    """An `Exercise` that adds itself to the pack that is being loaded.
+
+    It notes where it is defined. By default, its cases get enough time for a sweep.
+    """
 
     def __post_init__(self) -> None:
         file, line = _place()
@@ -99,7 +107,10 @@ def hidden(exercise_id: str, name: str, *, limit: float = FORKING_LIMIT) -> Call
 
 
 def load(pack: Pack) -> PackCode:
-    """Helpers, whose names start with `_`, come first. A file can import those that came before it."""
+    """Run a pack's Python files, and return what they define.
+
+    Helpers, whose names start with `_`, come first. A file can import those that came before it.
+    """
     code = PackCode({name: [] for name in pack.under("checks") if not name.startswith("_")})
     with _one_at_a_time, _own_modules():
         _loading.append(code)
@@ -116,7 +127,7 @@ def load(pack: Pack) -> PackCode:
 
 
 def run_file(pack: Pack, file: str, called: str, module: ModuleType) -> None:
-    """Any error comes out with its line."""
+    """Run one of a pack's files in `module`, under the file name `called`. Any error is reported with its line."""
     try:
         exec(compile(pack.files[file], called, "exec"), vars(module))
     except (Exception, SystemExit) as error:
@@ -130,7 +141,10 @@ def run_file(pack: Pack, file: str, called: str, module: ModuleType) -> None:
 
 @contextmanager
 def _own_modules() -> Iterator[None]:
-    """Afterwards they cannot be imported, so their functions travel to a sandbox by value."""
+    """Keep a pack's `checks` and `private` modules in `sys.modules` only during the block.
+
+    Afterwards they cannot be imported, so their functions travel to a sandbox by value.
+    """
 
     def take_out() -> dict[str, ModuleType]:
         return {name: sys.modules.pop(name) for name in [*sys.modules] if name.split(".")[0] in ("checks", "private")}

@@ -15,7 +15,10 @@ from retrylab.workspace.packs import Pack, read_pack
 
 
 def open_packs(course: Course, sources: Iterable[Path]) -> Course:
-    """The course with these packs, each of which has been built since its solutions last changed."""
+    """Read and check these packs, and return the course with them added.
+
+    Each must have been built since its solutions last changed.
+    """
     packs = list({source.resolve(): read_pack(source) for source in sources}.values())
     for at, pack in enumerate(packs):
         if any(pack.name == other.name for other in packs[:at]):
@@ -32,7 +35,7 @@ def open_packs(course: Course, sources: Iterable[Path]) -> Course:
 
 
 def starters(course: Course, pack: Pack) -> dict[str, bytes]:
-    """What its exercises/ folder should hold."""
+    """Return the files that a pack's exercises/ folder should hold, by path."""
     made = {}
     for name, file in pack.under("solutions").items():
         try:
@@ -50,6 +53,7 @@ def starters(course: Course, pack: Pack) -> dict[str, bytes]:
 
 
 def require_sound(course: Course, pack: Pack) -> None:
+    """Raise an error if a pack's files, exercises, cases or settings do not fit each other or the course."""
     others = Course(course.root, course.package, tuple(each for each in course.packs if each is not pack))
     _require_paired_files(others, course, pack)
     code, taken, known = course.code[pack], others.exercises(), course.exercises()
@@ -58,13 +62,17 @@ def require_sound(course: Course, pack: Pack) -> None:
             raise pack.error(*code.places[exercise.id], f"the course has an exercise called {exercise.id} already.")
         if not exercise.cases:
             raise pack.error(*code.places[exercise.id], f"{exercise.id} needs a case that is not hidden.")
-    for each in (each for each in code.hidden if each.exercise_id not in known):
-        raise pack.error(*each.case.place or ("private", 1), str(unknown("exercise", each.exercise_id, known)))
-    for name in (name for name in pack.points if name not in taken):
-        own = f"the points of {name} are set where it is defined."
-        raise pack.setting_error(name, own if name in known else str(unknown("exercise", name, taken)))
-    for word in (word for word in pack.lessons if not others.named_by(word)):
-        raise pack.setting_error(word, str(unknown("lesson", word, others.assignments)))
+    for each in code.hidden:
+        if each.exercise_id not in known:
+            file, line = each.case.place or ("private", 1)
+            raise pack.error(file, line, str(unknown("exercise", each.exercise_id, known)))
+    for name in pack.points:
+        if name not in taken:
+            own = f"the points of {name} are set where it is defined."
+            raise pack.setting_error(name, own if name in known else str(unknown("exercise", name, taken)))
+    for word in pack.lessons:
+        if not others.named_by(word):
+            raise pack.setting_error(word, str(unknown("lesson", word, others.assignments)))
     for exercise in known.values():
         _require_distinct_cases(pack, exercise)
     if not (code.notebooks or course.lessons_of(pack)):
@@ -72,6 +80,7 @@ def require_sound(course: Course, pack: Pack) -> None:
 
 
 def _require_paired_files(others: Course, course: Course, pack: Pack) -> None:
+    """Raise an error unless each notebook has a valid new name, and each solution and its checks both exist."""
     checks, solutions = course.code[pack].notebooks, pack.under("solutions")
     taken = {Path(name).stem.casefold() for name in others.originals.files}
     for name, file in (pack.under("notebooks") | pack.under("exercises") | solutions).items():
@@ -90,6 +99,7 @@ def _require_paired_files(others: Course, course: Course, pack: Pack) -> None:
 
 
 def _require_distinct_cases(pack: Pack, exercise: Exercise) -> None:
+    """Raise an error if the pack gives this exercise a case whose id is already taken."""
     for at, case in enumerate(exercise.cases):
         if case.place and case.place[0] in pack.files and any(case.id == each.id for each in exercise.cases[:at]):
             raise pack.error(*case.place, f"{exercise.id} has a case called {case.name!r} already.")

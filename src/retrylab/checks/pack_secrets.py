@@ -16,7 +16,10 @@ from retrylab.workspace.packs import FORMAT, PUBLIC, SETTINGS, Pack, zipped
 
 PUBLIC_TAG = "public"
 _SHORTEST_SECRET = 25
-"""Characters, without spaces. Anything shorter, such as `return None`, can be anywhere by chance."""
+"""The fewest characters, without spaces, that count as a copy of a solution.
+
+Anything shorter, such as `return None`, can be anywhere by chance.
+"""
 
 
 def require_no_solution_shows(course: Course, pack: Pack) -> None:
@@ -63,6 +66,7 @@ def _lines(text: str) -> set[str]:
 
 
 def _copied_solution(text: str, secrets: dict[str, set[str]]) -> str | None:
+    """Return a message if `text` holds most of one of these solutions, and otherwise None."""
     squeezed = "".join(text.split())
     for name, lines in secrets.items():
         shown = sum(len(line) for line in lines if line in squeezed)
@@ -89,15 +93,17 @@ def _giveaway(cell: Cell, secrets: dict[str, set[str]], exercises: list[Exercise
 
 
 def label_for(course: Course, chosen: Collection[str]) -> Label:
+    """Return the label that names the chosen notebooks and the course's packs."""
     return Label(tuple(sorted(chosen)), tuple(sorted(pack.name for pack in course.packs)))
 
 
 def for_learners(course: Course, chosen: Collection[str] | None = None) -> dict[str, bytes]:
-    """A zip for each pack, with no solutions, answers or hidden cases, and with only the `chosen` notebooks."""
+    """Return a zip for each pack, with no solutions, answers or hidden cases, and only the `chosen` notebooks."""
     return {pack.name: zipped(_public_files(course, pack, chosen)) for pack in course.packs}
 
 
 def _public_files(course: Course, pack: Pack, chosen: Collection[str] | None) -> dict[str, bytes]:
+    """Return the files of a pack that students get, by path, with a settings file made for them."""
     left_out = {name for name in course.assignments if chosen is not None and name not in chosen}
     unwanted = set(map(lesson_of, left_out & {*pack.under("exercises")})) - set(map(lesson_of, chosen or ()))
     label = label_for(course, chosen) if chosen else Label()
@@ -120,7 +126,10 @@ def _public_files(course: Course, pack: Pack, chosen: Collection[str] | None) ->
 
 
 def _bare_notebook(course: Course, name: str, content: bytes, label: Label) -> bytes:
-    """Keep only what the author wrote. Outputs, and a widget's state in the metadata, can show a hidden case."""
+    """Return a notebook with only what its author wrote, and with an exercise notebook's points and label.
+
+    Outputs, and a widget's state in the metadata, can show a hidden case.
+    """
     if not (notebook := notebooks.decode(content)):
         return content
     cells = [cell | {"metadata": public_metadata(cell)} for cell in notebooks.without_outputs(notebook)["cells"]]

@@ -1,4 +1,4 @@
-"""Taking in an answer: a way to get it back inside the sandbox, or the reason why it cannot be tried."""
+"""Packing an answer so that it can be loaded inside the sandbox, or saying why it cannot be tried."""
 
 import codecs
 import inspect
@@ -22,9 +22,14 @@ _SHARED = re.compile(rb"/(tmp|var|run|dev/shm)\b|\b(pkill|pgrep|pidof|killall|ps
 
 @dataclass(frozen=True)
 class PackedAnswer:
+    """An answer that is ready for a sandbox, where `load` returns the function or the script's path."""
+
     load: Callable[[], Any]
     keeps_to_itself: bool = False
-    """Its cases can be tried side by side. Each run of a script has its own folders, unless it names a shared one."""
+    """Whether the answer's cases can be tried side by side.
+
+    Each run of a script has its own folders, unless the script names a shared one.
+    """
 
 
 def pack_answer(exercise: Exercise, answer: Any) -> PackedAnswer:
@@ -32,6 +37,7 @@ def pack_answer(exercise: Exercise, answer: Any) -> PackedAnswer:
 
 
 def _pack_function(exercise: Exercise, answer: Any) -> Callable[[], Any]:
+    """Pickle a function, and return a call that unpickles it. Raise `UsageError` if it cannot be tried."""
     if not callable(answer):
         raise UsageError(f"pass the function itself, as in {exercise.call}, not {brief(answer)}.")
     if inspect.iscoroutinefunction(answer):
@@ -43,7 +49,7 @@ def _pack_function(exercise: Exercise, answer: Any) -> Callable[[], Any]:
 
 
 def _pack_script(exercise: Exercise, answer: Any) -> PackedAnswer:
-    """`UsageError` says why Bash could not run it."""
+    """Read a script and pack its text. Raise `UsageError` if Bash could not run it."""
     if not isinstance(answer, os.PathLike | str) or "\n" in str(answer):
         raise UsageError(f"pass the path of the script, as in {exercise.call}, not {brief(answer)}.")
     name = Path(answer).name
@@ -54,12 +60,16 @@ def _pack_script(exercise: Exercise, answer: Any) -> PackedAnswer:
             source = file.read(MAX_SCRIPT + 1)
     except OSError as error:
         raise UsageError(f"{name} cannot be read: {error.strerror}.") from None
-    if fault := _unreadable(source) or _bad_syntax(source := _numbered_as_its_cell(source)):
+    if fault := _unreadable(source):
+        raise UsageError(f"{name} {fault}")
+    source = _numbered_as_its_cell(source)
+    if fault := _bad_syntax(source):
         raise UsageError(f"{name} {fault}")
     return PackedAnswer(partial(_unpack, exercise.script or name, source), not _SHARED.search(source))
 
 
 def _unreadable(source: bytes) -> str | None:
+    """Return why these bytes are not usable as a script, or None if they are."""
     if len(source) > MAX_SCRIPT:
         return f"is larger than the limit of {MAX_SCRIPT:,} bytes."
     if b"\0" in source or source.startswith(codecs.BOM_UTF8):
@@ -72,12 +82,16 @@ def _unreadable(source: bytes) -> str | None:
 
 
 def _numbered_as_its_cell(source: bytes) -> bytes:
-    """The cell has `%%writefile` on top. With a line in its place, Bash's own messages count as the cell does."""
+    """Return the script with one more line on top, so that Bash numbers its lines as the cell does.
+
+    The cell has `%%writefile` on that line.
+    """
     shebang = source.partition(b"\n")[0] if source.startswith(b"#!") else b""  # It works only as the first line.
     return shebang + b"\n" + source
 
 
 def _bad_syntax(source: bytes) -> str | None:
+    """Return a description of the script's syntax error, or None if Bash finds none."""
     command = ["bash", "-O", "extglob", "-n"]
     parsed = subprocess.run(command, input=source, capture_output=True, env={"PATH": os.environ.get("PATH", "")})
     if parsed.returncode == 0:
@@ -91,6 +105,7 @@ def _bad_syntax(source: bytes) -> str | None:
 
 
 def _unpack(name: str, source: bytes) -> Path:
+    """Write the script as an executable file in a new folder, and return its path."""
     path = spare_folder() / name
     path.write_bytes(source)
     path.chmod(0o755)

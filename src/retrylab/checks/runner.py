@@ -1,4 +1,4 @@
-"""From an answer to its verdict."""
+"""Running an exercise's cases on an answer, to get its verdict."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -17,12 +17,12 @@ from retrylab.sandbox.outcome import Outcome
 from retrylab.sandbox.scratch import scratch_fault
 
 Watcher = Callable[[CaseResult | None], object]
-"""It gets each result as soon as that is known, and None now and then in between."""
+"""A function that gets each result as soon as that is known, and None now and then in between."""
 
 
 def judge(exercise: Exercise, answer: Any, *, with_advice: bool = True, watch: Watcher | None = None) -> Verdict:
-    """The verdict on an answer. Nothing is shown or saved."""
-    if lack := exercise.script and absence("bash", *exercise.needs):
+    """Try an answer on the exercise's cases, and return the verdict. Nothing is shown or saved."""
+    if exercise.script and (lack := absence("bash", *exercise.needs)):
         return Verdict(exercise, unjudged=f"not checked. {lack}", cause=Status.UNJUDGED)
     try:
         packed = pack_answer(exercise, answer)
@@ -36,7 +36,10 @@ def judge(exercise: Exercise, answer: Any, *, with_advice: bool = True, watch: W
         return Verdict(exercise, unjudged=why, cause=Status.MISSING)
     if outcome.ok and (verdict := _verdict(exercise, outcome.value)).passed:
         return replace(verdict, advice=_advice(exercise, packed)) if with_advice and exercise.advice else verdict
-    if fault := scratch_fault() or (None if outcome.ok else f"The process that holds your answer {outcome}"):
+    fault = scratch_fault()
+    if not fault and not outcome.ok:
+        fault = f"The process that holds your answer {outcome}"
+    if fault:
         return Verdict(exercise, unjudged=f"could not be checked. {fault}", cause=Status.UNJUDGED)
     return verdict
 
@@ -46,11 +49,15 @@ def _verdict(exercise: Exercise, tried: Tried) -> Verdict:
 
 
 def _in_a_sandbox(exercise: Exercise, packed: PackedAnswer, watch: Watcher | None = None) -> Outcome:
+    """Try the exercise's cases in a new sandbox, and return how that ended."""
     limit = sum(case.limit for case in exercise.cases) + 30
     return run_sandboxed(partial(try_cases, exercise, packed), limit, watch)
 
 
 def _advice(exercise: Exercise, packed: PackedAnswer) -> tuple[CaseResult, ...]:
-    """It has a sandbox of its own, so the pass stands even if the answer wrecks that."""
+    """Try the advice cases, and return those that failed.
+
+    They have a sandbox of their own, so the pass stands even if the answer wrecks that.
+    """
     tried = _in_a_sandbox(replace(exercise, cases=exercise.advice), packed).value
     return tuple(each for each in tried.results if each.status == "failed") if isinstance(tried, Tried) else ()

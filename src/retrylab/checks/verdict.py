@@ -21,7 +21,7 @@ class CaseResult:
     detail: str = ""
     picture: Picture | None = None
     id: str = ""
-    """Its case's. Marks from release 0.1.0 have only the name."""
+    """The id of the case. Marks from the first release have only the name."""
     hidden: bool = False
 
     def __post_init__(self) -> None:
@@ -29,17 +29,20 @@ class CaseResult:
 
     @classmethod
     def of(cls, case: Case, status: CaseStatus, detail: str = "", picture: Picture | None = None) -> "CaseResult":
+        """Return a result for this case. A hidden case gets no picture."""
         return cls(case.name, status, detail, None if case.hidden else picture, case.id, case.hidden)
 
 
 @dataclass(frozen=True)
 class Verdict:
+    """The result of checking one answer. Its `str` is the text that the learner reads."""
+
     exercise: Exercise
     results: tuple[CaseResult, ...] = ()
     unjudged: str = ""
     """Why no case was tried, as when the starter is untouched."""
     cause: Status = Status.FAILED
-    """What to make of it, if no case was tried."""
+    """The status to report if no case was tried."""
     advice: tuple[CaseResult, ...] = ()
     """After a pass, the advice cases that failed. They are not among the `results`, and count for nothing."""
     blocked: dict[str, str] = field(default_factory=dict)
@@ -49,7 +52,9 @@ class Verdict:
 
     @property
     def status(self) -> Status:
-        return self.cause if self.unjudged else Status.PASSED if self.passed else Status.FAILED
+        if self.unjudged:
+            return self.cause
+        return Status.PASSED if self.passed else Status.FAILED
 
     @property
     def passed(self) -> bool:
@@ -57,7 +62,7 @@ class Verdict:
 
     @property
     def properties(self) -> dict[str, bool]:
-        """For an exercise with partial credit: each case that earns some, and whether it passed."""
+        """Whether each case that earns partial credit passed, by name. It is empty without partial credit."""
         cases = zip(self.exercise.cases, self.results, strict=False) if self.exercise.partial_credit else ()
         return {case.name: result.status == "passed" for case, result in cases if not case.gate}
 
@@ -65,12 +70,17 @@ class Verdict:
     def score(self) -> int:
         if earned := self.properties:
             return self.exercise.points * sum(earned.values()) // len(earned)
-        return self.exercise.points * self.passed
+        return self.exercise.points if self.passed else 0
 
     @property
     def pictures(self) -> list[Picture]:
-        card = [Picture("scorecard", (self.properties, self.headline))] if self.properties else []
-        return card + ([self.picture] if self.picture else [])
+        """The pictures to show: a scorecard if there is partial credit, and then `picture`."""
+        pictures = []
+        if self.properties:
+            pictures.append(Picture("scorecard", (self.properties, self.headline)))
+        if self.picture:
+            pictures.append(self.picture)
+        return pictures
 
     @property
     def failures(self) -> list[CaseResult]:
@@ -99,7 +109,7 @@ class Verdict:
 
     @property
     def picture(self) -> Picture | None:
-        """That of the failure on show or, after a pass, of any case that drew one."""
+        """The picture of the first failure or, after a pass, of the first case that drew one."""
         return next((result.picture for result in self.failures[:1] or self.results if result.picture), None)
 
     @property
@@ -118,13 +128,15 @@ class Verdict:
         if self.passed:
             paragraphs += [result.detail for result in self.results if result.detail]
             paragraphs.append(textwrap.fill(self.exercise.debrief, WIDTH))
-            paragraphs.append(UNSEEN if self.exercise.has_unseen_cases else "")
+            if self.exercise.has_unseen_cases:
+                paragraphs.append(UNSEEN)
             paragraphs += [f"{ADVICE} {each.name}\n{textwrap.indent(each.detail, '  ')}" for each in self.advice]
         elif self.failures:
             paragraphs += self._about_the_failures()
         return "\n\n".join(filter(None, paragraphs))
 
     def _about_the_failures(self) -> Iterator[str]:
+        """Yield the paragraphs that follow the headline of a failed verdict."""
         failures, stages = self.failures_on_show, list(enumerate(self.stages.items(), 1))
         if self.exercise.stages:
             [(number, name)] = [(number, name) for number, (name, results) in stages if failures[0] in results]
@@ -140,7 +152,7 @@ class Verdict:
         yield "\n".join(rest)
         if self.exercise.stages:
             yield "\n".join(
-                f"{_standing(results, failures[0]):<9} Stage {number}: {name}" for number, (name, results) in stages
+                f"{_stage_label(results, failures[0]):<9} Stage {number}: {name}" for number, (name, results) in stages
             )
         yield "\n".join(
             textwrap.fill(f'"{name}" earns nothing, even if it is right, until "{blocker}" is fixed.', WIDTH)
@@ -150,7 +162,8 @@ class Verdict:
             yield f'For a hint, run hint("{self.exercise.id}").'
 
 
-def _standing(stage: list[CaseResult], first_failure: CaseResult) -> str:
+def _stage_label(stage: list[CaseResult], first_failure: CaseResult) -> str:
+    """Return the label that says how a stage did, such as "passes" or "not tried"."""
     if first_failure in stage:
         return "FAILS"
     if any(result.status == "failed" for result in stage):

@@ -1,4 +1,4 @@
-"""The words that cases about scripts share."""
+"""Helpers for the cases that run Bash scripts."""
 
 import copy
 import itertools
@@ -22,33 +22,38 @@ from retrylab.sandbox.limits import LIMIT
 from retrylab.sandbox.outcome import Outcome
 
 SCRIPT_LIMIT = 2 * LIMIT
-"""A script starts a process for nearly everything, which costs more than a Python function does."""
+"""The time limit for one run of a script.
+
+A script starts a process for nearly everything, which costs more than a Python function does.
+"""
 
 
 def _no_answer_yet(arguments: list[str]) -> NoReturn:
+    """Stand in for the starter's command, by raising `NotImplementedError`."""
     raise NotImplementedError
 
 
 def script(answer: Path, *arguments: object, **options: Any) -> Script:
+    """Return a Bash answer as a `Script`, with the checks' time limit and a stand-in for the starter's command."""
     options["commands"] = {STARTER: _no_answer_yet, **options.get("commands", {})}
     return Script(answer, *arguments, limit=SCRIPT_LIMIT, **options)
 
 
 def script_on_its_own_disk(answer: Path, *arguments: object, **options: Any) -> Script:
-    """As `script`, but a file that `mv` brings from the temporary folder is copied, and so can be torn."""
+    """Return a `script` whose `mv` copies a file from the temporary folder, so that the move can be torn."""
     options["commands"] = {"mv": mv_across_disks, **options.get("commands", {})}
     return script(answer, *arguments, **options)
 
 
 def typed(job: Script) -> str:
-    """The command line that a person would type for this run."""
+    """Return the command line that a person would type for this run."""
     settings = [f"{name}={shlex.quote(value)}" for name, value in job.environment.items()]
     words = [re.sub(r"^http://127\.0\.0\.1:\d+", "$SERVER", word) for word in job.arguments]
     return " ".join([*settings, job.path.name, *(w if w.startswith("$SERVER") else shlex.quote(w) for w in words)])
 
 
 def attempt(job: Script, situation: str = "") -> Ran:
-    """Say what is being tried, and run it."""
+    """Report what is being tried, run the script, and return the result. Fail if it gave `sleep` a bad length."""
     given("\n".join(filter(None, [f"$ {typed(job)}", situation])))
     job = copy.copy(job)
     job.clock = job.clock or VirtualClock()
@@ -60,12 +65,15 @@ def attempt(job: Script, situation: str = "") -> Ran:
 
 
 def recorded_sleep(clock: VirtualClock) -> dict[str, StandIn]:
-    """As one of a script's own `commands`, `sleep` leaves a record even of a call that it refuses."""
+    """Return a `sleep` to add to a script's own `commands`, so that even a call that it refuses is recorded."""
     return {"sleep": partial(sleep, clock)}
 
 
 def refused_sleep(ran: Ran) -> str | None:
-    """A negative or empty length is an error that a script may ignore. It would show only as a missing wait."""
+    """Return a message if the script gave `sleep` a bad length, such as a negative or empty one.
+
+    A script may ignore that error, which would then show only as a missing wait.
+    """
     sleep = recorded_sleep(VirtualClock())["sleep"]
     for name, *arguments in ran.calls:
         if name == "sleep" and arguments not in (["--help"], ["--version"]) and sleep(arguments).status:
@@ -74,14 +82,14 @@ def refused_sleep(ran: Ran) -> str | None:
 
 
 def failure(ran: Ran | Outcome, *lines: str) -> Failure:
-    """A failure that also shows what the script printed."""
+    """Return a `Failure` with these lines, followed by the end of what the script printed."""
     output = ran.output if isinstance(ran, Ran) else ran.printed
     unknown = [tool for tool in TOOLS if f" {tool}: " in output]  # As Bash names a command that it cannot find.
     return Failure(*lines, *last_printed(output), *filter(None, [absence(*unknown)]))
 
 
 def expect_status(ran: Ran, wanted: int | None) -> None:
-    """None stands for any failure."""
+    """Fail unless the script exited with the `wanted` status. None stands for any status but 0."""
     if ran.status != wanted and not (wanted is None and ran.status):
         place = [f"The last command was in {ran.line}"] if ran.line else []
         expected = "anything but 0" if wanted is None else wanted
@@ -89,32 +97,39 @@ def expect_status(ran: Ran, wanted: int | None) -> None:
 
 
 def ending(ran: Ran) -> str:
+    """Return a sentence that gives the script's exit status and its last line."""
     return f"The script exited with status {ran.status}" + (f", after {ran.line}" if ran.line else ".")
 
 
 def expect_calls(ran: Ran, name: str, count: int) -> None:
+    """Fail unless the script called its own `commands` exactly `count` times. `name` is for the message."""
     if len(ran.calls) != count:
         raise failure(ran, f"{name} ran {times(len(ran.calls))}. Expected: {times(count)}.", ending(ran))
 
 
 def expect_sleeps(ran: Ran, wanted: Sequence[float]) -> None:
-    """A sleep of 0 is the same as none, but it is shown."""
+    """Fail unless the script slept for the `wanted` lengths. A sleep of 0 counts as none, but it is shown."""
     if [wait for wait in ran.waits if wait] != list(wanted):
         same = sum(1 for _ in itertools.takewhile(bool, map(operator.eq, ran.waits, wanted)))
         start = same - 3 if same > 9 else 0  # A long list is shown from just before the first difference.
-        mine, theirs = (
-            ", ".join([*map(figure, each[start:][:12]), *(["..."] if len(each) > start + 12 else [])]) or "none"
-            for each in (ran.waits, wanted)
-        )
+        mine, theirs = _listed_waits(ran.waits[start:]), _listed_waits(wanted[start:])
         cut = f"(after {start} that are right) " if start else ""
         raise failure(ran, f"your sleeps:  {cut}{mine}", f"expected:     {cut}{theirs}")
+
+
+def _listed_waits(waits: Sequence[float]) -> str:
+    """Return the first 12 waits as text, with "..." if there are more."""
+    words = [figure(wait) for wait in waits[:12]]
+    if len(waits) > 12:
+        words.append("...")
+    return ", ".join(words) or "none"
 
 
 AWKWARD_ARGUMENTS = ["two words", "", "*", "it's", "$(touch oops)", "-n", "a;b", "back\\slash"]
 
 
 def expect_arguments(ran: Ran, name: str, wanted: list[str]) -> None:
-    """In every call of the command, of which there is at least one."""
+    """Fail unless the command was called at least once, and got the `wanted` arguments every time."""
     if not ran.calls:
         expect_calls(ran, name, 1)
     for _, *got in ran.calls:
@@ -123,5 +138,6 @@ def expect_arguments(ran: Ran, name: str, wanted: list[str]) -> None:
 
 
 def expect_asked(ran: Ran, api: FakeAPI, count: int) -> None:
+    """Fail unless the server got exactly `count` requests."""
     if len(api.log) != count:
         raise failure(ran, f"The server was asked {times(len(api.log))}. Expected: {times(count)}.", ending(ran))

@@ -11,16 +11,19 @@ from retrylab.sandbox import child
 from retrylab.sandbox.outcome import Outcome
 
 NETWORK_LIMIT = 6.0
-"""For a case that makes many requests, or really waits. `within` catches a hang long before this."""
+"""The time limit for a case that makes many requests, or really waits. `within` catches a hang long before it."""
 PATIENT = 30.0
 """A timeout for cases that are not about time, which no load on the machine will reach."""
 IMPATIENT = 0.15
 TOO_SLOW = "slow:0.6"
-"""Four times `IMPATIENT`, but less than 1 s, which is the shortest silence that curl can be told to mind."""
-SLOW = "slow:1.3"
-"""Longer than that 1 s, and far shorter than `PATIENT`."""
+"""The behaviour for a reply that takes four times `IMPATIENT`.
 
-_STORIES = {
+That is less than 1 s, which is the shortest silence on which curl can be told to give up.
+"""
+SLOW = "slow:1.3"
+"""The behaviour for a reply that takes longer than curl's 1 s, and far less than `PATIENT`."""
+
+_DESCRIPTIONS = {
     "ok": "a proper reply",
     "redirect": "a 302 redirect",
     "304": "304, with an empty body",
@@ -41,7 +44,7 @@ _STORIES = {
 
 
 def story(script: Sequence[str | int]) -> str:
-    """A script in plain words."""
+    """Describe a fake API's script in plain words."""
 
     def tell(word: str) -> str:
         name, _, argument = word.partition(":")
@@ -50,10 +53,10 @@ def story(script: Sequence[str | int]) -> str:
             value = dates.get(argument[:5], argument)
             return f"{name} with Retry-After: {value}"
         if name in ("slow", "drip-body", "drip-headers") and argument:
-            return f"{_STORIES[name]} ({word!r})"
+            return f"{_DESCRIPTIONS[name]} ({word!r})"
         if name == "not-http" and argument:
             return f"`{argument}` in place of a status line"
-        return f"200 with the body `{argument}`" if name == "body" else _STORIES.get(name, name)
+        return f"200 with the body `{argument}`" if name == "body" else _DESCRIPTIONS.get(name, name)
 
     return "The server gives " + ", then ".join(tell(str(word)) for word in script) + "."
 
@@ -71,7 +74,10 @@ def within(seconds: float, complaint: str) -> Iterator[None]:
 
 
 def outcome_of(call: Callable[[], object]) -> Outcome:
-    """A slip in the code is not the error that a contract asks for, so it is reported as itself."""
+    """Call `call`, and return how it ended. A programming error, such as `NameError`, is raised again.
+
+    Such a slip is not the error that a contract asks for, so it is reported as itself.
+    """
     ended = Outcome.of_call(call)
     if isinstance(ended.error, NotImplementedError | NameError | AttributeError | TypeError | RecursionError):
         raise ended.error
@@ -79,16 +85,18 @@ def outcome_of(call: Callable[[], object]) -> Outcome:
 
 
 def told(ended: Outcome) -> str:
+    """Return a sentence that says how the learner's code ended."""
     return f"Your code returned {brief(ended.value)}." if ended.ok else f"Your code {ended}"
 
 
 def expect_requests(api: FakeAPI, count: int, ended: Outcome) -> None:
+    """Fail unless the server got exactly `count` requests."""
     if len(api.log) != count:
         raise Failure(f"The server was asked {times(len(api.log))}. Expected: {times(count)}.", told(ended))
 
 
 def expect_waits(waits: list[float], wanted: Sequence[float]) -> None:
-    """A wait of 0 is the same as none."""
+    """Fail unless the answer made the wanted waits, with the `sleep` it was given. A wait of 0 counts as none."""
     if line := own_real_sleep():
         raise Failure("Your code called time.sleep, not the `sleep` it was given,", f"  at {line}")
     if [round(wait, 6) for wait in waits if wait] != [wait for wait in wanted if wait]:
@@ -96,7 +104,7 @@ def expect_waits(waits: list[float], wanted: Sequence[float]) -> None:
 
 
 def described(content: bytes | None, old: bytes | None = None) -> str:
-    """What a file holds that should hold the artifact."""
+    """Describe the content of a file that should hold the artifact."""
     if content is None:
         return "missing"
     if content in (old, ARTIFACT):

@@ -16,7 +16,10 @@ _ROUNDING = 1e-9
 
 
 def worst_share(draws: NDArray[np.float64], low: float, high: float, top: float) -> tuple[float, float]:
-    """The share of `draws` below some mark, and what it should be, at the mark up to `top` where they differ most."""
+    """Return the seen and the expected share of `draws` below the value at which the two differ most.
+
+    Only values up to `top` are tried.
+    """
     shares = np.linspace(0, (top - low) / (high - low), 101)[:-1]
     seen = np.searchsorted(np.sort(draws), low + (high - low) * shares) / len(draws)
     worst = np.abs(seen - shares).argmax()
@@ -24,7 +27,10 @@ def worst_share(draws: NDArray[np.float64], low: float, high: float, top: float)
 
 
 def margin(count: int) -> float:
-    """The Dvoretzky-Kiefer-Wolfowitz inequality bounds how far a sample's shares stray from the true ones."""
+    """Return how far the shares in a sample of this size may stray from the true ones.
+
+    The bound is the Dvoretzky-Kiefer-Wolfowitz inequality.
+    """
     return math.sqrt(_SURPRISE / 2 / count)
 
 
@@ -40,12 +46,14 @@ class JitterTrial:
     count: int = 4000
 
     def _draw(self, answer: Any, count: int, seed: int) -> NDArray[np.float64]:
+        """Call the answer `count` times with one seeded generator, and return the results."""
         call = f"{self.name}({', '.join(map(repr, self.arguments))}, rng)"
         given(f"rng = np.random.default_rng({seed})\n{call}, called {count:,} times")
         rng = np.random.default_rng(seed)
         return np.array([require_number(answer(*self.arguments, rng)) for _ in range(count)])
 
     def expect_spread(self, answer: Any) -> None:
+        """Fail unless the answer's results are spread evenly over the range, and cut down to the cap."""
         random.seed(0)  # So that even an answer which ignores `rng` gets the same verdict every time.
         np.random.seed(0)
         draws = self._draw(answer, self.count, seed=1)
@@ -57,6 +65,7 @@ class JitterTrial:
             raise Failure(fault, wanted, picture=picture)
 
     def _fault(self, draws: NDArray[np.float64]) -> str | None:
+        """Return what is wrong with the spread of these results, or None if nothing is."""
         top, width = min(self.high, self.cap), self.high - self.low
         least, most = draws.min(), draws.max()
         if least == most and top > self.low:
@@ -75,6 +84,7 @@ class JitterTrial:
         return None
 
     def expect_repeatable(self, answer: Any) -> None:
+        """Fail unless the same seed gives the same results, and another seed gives different ones."""
         first, again, other = (self._draw(answer, 20, seed) for seed in (1, 1, 2))
         if not np.array_equal(first, again):
             raise Failure("Two generators with the same seed gave different results: something else is random too.")

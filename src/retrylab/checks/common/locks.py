@@ -34,12 +34,13 @@ from retrylab.sandbox.scratch import here
 
 LOCK_NAME = "deploy.lock"
 BUSY = os.EX_TEMPFAIL
-"""75, with which a script says that another holds the lock."""
+"""The exit status, 75, with which a script says that another holds the lock."""
 SERVICE = "tail -f /dev/null >/dev/null 2>&1 &"
 """Bash that leaves a process running in the background."""
 
 
 def require_manager(manager: Any) -> Any:
+    """Return `manager`, or end the case if `with` cannot use it."""
     if not hasattr(manager, "__enter__"):
         child.stop(f"returned a {type(manager).__name__}, which `with` cannot use. Is @contextmanager missing?")
     if hasattr(manager, "gen") and not inspect.isgenerator(manager.gen):
@@ -48,11 +49,13 @@ def require_manager(manager: Any) -> Any:
 
 
 def story(race: Race, finding: str) -> Failure:
+    """Return a `Failure` that shows a race and what was wrong with it, and make that race the current trial."""
     trials.revisit(race.trial)
     return Failure(str(race), finding, picture=Picture("interleaving", (race, finding)))
 
 
 def _expect_one_inside(races: Iterable[Race], *, at_least: int = 0) -> None:
+    """Fail if any race ends with more than one process inside the lock, or with fewer than `at_least`."""
     wrong = [race for race in races if not at_least <= len(race.result) <= 1]
     if wrong:
         race = min(wrong, key=lambda race: len(race.turns))
@@ -62,7 +65,10 @@ def _expect_one_inside(races: Iterable[Race], *, at_least: int = 0) -> None:
 
 
 def _expect_free_after(lock: Lock, error: BaseException | None) -> None:
-    """The first holder lives on, and so do its lock object and the exception, as they do in a notebook."""
+    """Fail unless the lock is free once its holder has left the block, by raising `error` if one is given.
+
+    The first holder lives on, and so do its lock object and the exception, as they do in a notebook.
+    """
 
     def hold_and_linger() -> None:
         manager = require_manager(lock(here(LOCK_NAME)))
@@ -91,6 +97,7 @@ def _expect_free_after(lock: Lock, error: BaseException | None) -> None:
 
 
 def free_after_the_block(lock: Lock) -> None:
+    """Fail unless the lock can be taken again after the block, by another process or by the same one."""
     _expect_free_after(lock, None)
 
     def twice() -> None:
@@ -103,6 +110,8 @@ def free_after_the_block(lock: Lock) -> None:
 
 
 def refuses_while_held(lock: Lock) -> None:
+    """Fail unless others are refused at once while the lock is held."""
+
     def refused_after() -> float:
         contend(lock, here(LOCK_NAME))
         return sum(seconds for seconds, _ in real_sleeps)
@@ -120,6 +129,7 @@ def refuses_while_held(lock: Lock) -> None:
 
 
 def free_after_an_exception(lock: Lock) -> None:
+    """Fail unless an exception in the block comes out unchanged, and leaves the lock free."""
     errors = (
         ValueError("bad config"),
         FileExistsError("app.tar"),
@@ -131,6 +141,7 @@ def free_after_an_exception(lock: Lock) -> None:
 
 
 def paths_are_separate(lock: AnyLock) -> None:
+    """Fail if holding the lock at one path blocks the lock at another."""
     given(f"A holds {LOCK_NAME}. B asks for deploy.other, and C for other/{LOCK_NAME}.")
     with LockContenders(lock, LOCK_NAME) as contenders:
         here("other").mkdir()
@@ -142,16 +153,19 @@ def paths_are_separate(lock: AnyLock) -> None:
 
 
 def two_arrive_together(lock: AnyLock) -> None:
+    """Fail unless exactly one of two processes gets in, however their calls interleave."""
     given("A is paused on its way in, while B arrives.")
     _expect_one_inside(arrivals(lock, LOCK_NAME), at_least=1)
 
 
 def handover(lock: AnyLock) -> None:
+    """Fail if two processes can both get in while the holder is leaving."""
     given("A leaves while B is on its way in, and then C arrives.")
     _expect_one_inside(handovers(lock, LOCK_NAME))
 
 
 def free_after_a_kill(lock: AnyLock) -> None:
+    """Fail unless another process can take the lock, wherever the first one was killed."""
     job = contender(lock, Path(LOCK_NAME)) if isinstance(lock, Script) else lambda: contend(lock, here(LOCK_NAME))
     given("A is killed. Then B asks for the lock.")
     faults = []
@@ -172,11 +186,13 @@ def free_after_a_kill(lock: AnyLock) -> None:
 
 
 def two_arrive_after_a_kill(lock: AnyLock) -> None:
+    """Fail unless exactly one of two processes gets in after the holder has been killed."""
     given("A is killed while it holds the lock. B is paused on its way in, while C arrives.")
     _expect_one_inside(arrivals(lock, LOCK_NAME, after_kill=True), at_least=1)
 
 
 def refuses_two_others(lock: Script) -> None:
+    """Fail unless a script runs its command, and keeps two others out meanwhile."""
     given("A is running its command. B starts, and then C. Both should be refused, with status 75.")
     with LockContenders(lock, LOCK_NAME) as contenders:
         if not contenders.enter("A"):
@@ -188,6 +204,7 @@ def refuses_two_others(lock: Script) -> None:
 
 
 def held_after_sigterm(lock: Script) -> None:
+    """Fail if SIGTERM to the script frees the lock while its command is still running."""
     given("A is running its command, when the script alone gets SIGTERM. Then B starts.")
     with LockContenders(lock, LOCK_NAME) as contenders:
         contenders.enter("A")
@@ -214,7 +231,7 @@ KILL_PROOF = {
 
 
 def attempt(trial: Callable[[Lock], None], lock: Lock, *, refusal: str = "BlockingIOError") -> None:
-    """Run a case. If a contender raises something unexpected, tell the story up to that moment."""
+    """Run a case on a lock. If a contender raises something unexpected, fail with the race up to that moment."""
     try:
         trial(lock)
     except ContenderError as error:
@@ -238,10 +255,14 @@ def as_a_script(trial: Callable[[Script], None], answer: Path) -> None:
 
 
 def add(exercise: Exercise, cases: Mapping[str, Callable[[Lock], None]]) -> None:
+    """Add these lock cases to an exercise, each under its name."""
     for name, trial in cases.items():
         exercise.case(name, limit=FORKING_LIMIT)(partial(attempt, trial))
 
 
 def add_lock_cases(exercise: Exercise, *, kill_proof: bool = True) -> None:
-    """For an answer that is used as `with answer(path):`, and raises `BlockingIOError` while another is inside."""
+    """Add the standard lock cases to an exercise, with those about SIGKILL if `kill_proof`.
+
+    The answer is used as `with answer(path):`, and raises `BlockingIOError` while another is inside.
+    """
     add(exercise, ANY_LOCK | KILL_PROOF if kill_proof else ANY_LOCK)

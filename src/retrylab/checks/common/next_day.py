@@ -26,18 +26,22 @@ def on_another_day(trial: Callable[[Any], object], answer: Any, limit: float) ->
 
 
 def _run(packed: bytes) -> object:
+    """Unpack a trial and its answer, move the calendar a day ahead, and run the trial.
+
+    Each constant of the answer that comes out differently when it is worked out again gets its new value.
+    """
     calendar = _Calendar()  # First, so that a name taken with `from datetime import ...` follows it too.
     trial, answer = cast(tuple[Any, Any], pickling.unpack(packed)())
-    today = _top_of_the_cell(answer)
+    today = _recomputed_constants(answer)
     calendar.ahead = DAY
-    for name, value in _top_of_the_cell(answer).items():
+    for name, value in _recomputed_constants(answer).items():
         if value != today.get(name, value):
             answer.__globals__[name] = value
     return trial(answer)
 
 
-def _top_of_the_cell(answer: Any) -> dict[str, object]:
-    """Work out again each constant of the answer's cell that it uses.
+def _recomputed_constants(answer: Any) -> dict[str, object]:
+    """Work out again each constant of the answer's cell that the answer uses, and return them by name.
 
     Globals travel with an answer. Without this, `RUN = uuid.uuid4()` would be the same in the new process.
     """
@@ -54,13 +58,17 @@ def _top_of_the_cell(answer: Any) -> dict[str, object]:
 
 
 def _statements(filename: str) -> list[ast.stmt]:
+    """Return the top-level statements of a cell or a file, or none if it cannot be parsed."""
     with suppress(SyntaxError):
         return ast.parse("".join(linecache.getlines(filename))).body
     return []
 
 
 def _imports_for(value: ast.expr, answer: Any) -> dict[str, Any]:
-    """A module that only the top of a cell uses does not travel. Any cell may have imported it."""
+    """Run the learner's imports that this expression needs, and return the names that they define.
+
+    A module that only the top of a cell uses is not packed with the answer. Any cell may have imported it.
+    """
     wanted = {node.id for node in ast.walk(value) if isinstance(node, ast.Name)}
     imported: dict[str, Any] = {}
     for filename in [*filter(is_own, list(linecache.cache)), answer.__code__.co_filename]:
@@ -73,7 +81,7 @@ def _imports_for(value: ast.expr, answer: Any) -> dict[str, Any]:
 
 
 class _Calendar:
-    """Once one exists, every way for this process to ask for the date is `ahead` by so many seconds."""
+    """Patches `time` and `datetime`, so that this process sees a date that is `ahead` by so many seconds."""
 
     def __init__(self) -> None:
         self.ahead = 0

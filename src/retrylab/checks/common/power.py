@@ -7,17 +7,20 @@ from retrylab.faults.power import Content, Cut, Cuts
 
 
 def shown(content: Content) -> str:
+    """Describe a file's content for a verdict."""
     if content is None:
         return "no such file"
     return brief(content) + (f" ({len(content):,} bytes)" if len(content) > 60 else "")
 
 
 def _failure(cuts: Cuts, *lines: str) -> Failure:
+    """Return a `Failure` with these lines, a picture of the cuts, and a remark if no sync was seen."""
     unseen = [] if cuts.syncs else ["The check saw no sync. It cannot see one that another program makes."]
     return Failure(*lines, *unseen, picture=Picture("power_strip", (cuts, "What a power cut could leave")))
 
 
 def _why_damaged(cut: Cut) -> Iterator[str]:
+    """Yield lines that explain why a file's data may be incomplete after this cut."""
     for file in cut.files:
         if len(file.versions) > 1 and file.was_synced:
             yield f"The file was synced while it held {len(file.versions[0]):,} bytes. The rest of its data came later:"

@@ -33,6 +33,7 @@ class RetryTrial:
         self.clock = VirtualClock(_START, oversleep=self.oversleep)
 
     def operation(self) -> object:
+        """Act as the operation that is retried: record the call, and raise or return the script's next entry."""
         calls = self.events.count("call")
         if calls > self.attempts + 20:
             child.stop(f"called the operation {times(calls)}, and was still going")
@@ -46,10 +47,12 @@ class RetryTrial:
         return entry
 
     def sleep(self, seconds: float) -> None:
+        """Act as the answer's `sleep`: advance the virtual clock, and record the wait."""
         self.clock.sleep(seconds)
         self.events.append(float(seconds))
 
     def expected(self) -> list[str | float]:
+        """Return the calls and waits that a right answer makes, in order."""
         events: list[str | float] = []
         elapsed = 0.0
         for attempt in range(self.attempts):
@@ -67,14 +70,18 @@ class RetryTrial:
         return events
 
     def describe(self) -> str:
+        """Describe the settings and the operation, for a verdict."""
         settings = f"attempts={self.attempts}, base={self.base!r}, cap={self.cap!r}"
-        settings += "" if self.budget is None else f", budget={self.budget!r}. {_CLOCK_NOTE}"
+        if self.budget is not None:
+            settings += f", budget={self.budget!r}. {_CLOCK_NOTE}"
         acts = [f"raises {each.__name__}" if isinstance(each, type) else f"returns {each!r}" for each in self.script]
         takes = f"takes {self.duration:g} s and " if self.duration else ""
         late = f" Each sleep lasts {self.oversleep:g} s too long." if self.oversleep else ""
-        return f"{settings}\nThe operation {takes}{'always ' * (len(acts) == 1)}{', then '.join(acts)}.{late}"
+        always = "always " if len(acts) == 1 else ""
+        return f"{settings}\nThe operation {takes}{always}{', then '.join(acts)}.{late}"
 
     def run(self, answer: Any) -> None:
+        """Call the answer, and fail unless its calls, its waits and its result follow the contract."""
         given(self.describe())
         timed = {} if self.budget is None else {"budget": self.budget, "clock": self.clock.now}
         raised = result = None
@@ -106,9 +113,11 @@ class RetryTrial:
             raise Failure(f"returned:  {brief(result)}", f"expected:  {self.last!r}")
 
     def _ends_in_error(self) -> bool:
+        """Return whether the last call of the operation raised an error."""
         return isinstance(self.script[min(self.events.count("call"), len(self.script)) - 1], type)
 
     def _as_expected(self) -> bool:
+        """Return whether the answer made the expected calls and waits."""
         wanted = self.expected()
         return len(self.events) == len(wanted) and all(map(_same, self.events, wanted))
 
@@ -123,19 +132,24 @@ class RetryTrial:
 
 
 def _same(got: str | float, wanted: str | float) -> bool:
+    """Return whether two events match: both are calls, or both are waits of the same length."""
     return got == wanted if "call" in (got, wanted) else close(float(got), float(wanted))
 
 
 def _in_words(events: list[str | float], agreed: int) -> str:
-    """A long run is shown around its first difference, which follows `agreed` events."""
+    """Describe calls and waits in words. A long run is shown around its first difference, after `agreed` events."""
     words = [event if isinstance(event, str) else f"sleep {figure(event)}" for event in events]
     if len(words) > 17:
         start = max(0, agreed - 4)
-        shown, later = words[start : start + 10], len(words) - start - 10
-        words = [*([f"({start:,} that are right)"] if start else []), *shown]
-        words += [f"({later:,} more)"] if later > 0 else []
+        later = len(words) - start - 10
+        words = words[start : start + 10]
+        if start:
+            words.insert(0, f"({start:,} that are right)")
+        if later > 0:
+            words.append(f"({later:,} more)")
     return ", ".join(words) or "nothing"
 
 
 def _spans(events: list[str | float], duration: float, oversleep: float) -> list[tuple[str, float]]:
+    """Return each event as its kind and its length in seconds, for a chart."""
     return [("call", duration) if isinstance(event, str) else ("sleep", event + oversleep) for event in events]

@@ -12,7 +12,8 @@ from retrylab.faults.values import same
 def expect_survives_kills(job: Runnable, inspect: Action, *, setup: Action | None = None) -> None:
     """Fail unless, after any kill, a rerun succeeds and `inspect` sees what it sees after a clean run."""
     crashes = every_crash(job_of(job), inspect, setup=setup)
-    for crash in crashes.broken[:1]:
+    if broken := crashes.broken:
+        crash = broken[0]
         trials.revisit(crash.trial)
         raise Failure(
             f"Killed {crash.point}",
