@@ -1,4 +1,4 @@
-"""Is this command safe to run again? See docs/crashtest.md."""
+"""Tests whether a command is safe to run again. See docs/crashtest.md."""
 
 import lazy_loader
 

@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 
 class Action(StrEnum):
+    """The kinds of thing that a command can do to a file or a server. Each value is the verb for a report."""
+
     OPEN = "opened"
-    """For writing, with no change yet."""
+    """Opened for writing, with no change yet."""
     READ = "read"
     LOOK = "looked at"
     """Asked whether it exists, or for its size or times."""
@@ -19,30 +21,30 @@ class Action(StrEnum):
     RENAME = "renamed"
     LINK = "linked"
     MAKE = "made"
-    """A folder, a symbolic link or a FIFO."""
+    """Made a folder, a symbolic link or a FIFO."""
     REMOVE = "removed"
     MODE = "set the mode of"
     OWNER = "set the owner of"
     TIMES = "set the times of"
     ATTRIBUTE = "set an attribute of"
     FLAGS = "set the flags of"
-    """As chattr does."""
+    """Set a file's flags, as chattr does."""
     SYNC = "synced"
     REQUEST = "sent"
-    """An HTTP request. Its path is a route, such as "POST /charges"."""
+    """Sent an HTTP request. The change's path is a route, such as "POST /charges"."""
     TALK = "talked to"
-    """Bytes for a service that are not HTTP."""
+    """Sent a service some bytes that are not HTTP."""
     START = "started"
     """A child process has started a program. It changes nothing, and is only a moment at which that child can die."""
 
 
 NAMING = {Action.CREATE, Action.RENAME, Action.LINK, Action.MAKE, Action.REMOVE}
-"""These add a name to a folder, or take one away."""
+"""The actions that add a name to a folder, or take one away."""
 NOT_A_FILE = {Action.REQUEST, Action.TALK, Action.START}
 
 
 class Trouble(StrEnum):
-    """What a request can meet. Each value is the name of the same behaviour in the fake API."""
+    """The ways in which a request can be made to fail. Each value names the same behaviour in the fake API."""
 
     UNAVAILABLE = "503"
     RESET = "reset"
@@ -52,7 +54,7 @@ class Trouble(StrEnum):
 
 
 class Sent(NamedTuple):
-    """An HTTP request, as far as its effect goes."""
+    """The parts of an HTTP request that decide its effect on the server."""
 
     method: str
     port: int
@@ -64,7 +66,10 @@ class Sent(NamedTuple):
 
 
 class Moment(NamedTuple):
-    """Finds the same change in another run, where PIDs, temporary names and the order within a pipeline differ."""
+    """The identity of a change: the nth action of one kind by one program.
+
+    It finds the same change in another run, where PIDs, temporary names and the order within a pipeline differ.
+    """
 
     program: str
     action: Action
@@ -73,13 +78,15 @@ class Moment(NamedTuple):
 
 @dataclass(slots=True)
 class Change:
+    """One action of the command on a file or a server, as the tracer saw it."""
+
     action: Action
     path: str
     source: str = ""
     """The old name, in a rename or a link."""
     descriptor: int = -1
     length: int = 0
-    """Of a plain write."""
+    """The number of bytes in a plain write."""
     flags: int = 0
     owner: tuple[int, int] = (-1, -1)
     """The user and the group that a chown asks for."""
@@ -94,6 +101,8 @@ class Change:
 
 
 class Line(NamedTuple):
+    """A line of a script, with its file and its number."""
+
     file: str
     number: int
     text: str
@@ -121,14 +130,14 @@ class Usage:
     emptied: set[str] = field(default_factory=set)
     read: set[str] = field(default_factory=set)
     replaced: set[str] = field(default_factory=set)
-    """A rename gave these names to other files."""
+    """The paths that were the target of a rename."""
     claimed: set[str] = field(default_factory=set)
-    """These were used as a lock is: removed again, or made in a way that fails if they are there already."""
+    """The paths that were used like a lock: removed again, or made in a way that fails if they exist already."""
     moved: set[str] = field(default_factory=set)
-    """These were renamed, or given another name by a link."""
+    """The paths that were renamed, or given another name by a link."""
     pids: set[str] = field(default_factory=set)
     gone: set[str] = field(default_factory=set)
-    """The run made these, and they were not there at its end."""
+    """The paths that the run made, and that were not there at its end."""
 
 
 class Point(NamedTuple):
@@ -147,5 +156,6 @@ class Point(NamedTuple):
 
     @property
     def deed(self) -> str:
+        """The change in words, such as "mv renamed a to b"."""
         what = f"{self.source} to {self.path}" if self.source else self.path
         return f"{self.moment.program} {self.moment.action} {what}".rstrip()

@@ -1,4 +1,4 @@
-"""What the user says about their own job, where no run could show it."""
+"""Declarations such as --log and --ignore, with which the user states facts that no run could show."""
 
 import fnmatch
 import functools
@@ -11,6 +11,8 @@ from typing import NamedTuple
 
 
 class Flag(StrEnum):
+    """The command-line options that make a declaration."""
+
     IGNORE = "--ignore"
     LOG = "--log"
     SERIES = "--series"
@@ -32,6 +34,8 @@ def lineage(path: str) -> tuple[str, ...]:
 
 
 class Declared:
+    """A set of declarations, which can be searched for one that covers a path."""
+
     def __init__(self, declarations: Iterable[Declaration] = ()) -> None:
         self.each = tuple(dict.fromkeys(declarations))
         self.values: dict[Flag, list[str]] = defaultdict(list)

@@ -1,4 +1,4 @@
-"""A crash test from start to end."""
+"""Runs a crash test from start to end."""
 
 import time
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
@@ -89,10 +89,13 @@ def crashtest(
 
 
 def _today() -> tuple[int, int]:
+    """Return the day of the year, in local time and in UTC."""
     return time.localtime().tm_yday, time.gmtime().tm_yday
 
 
 class _Experiment:
+    """One pass through the test: the clean runs, the trials, and the confirmation of what they find."""
+
     def __init__(
         self, options: Options, progress: Callable[[int, int], object] | None, found: Callable[[str], object] | None
     ) -> None:
@@ -104,6 +107,7 @@ class _Experiment:
         self._secrets: set[str] = set()
 
     def run(self, pool: Pool) -> Result:
+        """Run the test, and return its result with the secrets masked."""
         return masked(self._run(pool), self._secrets)
 
     def _run(self, pool: Pool) -> Result:
@@ -114,7 +118,8 @@ class _Experiment:
         if isinstance(baseline, NoBaseline):
             said = last_lines(baseline.output.replace(f"{options.folder}/", ""))
             reasons = [f"The command {doubt}" for doubt in doubts[:3]]
-            reasons += ["\n  ".join([baseline.reason, *said])] if baseline.reason else []
+            if baseline.reason:
+                reasons.append("\n  ".join([baseline.reason, *said]))
             return Result(options.command, doubts=tuple(reasons or [_NOTHING]))
         pool.each("prepare", baseline.known, baseline.pace, baseline.last_pid)
         for is_finished, when in (
@@ -129,7 +134,8 @@ class _Experiment:
         self._baseline = baseline
         self._attempts = [each for fault in options.faults for each in sweeps.attempts_for(fault, baseline, options)]
         sweeps.make(pool, self._attempts, self._tick)
-        self._attempts += (further := sweeps.behind_the_leftovers(self._attempts))
+        further = sweeps.behind_the_leftovers(self._attempts)
+        self._attempts += further
         sweeps.make(pool, further, self._tick)
         reasons = [] if options.check else self._rule_out_noise(pool, baseline)
         sweeps.confirm(pool, self._attempts, self._tick)
@@ -150,6 +156,7 @@ class _Experiment:
         return masked(result, self._secrets)
 
     def _tick(self, attempt: sweeps.Attempt) -> None:
+        """Count a finished trial, and report the progress and any new kind of damage."""
         self._done += 1
         self._secrets |= attempt.trial.secrets
         if self._found and attempt.trial.is_bad and (cause := (attempt.fault, attempt.symptom)) not in self._announced:
@@ -159,10 +166,19 @@ class _Experiment:
             self._progress(self._done, max(self._done, len(self._attempts)))
 
     def _rule_out_noise(self, pool: Pool, baseline: Baseline) -> list[str]:
-        """Two clean runs can agree by chance. Before a difference is called damage, fresh ones must not show it."""
+        """Make more clean runs, and repeat the trials whose damage may be only noise.
+
+        Two clean runs can agree by chance, so a difference counts as damage only if fresh ones do not show it. Return a
+        reason for doubt if the clean runs keep differing in new ways.
+        """
         for _ in range(_RELEARNINGS):
             harms = {harm for each in self._attempts if each.trial.exit.ok for harm in _may_be_noise(each.trial)}
-            runs = 6 if harms & {Harm.CHANGED, Harm.REORDERED} else 1 if harms else 0
+            if harms & {Harm.CHANGED, Harm.REORDERED}:
+                runs = 6
+            elif harms:
+                runs = 1
+            else:
+                runs = 0
             if not (known := pool.first("more_noise", runs)):
                 return []
             baseline.known = known

@@ -1,4 +1,4 @@
-"""What the user asked for, checked before anything is run."""
+"""The options of a crash test, which are checked before anything is run."""
 
 import math
 import os
@@ -31,10 +31,12 @@ class Fault(StrEnum):
 Text = str | os.PathLike[str]
 Values = str | int | Iterable[str | int]
 DEFAULT_FAULTS = Fault.AGAIN, Fault.KILL, Fault.RACE, Fault.FULL_DISK
-"""With a server, `network` is a default too."""
+"""The faults that are tried if none is named. With a server, `network` is a default too."""
 
 
 class Servers(NamedTuple):
+    """The servers that the user asked for: the fake API, and the commands that start their own services."""
+
     api: bool
     services: str | Iterable[str]
 
@@ -74,22 +76,10 @@ def checked(
     jobs: int | None,
     uncontained: bool,
 ) -> Options:
-    try:
-        words = tuple(shlex.split(command) if isinstance(command, str) else (os.fspath(word) for word in command))
-    except ValueError as error:
-        raise UsageError(f"The command cannot be split into words: {error}.") from None
-    if not words:
-        raise UsageError("Give a command, as in: retrylab crashtest -- bash backup.sh")
-    if not os.path.isdir(folder):
-        raise UsageError(
-            f"{os.fspath(folder)} is not a folder."
-            if os.path.exists(folder)
-            else f"There is no folder {os.fspath(folder)}."
-        )
-    if not (timeout > 0 and math.isfinite(timeout)):
-        raise UsageError(f"The timeout must be a number of seconds above 0, not {timeout:g}.")
-    if jobs is not None and not 1 <= jobs <= MOST_JOBS:
-        raise UsageError(f"The number of jobs is from 1 to {MOST_JOBS}, not {jobs}.")
+    """Check the user's arguments, and return them as `Options`. Raise `UsageError` for a bad one."""
+    words = _words_of(command)
+    _require_folder(folder)
+    _check_limits(timeout, jobs)
     arguments = [] if os.fspath(folder) == "." else ["--dir", os.fspath(folder)]
     services = _services(servers, uncontained=uncontained)
     usual = (*DEFAULT_FAULTS, Fault.NETWORK) if servers.api or services else DEFAULT_FAULTS
@@ -97,7 +87,9 @@ def checked(
         arguments += ["--faults", ",".join(chosen)]
     if Fault.NETWORK in chosen and Fault.NETWORK not in usual:
         raise UsageError("The fault `network` needs a server for the command to call. Add --api, or a --service.")
-    arguments += ["--api"] * servers.api + [word for each in services for word in ("--service", each)]
+    if servers.api:
+        arguments.append("--api")
+    arguments += [word for each in services for word in ("--service", each)]
     for option, test in ("--check", check), ("--invariant", invariant):
         if test:
             arguments += [option, test if isinstance(test, str) else shlex.join(map(str, test))]
@@ -108,10 +100,7 @@ def checked(
         arguments += ["--timeout", f"{timeout:g}"]
     if uncontained:
         arguments.append("--uncontained")
-    settings = {name: os.fspath(value) for name, value in (env or {}).items()}
-    for name in settings:
-        if not name or "=" in name:
-            raise UsageError(f"{name!r} cannot be the name of an environment variable.")
+    settings = _variables(env)
     folder = os.path.realpath(folder)
     _require_program(words, folder, settings.get("PATH", os.environ.get("PATH", os.defpath)))
     return Options(
@@ -132,11 +121,47 @@ def checked(
     )
 
 
+def _words_of(command: str | Sequence[Text]) -> tuple[str, ...]:
+    """Return the command as words. A string is split as a shell would split it."""
+    try:
+        words = tuple(shlex.split(command) if isinstance(command, str) else (os.fspath(word) for word in command))
+    except ValueError as error:
+        raise UsageError(f"The command cannot be split into words: {error}.") from None
+    if not words:
+        raise UsageError("Give a command, as in: retrylab crashtest -- bash backup.sh")
+    return words
+
+
+def _require_folder(folder: Text) -> None:
+    if not os.path.exists(folder):
+        raise UsageError(f"There is no folder {os.fspath(folder)}.")
+    if not os.path.isdir(folder):
+        raise UsageError(f"{os.fspath(folder)} is not a folder.")
+
+
+def _check_limits(timeout: float, jobs: int | None) -> None:
+    if not (timeout > 0 and math.isfinite(timeout)):
+        raise UsageError(f"The timeout must be a number of seconds above 0, not {timeout:g}.")
+    if jobs is not None and not 1 <= jobs <= MOST_JOBS:
+        raise UsageError(f"The number of jobs is from 1 to {MOST_JOBS}, not {jobs}.")
+
+
+def _variables(env: Mapping[str, Text] | None) -> dict[str, str]:
+    """Check the names of the environment variables, and return the variables with their values as strings."""
+    settings = {name: os.fspath(value) for name, value in (env or {}).items()}
+    for name in settings:
+        if not name or "=" in name:
+            raise UsageError(f"{name!r} cannot be the name of an environment variable.")
+    return settings
+
+
 def for_a_shell(command: str) -> tuple[str, ...]:
+    """Return the arguments that run a command line in bash, or in sh if there is no bash."""
     return "bash" if shutil.which("bash") else "sh", "-c", command
 
 
 def _test(name: str, command: str | Sequence[Text] | None) -> tuple[str, ...]:
+    """Return the arguments that run the user's check or invariant. A string is given to a shell."""
     if not isinstance(command, str):
         return tuple(os.fspath(word) for word in command or ())
     if not command.strip():
@@ -145,6 +170,7 @@ def _test(name: str, command: str | Sequence[Text] | None) -> tuple[str, ...]:
 
 
 def _services(servers: Servers, *, uncontained: bool) -> tuple[str, ...]:
+    """Check the commands that start the services, and return them as a tuple."""
     services = (servers.services,) if isinstance(servers.services, str) else tuple(servers.services)
     if not all(isinstance(each, str) and each.strip() for each in services):
         raise UsageError('Give each service as one command, such as "redis-server --port 6379".')
@@ -154,6 +180,7 @@ def _services(servers: Servers, *, uncontained: bool) -> tuple[str, ...]:
 
 
 def _declared(given: Mapping[Flag, Values], folder: str) -> Declared:
+    """Check the values that were given for each flag, and return them as declarations."""
     declarations = []
     for flag, values in given.items():
         for value in map(str, [values] if isinstance(values, str | int | os.PathLike) else values):
@@ -167,6 +194,7 @@ def _declared(given: Mapping[Flag, Values], folder: str) -> Declared:
 
 
 def _faults(names: str | Iterable[str], *, has_invariant: bool) -> tuple[Fault, ...]:
+    """Check the names of the faults, and return those faults in the order in which they are tried."""
     asked = [name.strip() for name in (names.split(",") if isinstance(names, str) else names) if name.strip()]
     known = [fault.value for fault in Fault]
     if not asked:

@@ -9,8 +9,10 @@ from retrylab.crashtest.declarations import Declaration
 
 
 class Exit(NamedTuple):
+    """How a run ended, and what it printed."""
+
     status: int | None
-    """None if it had to be stopped, and negative for a signal."""
+    """The exit status. It is None if the run had to be stopped, and negative for a signal."""
     output: str = ""
 
     @property
@@ -36,7 +38,7 @@ class Harm(Enum):
     KIND = auto()
     MISSING = auto()
     MODE = auto()
-    """The permissions or the owner."""
+    """The permissions or the owner are wrong."""
     CHANGED = auto()
     REORDERED = auto()
     EXTRA = auto()
@@ -57,7 +59,7 @@ class Harm(Enum):
 
 
 BEFORE_A_RERUN = Harm.NO_TIMEOUT, Harm.NO_LIMIT, Harm.INVARIANT
-"""These are seen in the run that meets the fault, whatever a rerun would do."""
+"""The harms that are seen in the run that meets the fault, whatever a rerun would do."""
 
 
 class Retries(NamedTuple):
@@ -83,6 +85,8 @@ class Versions(NamedTuple):
 
 
 class Damage(NamedTuple):
+    """One thing that is wrong after a trial."""
+
     harm: Harm
     path: str
     """The damaged file, or a request's route. It is empty if a check or a copy of the command failed."""
@@ -101,11 +105,15 @@ class Ask(NamedTuple):
 
 
 class Judgement(NamedTuple):
+    """The damage that a trial did, and the differences that raise a question."""
+
     damage: tuple[Damage, ...] = ()
     asks: tuple[Ask, ...] = ()
 
 
 class Trial(NamedTuple):
+    """The outcome of one fault at one point."""
+
     exit: Exit = Exit(0)
     """How the run ended after which the folder was judged."""
     judgement: Judgement = Judgement()
@@ -135,8 +143,10 @@ def last_lines(output: str, most: int = 3) -> tuple[str, ...]:
 
 
 def duration(seconds: float) -> str:
+    """Format a number of seconds, such as "1.5 s"."""
     return f"{seconds:.2g} s" if seconds < 10 else f"{seconds:,.0f} s"
 
 
 def counted(number: int, unit: str) -> str:
+    """Return a number with its unit in the singular or the plural, such as "3 lines"."""
     return f"{number:,} {unit}{'' if number == 1 else 's'}"

@@ -14,25 +14,28 @@ _TOKEN = re.compile(r"(?=[^/]*\d)(?=[^/]*[A-Za-z])[\w:~+=%-]{16,}")
 """A long word with both digits and letters."""
 _NAMED = re.compile(r"""(?i)(?:key|token|secret|pass\w*|signature)["']?\s*[:=]\s*["']?([^\s"'&,;}]+)""")
 _SHORTEST = 6
-"""A shorter value would also match ordinary words of the report."""
+"""The length of the shortest secret that is masked. A shorter one would also match ordinary words of the report."""
 _T = TypeVar("_T")
 
 
 def route_of(method: str, path: str) -> str:
-    """Name a request without its query, and without any token in its path."""
+    """Return a request's method and path, with any token in the path masked."""
     return f"{method} {_TOKEN.sub(MASK, path)}"
 
 
 def secrets_in(path: str, query: str, headers: Mapping[str, str], body: bytes) -> set[str]:
+    """Return the values in a request that may be keys, tokens or passwords."""
     text = body[: 2**16].decode(errors="replace")
     found = [*_TOKEN.findall(f"{path} {text}"), *_NAMED.findall(f"{query} {text}")]
     found += [value for _, value in parse_qsl(query) if _TOKEN.fullmatch(value)]
     for name, value in headers.items():
-        found += [] if _PLAIN_HEADERS.fullmatch(name) else _values_in(value)
+        if not _PLAIN_HEADERS.fullmatch(name):
+            found += _values_in(value)
     return {form for each in found for form in (each, unquote(each)) if len(form) >= _SHORTEST}
 
 
 def _values_in(header: str) -> Iterator[str]:
+    """Yield the parts of a header's value that may be secret, including the password of Basic authentication."""
     scheme, _, rest = header.partition(" ")
     if scheme.lower() == "basic":
         with suppress(ValueError):
