@@ -1,4 +1,4 @@
-"""Objects over a socket. `multiprocessing` would add a fifth to each worker's start-up."""
+"""Sends pickled objects over a socket. `multiprocessing` would add a fifth to each worker's start-up."""
 
 import pickle
 from typing import Any

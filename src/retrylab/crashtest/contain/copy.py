@@ -16,6 +16,8 @@ _REWRITING = {Action.OPEN, Action.CREATE, Action.EMPTY, Action.RESIZE, Action.WR
 
 
 class Copy:
+    """A worker's private files, whose state can be read as a snapshot and restored from one."""
+
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
         self.contents = Contents(f"{layout.scratch}/contents", f"{layout.own}/passing")
@@ -25,7 +27,7 @@ class Copy:
         self._touched: set[str] = set()
         self._moved: set[str] = set()
         self._inodes: dict[str, int] = {}
-        """Of files with several names."""
+        """The inode of each file that has several names."""
         self._large: dict[tuple[int, int, int], str] = {}
         """Contents by inode, size and time, so that a rename does not read a large file again."""
         self.base: dict[str, Entry] = {}
@@ -35,6 +37,7 @@ class Copy:
             self.base[path] = self.base[path]._replace(twin=twin)
 
     def touch(self, change: Change) -> None:
+        """Note the paths that a change affects, so that they are read again when they are next needed."""
         if change.action is Action.SYNC:
             return
         if change.action is Action.MAP:
@@ -53,15 +56,20 @@ class Copy:
                     self.mapped.add(change.path)
 
     def state(self) -> State:
+        """Return a snapshot of the copy, as its differences from the folder as it was given."""
         self._refresh()
         return dict(self._state)
 
     def entry(self, path: str) -> Entry | None:
+        """Return what is at a path now, or None if nothing is there."""
         self._refresh()
         return self._known(path)
 
     def unseen(self) -> list[str]:
-        """Read the whole copy, for paths that changed without the tracer's knowing. Sockets are made by `bind`."""
+        """Read the whole copy, and return the paths that changed without the tracer seeing it.
+
+        Sockets are left out, because they are made by `bind`.
+        """
         self._refresh()
         real, strays = dict(self._everything()), []
         for path in real.keys() | self.base.keys() | self._state.keys():
@@ -72,10 +80,12 @@ class Copy:
                 same = not known and not found
             if not same:
                 self._touched.add(path)
-                strays += [] if found and stat.S_ISSOCK(found.st_mode) else [path]
+                if not (found and stat.S_ISSOCK(found.st_mode)):
+                    strays.append(path)
         return sorted(strays)
 
     def restore(self, state: State) -> None:
+        """Put the copy into this state. Only the paths that differ are changed."""
         self._refresh()
         self.mapped.clear()
         self._large.clear()
@@ -91,19 +101,23 @@ class Copy:
             if (known := self._known(path)) and known.is_folder and known.mode & 0o700 != 0o700:
                 os.chmod(path, 0o700)
         for path in sorted(paths, reverse=True):
-            self._inodes.pop(path, None)
-            if (known := self._known(path)) and not known.is_folder:
-                os.unlink(path)
-            elif known and not ((entry := wanted(path)) and entry.is_folder):
-                shutil.rmtree(path)
+            self._remove(path, wanted(path))
         for path in sorted(paths):
             if entry := wanted(path):
                 self._create(path, entry)
         for path in reversed(folders):
             if (entry := wanted(path)) and entry.is_folder:
-                _give(path, entry)
+                _set_owner_and_mode(path, entry)
                 os.utime(path, ns=(entry.mtime, entry.mtime))
         self._state = dict(state)
+
+    def _remove(self, path: str, wanted: Entry | None) -> None:
+        """Remove what is at a path, unless it is a folder and a folder is wanted there."""
+        self._inodes.pop(path, None)
+        if (known := self._known(path)) and not known.is_folder:
+            os.unlink(path)
+        elif known and not (wanted and wanted.is_folder):
+            shutil.rmtree(path)
 
     def _create(self, path: str, entry: Entry) -> None:
         if entry.is_folder:
@@ -116,21 +130,24 @@ class Copy:
             shutil.copyfile(entry.content, path)
         else:
             os.mknod(path, entry.mode)
-        _give(path, entry)
+        _set_owner_and_mode(path, entry)
         os.utime(path, ns=(entry.mtime, entry.mtime), follow_symlinks=False)
         if entry.twin:
             self._inodes[path] = os.lstat(path).st_ino
 
     def _known(self, path: str) -> Entry | None:
+        """Return the entry that was last read for a path, without looking at the disk."""
         return self._state[path] if path in self._state else self.base.get(path)
 
     def _everything(self) -> Iterator[tuple[str, os.stat_result]]:
+        """Yield every private path on the disk, with its `lstat`."""
         for root in self._layout.roots:
             with suppress(FileNotFoundError, PermissionError):
                 yield root, os.lstat(root)
                 yield from walk(root, (*self._layout.shown, *self._layout.roots))
 
     def _refresh(self) -> None:
+        """Read again each path that may have changed since the last refresh."""
         paths, self._touched = self._touched | self.mapped, set()
         for moved in self._moved:
             if (known := self._known(moved)) and known.is_folder:
@@ -149,18 +166,20 @@ class Copy:
                     self._state[path] = entry._replace(twin=twin)
 
     def _twins(self, paths: Iterable[str]) -> dict[str, str]:
+        """Map each of these hard-linked paths to the first of them that has the same inode."""
         groups = defaultdict(list)
         for path in sorted(paths):
             groups[self._inodes[path]].append(path)
         return {path: group[0] for group in groups.values() for path in group}
 
     def _read_all(self, paths: set[str]) -> None:
+        """Read these paths from the disk into the state."""
         for path in sorted(paths):
             self._inodes.pop(path, None)
             parent = self._known(os.path.dirname(path))
             is_root = path in self._layout.roots
             entry = None
-            if is_root or (parent and parent.is_folder):  # Or else the path might lead through a link.
+            if is_root or (parent and parent.is_folder):  # Otherwise the path might lead through a link.
                 with suppress(FileNotFoundError, NotADirectoryError):
                     entry = self._entry(path, os.lstat(path))
             if entry or path in self.base:
@@ -169,6 +188,7 @@ class Copy:
                 self._state.pop(path, None)
 
     def _entry(self, path: str, found: os.stat_result, kept: str = "") -> Entry:
+        """Build a path's entry from its `lstat`. A file's bytes are copied, unless `kept` names a copy of them."""
         if found.st_nlink > 1 and not stat.S_ISDIR(found.st_mode):
             self._inodes[path] = found.st_ino
         if not stat.S_ISREG(found.st_mode):
@@ -183,8 +203,8 @@ class Copy:
         return Entry(found.st_mode, *_stamp(found), kept, owner=(found.st_uid, found.st_gid))
 
 
-def _give(path: str, entry: Entry) -> None:
-    """Set the owner and then the mode. A change of owner would clear the setuid bit."""
+def _set_owner_and_mode(path: str, entry: Entry) -> None:
+    """Set the owner and then the mode. In the other order, the change of owner would clear the setuid bit."""
     if ((found := os.lstat(path)).st_uid, found.st_gid) != entry.owner:
         os.lchown(path, *entry.owner)
     if not entry.is_link:
@@ -197,6 +217,7 @@ def _stamp(found: os.stat_result) -> tuple[int, int]:
 
 @contextmanager
 def _readable(path: str, mode: int) -> Iterator[None]:
+    """Let the owner read a file during the `with` block, and then restore its mode."""
     if mode & stat.S_IRUSR:
         yield
         return

@@ -24,17 +24,23 @@ _MOST_FILES, _MOST_BYTES = 20_000, 2**30
 
 
 class Layers(NamedTuple):
+    """The system folders that have a private copy, and the paths inside them that were not copied."""
+
     roots: tuple[str, ...]
     shown: tuple[str, ...]
     """What is not copied, and must be mounted from the real machine."""
 
 
 def wanted_for(change: Change) -> Iterator[str]:
-    """Name what must be private for this change. A folder that ends in "/" is needed with all that it holds."""
+    """Yield the system paths that must be private for this change.
+
+    A folder that ends in "/" is needed with all that it holds.
+    """
     for path in filter(None, (change.path, change.source)):
         if any(within(path, root) for root in ROOTS):
             nearest = next(each for each in reversed(lineage(path)) if not each or os.path.lexists(each))
-            yield nearest + "/" * (nearest == path and change.action in (Action.RENAME, Action.REMOVE))
+            is_needed_whole = nearest == path and change.action in (Action.RENAME, Action.REMOVE)
+            yield f"{nearest}/" if is_needed_whole else nearest
 
 
 def build(wanted: Collection[str], target: str, mounts: Collection[str], *, owners: bool) -> Layers:
@@ -68,7 +74,7 @@ def build(wanted: Collection[str], target: str, mounts: Collection[str], *, owne
             shutil.copyfile(path, new)
         else:
             if is_folder or stat.S_ISREG(found.st_mode):  # A socket would be a way out to a real service.
-                (Path.mkdir if is_folder else Path.touch)(Path(new))
+                _make_mount_point(Path(new), is_folder=is_folder)
                 shown.append(path)
             return
         if owners:
@@ -80,3 +86,11 @@ def build(wanted: Collection[str], target: str, mounts: Collection[str], *, owne
     for root in roots:
         copy(root)
     return Layers(tuple(roots), tuple(shown))
+
+
+def _make_mount_point(path: Path, *, is_folder: bool) -> None:
+    """Make an empty folder or file, over which the real one can be mounted."""
+    if is_folder:
+        path.mkdir()
+    else:
+        path.touch()

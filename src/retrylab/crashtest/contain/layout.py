@@ -1,4 +1,4 @@
-"""Where things are, as the command and its tracer see them."""
+"""The paths of a worker's private folders, as the command and its tracer see them."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 
 def within(path: str, folder: str) -> bool:
+    """Return whether a path is this folder or is below it."""
     folder = folder.rstrip("/")
     return path.startswith(folder) and path[len(folder) : len(folder) + 1] in ("", "/")
 
@@ -15,21 +16,23 @@ class Mount(NamedTuple):
 
     path: str
     behind: str
-    """Another name for it. Under these names, all such folders are on one mount."""
+    """Another path to the same folder. Under these paths, all such folders are on one mount."""
     device: int
     """The file system that it is on, on the real machine."""
 
 
 @dataclass(frozen=True)
 class Layout:
+    """The paths of one worker's copy, its other private folders and its scratch folder."""
+
     folder: str
     """The copy of the user's folder."""
     temps: tuple[str, ...]
     """Private folders that start empty."""
     shown: tuple[str, ...]
-    """Read-only things from the real machine that are mounted inside those, or inside the `layers`."""
+    """Read-only paths from the real machine that are mounted inside the `temps` or the `layers`."""
     scratch: str
-    """Holds `base`, the folder as it was given, and `contents`, which all workers share."""
+    """The folder that holds `base`, the folder as it was given, and `contents`, which all workers share."""
     own: str
     """This worker's part of the scratch folder."""
     contained: bool
@@ -54,19 +57,27 @@ class Layout:
         return f"{self.scratch}/system{path}"
 
     def is_private(self, path: str) -> bool:
+        """Return whether a path is in one of the worker's own folders, where the command may change it."""
         folder, temps, shown = self._starts
         path += "/"
         return path.startswith(folder) or (path.startswith(temps) and not path.startswith(shown))
 
     @cached_property
     def _starts(self) -> tuple[str, tuple[str, ...], tuple[str, ...]]:
-        """How the paths in each kind of place begin. The tracer asks about one at every call."""
+        """The path prefixes of the copy, of the other private folders, and of the read-only paths inside those.
+
+        They are cached, because the tracer asks about a path at every call.
+        """
         return f"{self.folder}/", tuple(f"{each}/" for each in self.roots[1:]), tuple(f"{each}/" for each in self.shown)
 
     def relative(self, path: str) -> str:
-        return path[len(self.folder) + 1 :] or "." if within(path, self.folder) else path
+        """Return a path relative to the copy. A path outside the copy is returned unchanged."""
+        if not within(path, self.folder):
+            return path
+        return path[len(self.folder) + 1 :] or "."
 
     def mount_of(self, path: str) -> Mount | None:
+        """Return the innermost private mount that holds a path, if there is one."""
         return max(
             (each for each in self.mounts if within(path, each.path)), key=lambda each: len(each.path), default=None
         )

@@ -1,4 +1,4 @@
-"""The workers, each with a copy of the folder, and their cleaning up."""
+"""Starts the workers, each with a copy of the folder, gives them jobs, and cleans up after them."""
 
 import os
 import select
@@ -25,10 +25,12 @@ Job = tuple[str, tuple[Any, ...]]
 
 
 class WorkerFailed(PlainError):
-    """The machine's fault or ours, and not the command's."""
+    """A worker could not go on. This is the machine's fault or ours, and not the command's."""
 
 
 class Worker:
+    """The caller's handle on one worker process."""
+
     def __init__(self, options: Options, scratch: str, own: str, system: layers.Layers) -> None:
         layout = sandbox.layout_of(options, scratch, own, system)
         self._errors = f"{scratch}/{own}/errors"
@@ -40,6 +42,7 @@ class Worker:
         self._send((layout, options, sandbox.environment_of(options, layout)))
 
     def ask(self, job: Job) -> None:
+        """Send the worker a job, without waiting for its answer."""
         self.is_busy = True
         self._send(job)
 
@@ -48,6 +51,7 @@ class Worker:
             self.channel.send(message)
 
     def answer(self) -> Any:
+        """Wait for the worker's answer, and return it. Raise `WorkerFailed` if it has died or met an `OSError`."""
         try:
             answer = self.channel.receive()
         except (EOFError, ConnectionError):
@@ -71,16 +75,18 @@ class Pool:
         self._workers = workers
 
     def first(self, name: str, *arguments: object) -> Any:
+        """Call a method of `Trials` in the first worker, and return its answer."""
         self._workers[0].ask((name, arguments))
         return self._workers[0].answer()
 
     def each(self, name: str, *arguments: object) -> list[Any]:
+        """Call a method of `Trials` in every worker, and return their answers."""
         for worker in self._workers:
             worker.ask((name, arguments))
         return [worker.answer() for worker in self._workers]
 
     def share(self, jobs: Sequence[Job]) -> Iterator[tuple[int, Any]]:
-        """Yield each answer as soon as it is ready, with its job's place in the list."""
+        """Share the jobs among the workers, and yield each job's index and answer as soon as it is ready."""
         waiting = deque(enumerate(jobs))
         doing: dict[Channel, tuple[Worker, int]] = {}
         while waiting or doing:
@@ -96,7 +102,10 @@ class Pool:
 
 @contextmanager
 def pool_for(options: Options, system_paths: Collection[str]) -> Iterator[Pool]:
-    """`system_paths` are the paths outside the folder that the command is known to change."""
+    """Copy the folder and start the workers, and remove them all when the `with` block ends.
+
+    `system_paths` are the paths outside the folder that the command is known to change.
+    """
     with ExitStack() as stack:
         scratch = str(spare_folder())
         stack.callback(remove_tree, scratch)
@@ -125,6 +134,7 @@ def pool_for(options: Options, system_paths: Collection[str]) -> Iterator[Pool]:
 
 
 def _size_of(folder: str) -> int:
+    """Return a folder's size in bytes. Raise `UsageError` if it is too large or cannot be copied."""
     size, advice = 0, "Give --dir a smaller folder, with a sample of the data."
     try:
         for count, (path, found) in enumerate(walk(folder), 1):
@@ -143,6 +153,7 @@ def _size_of(folder: str) -> int:
 
 
 def _copy(folder: str, targets: list[str], *, owners: bool) -> None:
+    """Copy a folder to all the targets at the same time. With `owners`, each file keeps its owner."""
     command = [
         "cp",
         "-RP",

@@ -1,4 +1,4 @@
-"""Where a worker runs: under bubblewrap, with its copy at the folder's own path and the rest read-only."""
+"""Starts a worker under bubblewrap, with its copy at the folder's own path and the rest read-only."""
 
 import json
 import os
@@ -23,13 +23,13 @@ _SCRATCH = "/run/retrylab"
 _SOURCE = str(Path(__file__).resolve().parents[3])
 _ACCOUNTS = Path("/etc/passwd")
 _OLDEST_LINUX = (5, 3)
-_ROOT_MAY = ("CAP_CHOWN", "CAP_DAC_OVERRIDE", "CAP_FOWNER", "CAP_FSETID")
+_ROOT_CAPABILITIES = ("CAP_CHOWN", "CAP_DAC_OVERRIDE", "CAP_FOWNER", "CAP_FSETID")
 """Capabilities that let root change any file in the copy, as it can outside. A read-only mount stays read-only."""
-_LIGHTER = "Or use --uncontained, where only the tracer keeps the command to its copy."
+_UNCONTAINED_HINT = "Or use --uncontained, where only the tracer keeps the command to its copy."
 
 
 def unavailable(*, uncontained: bool = False) -> str | None:
-    """Why `crashtest` cannot run on this machine, with what to do about it; or None if it can."""
+    """Return why `crashtest` cannot run on this machine, with what to do about it. Return None if it can run."""
     if sys.platform != "linux":
         return (
             "crashtest needs Linux, because it traces system calls with ptrace. On macOS, run it in a Linux virtual "
@@ -43,14 +43,16 @@ def unavailable(*, uncontained: bool = False) -> str | None:
     if uncontained:
         return None
     if not shutil.which(bubblewrap.PROGRAM):
-        return f"crashtest needs bubblewrap, to keep the command from your files. {bubblewrap.INSTALL}. {_LIGHTER}"
+        need = "crashtest needs bubblewrap, to keep the command from your files."
+        return f"{need} {bubblewrap.INSTALL}. {_UNCONTAINED_HINT}"
     trial = bubblewrap.command([], ["/bin/sh", "-c", ":"], shows_the_machine=True)
     if (complaint := bubblewrap.complaint_about(trial)) is not None:
-        return f"Bubblewrap does not work here ({complaint}). {bubblewrap.remedy()} {_LIGHTER}"
+        return f"Bubblewrap does not work here ({complaint}). {bubblewrap.remedy()} {_UNCONTAINED_HINT}"
     return None
 
 
 def layout_of(options: Options, scratch: str, own: str, system: layers.Layers) -> Layout:
+    """Return the layout for the worker whose part of the scratch folder is named `own`."""
     if not options.contained:
         return Layout(f"{scratch}/{own}/folder", (f"{scratch}/{own}/tmp",), (), scratch, f"{scratch}/{own}", False)
     shown = tuple(sorted({_SCRATCH, *_hidden_but_needed(options), *system.shown} - TEMPS.keys()))
@@ -71,7 +73,10 @@ def _is_a_real_folder(path: str) -> bool:
 
 
 def _hidden_but_needed(options: Options) -> Iterator[str]:
-    """What a private folder would hide of the programs and files that are named anywhere. Each is a child of one."""
+    """Yield the paths that a private temporary folder would hide, but that the command or the worker needs.
+
+    Each is a direct child of such a folder, and holds a program or a file that the options or a search path name.
+    """
     texts = [*options.command, *options.check, *options.invariant, *options.services, *options.env.values()]
     texts += [os.environ.get(name, "") for name in ("PATH", "PYTHONPATH", "NODE_PATH", "PERL5LIB", "LD_LIBRARY_PATH")]
     words = [word for text in texts for word in (text, *re.split(r"""[\s:=;'"]+""", text))]
@@ -102,7 +107,9 @@ def start_worker(layout: Layout, scratch: str, descriptor: int, errors: IO[bytes
     options = ["--unshare-user", "--info-fd", str(tell), "--userns-block-fd", str(wait)]
     with open(hear) as news, open(go, "wb", buffering=0) as starter:
         with open(tell, "wb"), open(wait, "rb"):
-            process = start([*options, *(word for each in _ROOT_MAY for word in ("--cap-add", each))], tell, wait)
+            process = start(
+                [*options, *(word for each in _ROOT_CAPABILITIES for word in ("--cap-add", each))], tell, wait
+            )
         with suppress(ValueError, OSError):  # If bubblewrap has failed, its own complaint is reported.
             _map_every_id(json.load(news)["child-pid"])
             starter.write(b".")
@@ -110,12 +117,14 @@ def start_worker(layout: Layout, scratch: str, descriptor: int, errors: IO[bytes
 
 
 def _map_every_id(pid: int) -> None:
+    """Map each of our user and group ids to itself in a process's user namespace."""
     for name in "uid_map", "gid_map":
         ranges = (line.split() for line in Path("/proc/self", name).read_text().splitlines())
         Path(f"/proc/{pid}", name).write_text("".join(f"{first} {first} {count}\n" for first, _, count in ranges))
 
 
 def _command(layout: Layout, scratch: str, descriptor: int, privileges: list[str]) -> list[str]:
+    """Return the command line that starts a worker, under bubblewrap unless the test is uncontained."""
     libraries = [_SOURCE, *(each for each in sys.path if each.endswith("-packages"))]
     start = f"import sys; sys.path += {libraries!r}; from retrylab.crashtest.trials.worker import main"
     worker = [sys.executable, "-I", "-S", "-c", f"{start}; main({descriptor})"]
@@ -151,7 +160,7 @@ def _accounts_with_home(folder: str) -> bytes:
 
 
 def environment_of(options: Options, layout: Layout) -> dict[str, str]:
-    """The caller's, less what points at their own home or session."""
+    """Return the command's environment: the caller's, without what points at their own home or session."""
     kept = {name: value for name, value in os.environ.items() if not name.startswith("XDG_") and name != "OLDPWD"}
     kept.setdefault("PYTHONUSERBASE", site.getuserbase())
     kept |= dict.fromkeys(["HOME", "PWD"], layout.folder) | {"PYTHONDONTWRITEBYTECODE": "1"}
@@ -162,6 +171,7 @@ def environment_of(options: Options, layout: Layout) -> dict[str, str]:
 
 
 def holds_a_temp(folder: str, scratch: str) -> bool:
+    """Return whether a folder holds a temporary folder or the scratch folder, or is inside /proc or /sys."""
     return any(within(path, folder) for path in (*TEMPS, scratch)) or any(
         within(folder, each) for each in ("/proc", "/sys")
     )

@@ -1,4 +1,7 @@
-"""The user's servers. The sandbox's first process starts them, so a kill of the command does not reach them."""
+"""Starts and stops the user's servers.
+
+They are children of the sandbox's first process, so a kill of the command does not reach them.
+"""
 
 import os
 import socket
@@ -22,7 +25,10 @@ _LISTENING = "0A"
 
 
 class Services:
-    """The tracer's end. Making one forks: the parent stays behind to keep the services, and never returns."""
+    """The tracer's handle on the services.
+
+    Creating it forks: the parent stays behind to keep the services, and never returns.
+    """
 
     def __init__(self, layout: Layout, options: Options, environment: Mapping[str, str], caller: Channel) -> None:
         assert os.getpid() == 1, "stopping the services ends every other process that can be seen"
@@ -36,16 +42,18 @@ class Services:
         self._keeper = Channel(ours.detach())
 
     def start(self) -> dict[int, str]:
-        """Return the host of each port on which a service listens."""
+        """Start the services, and return the host of each port on which one listens."""
         return self._ask("start")
 
     def stop(self) -> None:
         self._ask("stop")
 
     def require_alive(self) -> None:
+        """Raise `OSError` if a service has stopped listening."""
         self._ask("require_alive")
 
     def _ask(self, order: str) -> dict[int, str]:
+        """Call the keeper's method of this name, and return its answer or raise its error."""
         self._keeper.send(order)
         if isinstance(answer := self._keeper.receive(), OSError):
             raise answer
@@ -53,11 +61,14 @@ class Services:
 
 
 class _Keeper:
+    """Starts and stops the services from the sandbox's first process, when the tracer asks."""
+
     def __init__(self, layout: Layout, options: Options, environment: Mapping[str, str], tracer: int) -> None:
         self._layout, self._options, self._environment, self._tracer = layout, options, environment, tracer
         self._started: list[tuple[str, subprocess.Popen[bytes], set[int]]] = []
 
     def obey(self, tracer: Channel) -> None:
+        """Call each method that the tracer names, and send back the result, until the tracer hangs up."""
         with suppress(EOFError, ConnectionError):
             while True:
                 order = tracer.receive()
@@ -98,27 +109,34 @@ class _Keeper:
                 raise self._failure(number, f"{ending} during a trial")
 
     def _wait_for_ports(self, process: subprocess.Popen[bytes], known: Mapping[int, str]) -> set[int]:
-        """Wait until the service listens, and has gone quiet. Some listen a little before they are ready."""
+        """Wait until the service listens and is idle, and return its ports. Some listen before they are ready."""
         looked_at, idle, busy_ticks = time.monotonic(), 0.0, 0
         deadline = looked_at + max(self._options.timeout, 2 * _PATIENCE)
         while idle < _PATIENCE and time.monotonic() < deadline:
             ports, is_quiet = listening().keys() - known.keys(), all(map(_is_asleep, self._processes()))
-            if ports and (is_quiet or (busy_ticks := busy_ticks + 1) > 100):
-                return ports
+            if ports:
+                busy_ticks += 1
+                if is_quiet or busy_ticks > 100:
+                    return ports
             if not ports and process.poll():
                 raise self._failure(-1, f"{Exit(process.returncode)} before it listens on a port")
             time.sleep(_TICK)
-            idle, looked_at = idle + (time.monotonic() - looked_at) * is_quiet, time.monotonic()
+            if is_quiet:
+                idle += time.monotonic() - looked_at
+            looked_at = time.monotonic()
         ending = "exits 0, and nothing listens" if process.poll() == 0 else "does not listen"
         raise self._failure(-1, f"{ending} on a TCP port")
 
     def _processes(self) -> list[psutil.Process]:
+        """Return every process in the sandbox except this one and the tracer."""
         return [each for each in family(1, fresh=True) if each.pid not in (1, self._tracer)]
 
     def _log(self, number: int) -> Path:
+        """Return the path of the file that holds a service's output."""
         return Path(f"{self._layout.own}/service-{number}")
 
     def _failure(self, number: int, what: str) -> OSError:
+        """Return an error that says what went wrong with a service, with the end of its output."""
         number %= len(self._started)
         said = last_lines(self._log(number).read_bytes()[-(2**16) :].decode(errors="replace"), 8)
         lines = [f"the service `{self._started[number][0]}` {what}.", *(said or ["It printed nothing."])]

@@ -11,14 +11,16 @@ from typing import NamedTuple
 
 
 class Entry(NamedTuple):
+    """A record of one file, folder or link: its metadata, and where its content is kept."""
+
     mode: int
-    """With the kind of file, as `stat` gives it."""
+    """The permissions and the kind of file, as `stat` gives them."""
     mtime: int
     size: int = 0
     content: str = ""
     """For a file, where a copy of its bytes is kept. For a symbolic link, its target."""
     twin: str = ""
-    """Hard links to one file all hold the first of their paths."""
+    """For a file with hard links, the first of its paths."""
     owner: tuple[int, int] = (0, 0)
     """The user and the group."""
 
@@ -36,11 +38,11 @@ class Entry(NamedTuple):
 
 
 State = Mapping[str, Entry | None]
-"""None is a path that has been removed."""
+"""The entry of each path that has changed. It is None for a path that has been removed."""
 
 
 def walk(top: str, skip: tuple[str, ...] = ()) -> Iterator[tuple[str, os.stat_result]]:
-    """Everything below a folder, parents first, without following links."""
+    """Yield each path below a folder with its `lstat`, parents first. Links are not followed."""
     folders = [top]
     for folder in folders:
         with os.scandir(folder) as children:
@@ -53,7 +55,7 @@ def walk(top: str, skip: tuple[str, ...] = ()) -> Iterator[tuple[str, os.stat_re
 
 @functools.lru_cache(maxsize=100_000)
 def digest(kept: str, algorithm: str = "sha256") -> str:
-    """Of a kept copy, which never changes."""
+    """Return the checksum of a kept copy. It can be cached, because such a copy never changes."""
     if algorithm == "sha256" and kept.endswith(Contents.SUFFIX):
         return os.path.basename(kept).removesuffix(Contents.SUFFIX)
     return _hash(kept, algorithm)
@@ -78,6 +80,7 @@ class Contents:
         self._made: list[str] = []
 
     def keep(self, path: str) -> str:
+        """Store a copy of a file's bytes, unless there is one already, and return the path of that copy."""
         name = _hash(path, "sha256") + self.SUFFIX
         for kept in f"{self._shared}/{name}", f"{self._target}/{name}":
             if os.path.exists(kept):
@@ -90,7 +93,10 @@ class Contents:
 
     @contextmanager
     def briefly(self) -> Iterator[None]:
-        """What is first kept during this is deleted afterwards, so that a long sweep does not fill the disk."""
+        """Delete, when the `with` block ends, the copies that were first made during it.
+
+        Otherwise a long sweep would fill the disk.
+        """
         self._target = self.passing
         try:
             yield
