@@ -1,4 +1,4 @@
-"""What answers the command's HTTP requests: the fake API, or a service of the user's. It keeps a record of them."""
+"""Answers the command's HTTP requests from the fake API or a service of the user's, and keeps a record of them."""
 
 import hashlib
 import re
@@ -19,7 +19,7 @@ _LONGEST_KEPT_BODY = 2**16
 
 @dataclass
 class Seen:
-    """An entry in the log. The times in its request are on the tracer's clock."""
+    """A request in the backend's log. The times in it are on the tracer's clock."""
 
     request: Request
     sent: Sent
@@ -29,10 +29,13 @@ class Seen:
 
     @property
     def is_troubled(self) -> bool:
+        """Whether the request was made to fail."""
         return self.request.behaviour != "ok"
 
 
 class Backend:
+    """Passes each request to the right server, and records which requests took effect."""
+
     def __init__(self, clock: Clock, *, has_api: bool) -> None:
         self.clock, self._has_api = clock, has_api
         self.secrets: set[str] = set()
@@ -43,18 +46,21 @@ class Backend:
         self.reset((), {})
 
     def reset(self, sent: Sequence[Sent], services: Mapping[int, str]) -> None:
+        """Begin a trial with an empty log, and with the fake API as the `sent` requests left it."""
         self.services, self._routes = services, Routes()
         self.log: list[Seen] = []
         self.sent = list(sent)
         """The requests that have changed something on a server."""
-        for each in sent:  # Only the fake API is ever put back in this way.
+        for each in sent:  # Replay them. Only the fake API is restored in this way, never a service.
             headers = {"idempotency-key": each.key}
             self._routes.answer(Request(0, "ok", each.method, each.path, headers=headers, body=each.body), bool)
 
     def serves(self, port: int) -> bool:
+        """Return whether a port belongs to a service or to the fake API."""
         return port in self.services or (self._has_api and port == API_PORT)
 
     def begin(self, request: Request, port: int) -> Seen:
+        """Log a request that has just arrived, note its secrets, and return its entry in the log."""
         request.start = self.clock.now()
         self.secrets.update(secrets_in(request.path, request.query, request.headers, request.body))
         body = request.body
@@ -68,10 +74,11 @@ class Backend:
         return seen
 
     def end(self, seen: Seen) -> None:
+        """Record the time at which a request ended."""
         seen.request.end, seen.waited_by_its_end = self.clock.now(), self.clock.waited
 
     def answer(self, seen: Seen) -> Response:
-        """Do the request's work."""
+        """Pass a request to its server, record it if it took effect, and return the response."""
         port = seen.sent.port
         server = Upstream(f"http://{self.services[port]}:{port}") if port in self.services else self._routes
         response = server.answer(seen.request, bool)

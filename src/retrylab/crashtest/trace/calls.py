@@ -69,16 +69,19 @@ WRITES = [Rule(name) for name, (action, _) in _BY_DESCRIPTOR.items() if action i
 READS = [Rule("open"), Rule("openat")]
 LOOKS = [*map(Rule, _LOOKING)]
 ABSENT = ["io_uring_setup", "io_setup", "setxattrat", "removexattrat", "open_by_handle_at"]
-"""Ways round the tracer. Programs are told that the kernel lacks them, and fall back on the calls above."""
+"""The calls that would bypass the tracer.
+
+Programs are told that the kernel lacks them, and fall back on the calls above.
+"""
 
 
 def signed(argument: int) -> int:
-    """An argument that is a C int."""
+    """Return the value of an argument that is a signed C int."""
     return (argument & 0xFFFFFFFF ^ 0x80000000) - 0x80000000
 
 
 def resolve(tid: int, folder: int, name: str, follow: bool) -> str:
-    """The one true name of what a thread means by `name`, which need not exist."""
+    """Return the absolute, real path that a thread means by `name`. The path need not exist."""
     if name.startswith(_ALIASED):
         alias = next(each for each in _ALIASED if name.startswith(each))
         name = f"/proc/{tid}{_ALIASES[alias]}{name[len(alias) :]}"
@@ -94,7 +97,10 @@ def resolve(tid: int, folder: int, name: str, follow: bool) -> str:
 
 
 def _real(path: str) -> str:
-    """The kernel is quicker than `realpath`, and sees through /proc's links to pipes."""
+    """Return a path with its links resolved.
+
+    The kernel is asked first, because it is quicker than `realpath`, and follows /proc's links to pipes.
+    """
     try:
         handle = os.open(path, os.O_PATH)
     except OSError:
@@ -106,15 +112,18 @@ def _real(path: str) -> str:
 
 
 def _path(tid: int, folder: int, address: int, follow: bool) -> str:
+    """Read a path from a thread's memory, and resolve it from the folder with this descriptor."""
     return resolve(tid, signed(folder), linux.read_text(tid, address) if address else "", follow)
 
 
 def _of_descriptor(tid: int, action: Action, descriptor: int) -> Change:
+    """Return a change to the file that a thread has open under this descriptor."""
     descriptor = signed(descriptor)
     return Change(action, sys.intern(os.readlink(f"/proc/{tid}/fd/{descriptor}")), descriptor=descriptor)
 
 
 def _opening(tid: int, folder: int, address: int, flags: int) -> Change | None:
+    """Return what an `open` with these flags is about to do, or None if it writes to no file that can exist."""
     path = _path(tid, folder, address, not flags & (os.O_NOFOLLOW | os.O_EXCL))
     if not flags & _WRITING:
         return Change(Action.LOOK if flags & (os.O_PATH | os.O_DIRECTORY) else Action.READ, path)
@@ -131,6 +140,7 @@ def _opening(tid: int, folder: int, address: int, flags: int) -> Change | None:
 
 
 def _mapped_file(tid: int, address: int) -> str:
+    """Return the path of the file that is mapped at an address, or "" if there is none."""
     with open(f"/proc/{tid}/maps", errors="surrogateescape") as lines:
         for fields in (line.rstrip("\n").split(maxsplit=5) for line in lines):
             start, end = (int(each, 16) for each in fields[0].split("-"))
@@ -146,38 +156,57 @@ def only_looks_at(tid: int, name: str, arguments: list[int]) -> str:
 
 
 def decode(tid: int, name: str, arguments: list[int]) -> Change | None:
-    """None if the call can change nothing."""
+    """Return the change that a call is about to make, or None if it can change nothing."""
     if name in _BY_DESCRIPTOR:
-        action, place = _BY_DESCRIPTOR[name]
-        change = _of_descriptor(tid, action, arguments[place])
-        change.length = arguments[2] if name in ("write", "pwrite64") else 0
-        change.may_block = name == "splice"
-        if name == "ftruncate" and not arguments[1]:
-            change.action = Action.EMPTY
-        if name == "pwritev2" and arguments[5] & _RWF_SYNCHRONOUS:
-            change.flags = os.O_DSYNC
-        change.owner = signed(arguments[1]), signed(arguments[2])
-        return change
+        return _decode_by_descriptor(tid, name, arguments)
     if name in _LOOKING:
         place = _LOOKING[name]
-        text = linux.read_text(tid, arguments[place])
-        return (
-            Change(Action.LOOK, resolve(tid, signed(arguments[0]) if place else _HERE, text, False)) if text else None
-        )
+        if not (text := linux.read_text(tid, arguments[place])):
+            return None
+        return Change(Action.LOOK, resolve(tid, signed(arguments[0]) if place else _HERE, text, False))
     if name in _BY_PATH:
-        action, folder, place, follow = _BY_PATH[name]
-        follow = follow if isinstance(follow, bool) else not arguments[follow] & _NO_FOLLOW
-        path = _path(tid, _HERE if folder is None else arguments[folder], arguments[place], follow)
-        if os.path.lexists(path) == (action is Action.MAKE):  # The call will fail, and so tell whether it exists.
-            return Change(Action.LOOK, path)
-        return Change(action, path, owner=(signed(arguments[place + 1]), signed(arguments[place + 2])))
+        return _decode_by_path(tid, name, arguments)
     if name in _TWO_PATHS:
-        old_folder, old, new_folder, new, flags = (
-            arguments[:5] if "at" in name else (_HERE, arguments[0], _HERE, arguments[1], 0)
-        )
-        source = _path(tid, old_folder, old, name == "linkat" and bool(flags & _FOLLOW))
-        flags = signed(flags) if name == "renameat2" else 0
-        return Change(_TWO_PATHS[name], _path(tid, new_folder, new, False), source, flags=flags)
+        return _decode_two_paths(tid, name, arguments)
+    return _decode_other(tid, name, arguments)
+
+
+def _decode_by_descriptor(tid: int, name: str, arguments: list[int]) -> Change:
+    """Return the change for a call that names its file by a descriptor."""
+    action, place = _BY_DESCRIPTOR[name]
+    change = _of_descriptor(tid, action, arguments[place])
+    change.length = arguments[2] if name in ("write", "pwrite64") else 0
+    change.may_block = name == "splice"
+    if name == "ftruncate" and not arguments[1]:
+        change.action = Action.EMPTY
+    if name == "pwritev2" and arguments[5] & _RWF_SYNCHRONOUS:
+        change.flags = os.O_DSYNC
+    change.owner = signed(arguments[1]), signed(arguments[2])
+    return change
+
+
+def _decode_by_path(tid: int, name: str, arguments: list[int]) -> Change:
+    """Return the change for a call that names one path."""
+    action, folder, place, follow = _BY_PATH[name]
+    follow = follow if isinstance(follow, bool) else not arguments[follow] & _NO_FOLLOW
+    path = _path(tid, _HERE if folder is None else arguments[folder], arguments[place], follow)
+    if os.path.lexists(path) == (action is Action.MAKE):  # The call will fail, and so tell whether it exists.
+        return Change(Action.LOOK, path)
+    return Change(action, path, owner=(signed(arguments[place + 1]), signed(arguments[place + 2])))
+
+
+def _decode_two_paths(tid: int, name: str, arguments: list[int]) -> Change:
+    """Return the change for a rename or a hard link."""
+    old_folder, old, new_folder, new, flags = (
+        arguments[:5] if "at" in name else (_HERE, arguments[0], _HERE, arguments[1], 0)
+    )
+    source = _path(tid, old_folder, old, name == "linkat" and bool(flags & _FOLLOW))
+    flags = signed(flags) if name == "renameat2" else 0
+    return Change(_TWO_PATHS[name], _path(tid, new_folder, new, False), source, flags=flags)
+
+
+def _decode_other(tid: int, name: str, arguments: list[int]) -> Change | None:
+    """Return the change for an open, a mapping, an ioctl or a sync. Return None if the call can change nothing."""
     match name:
         case "openat":
             return _opening(tid, *arguments[:3])
@@ -198,6 +227,6 @@ def decode(tid: int, name: str, arguments: list[int]) -> Change | None:
 
 
 def descriptor_state(tid: int, descriptor: int) -> tuple[int, int]:
-    """Its position, and the flags that it was opened with."""
+    """Return a descriptor's position, and the flags that it was opened with."""
     with open(f"/proc/{tid}/fdinfo/{descriptor}") as lines:
         return int(next(lines).split()[1]), int(next(lines).split()[1], 8)

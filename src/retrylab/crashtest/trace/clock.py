@@ -22,12 +22,12 @@ from retrylab.crashtest.trace.runs import Run, Task
 _READING = {"clock_gettime", "gettimeofday", "time"}
 _ALARMS = {"alarm", "setitimer", "timer_create", "timer_settime"}
 _RECEIVE_TIMEOUT = 20
-_OUT_OF_REACH = [Rule("timerfd_settime"), Rule("setsockopt", 2, equals=_RECEIVE_TIMEOUT)]
-"""These set timers that stay in the kernel, and so cannot be skipped."""
-RULES = [*map(Rule, sorted({*_READING, *_ALARMS, "restart_syscall"})), *waits.RULES, *_OUT_OF_REACH]
+_KERNEL_TIMERS = [Rule("timerfd_settime"), Rule("setsockopt", 2, equals=_RECEIVE_TIMEOUT)]
+"""The calls that set timers which stay in the kernel, and so cannot be skipped."""
+RULES = [*map(Rule, sorted({*_READING, *_ALARMS, "restart_syscall"})), *waits.RULES, *_KERNEL_TIMERS]
 NAMES = {rule.name for rule in RULES}
 _INTERRUPTED = {-errno.EINTR, -512, -513, -514, -516}
-"""The last four ask the kernel to start the call again."""
+"""The results of a call that was interrupted. The last four ask the kernel to start the call again."""
 _PAIR = struct.Struct("qq")
 _SHORTCUT, _IGNORED = 33, 1
 """Entries of the auxiliary vector: AT_SYSINFO_EHDR and AT_IGNORE."""
@@ -35,17 +35,21 @@ _SHORTCUT, _IGNORED = 33, 1
 
 @dataclass
 class _Timer:
+    """A wait or an alarm, with its start and its deadline on the skipping clock."""
+
     began: float
     deadline: float
     call: tuple[str, Sequence[int]] = ("", ())
     """The call that waits, unless this is an alarm."""
     interval: float = 0
     run: Run | None = None
-    """Whose alarm it is."""
+    """The run that set the alarm."""
     is_ending: bool = False
 
 
 class Clock:
+    """The time that the command sees: the real time, plus the `ahead` seconds that have been skipped."""
+
     def __init__(self, touch: Callable[[Change], None]) -> None:
         self._touch = touch
         self._waits: dict[int, _Timer] = {}
@@ -66,7 +70,7 @@ class Clock:
         self.allow(0)
 
     def allow(self, seconds: float) -> None:
-        """Let the clock skip so much from now on. A command that needs more makes `is_exhausted` true."""
+        """Let the clock skip up to so many seconds from now on. A need for more makes `is_exhausted` true."""
         self._limit, self.skips, self.is_exhausted = self.ahead + seconds, 0, False
 
     def now(self) -> float:
@@ -77,6 +81,7 @@ class Clock:
         return self.is_on and not (self.is_exhausted or self._real_timers)
 
     def forget(self, tid: int) -> None:
+        """Drop the waits and the timers of a thread that has ended."""
         for table in self._waits, self._interrupted, self._alarms, self._last_reading:
             table.pop(tid, None)
         self._real_timers.discard(tid)
@@ -107,7 +112,8 @@ class Clock:
             answer = self._set_alarm(task, name, arguments)
         elif name == "setsockopt":
             has_limit = any(linux.read(tid, arguments[3], _PAIR.size))
-            self._real_timers.update([task.pid] if has_limit else [])
+            if has_limit:
+                self._real_timers.add(task.pid)
         elif name == "timerfd_settime":
             self._real_timers.add(task.pid)
         else:
@@ -149,7 +155,10 @@ class Clock:
         return bool(due or ringing)
 
     def skip(self, at_least: float = 0) -> bool:
-        """Jump to the nearest deadline, or further. Call it only while all is still. Return False if there is none."""
+        """Jump to the nearest deadline or further, and return False if there is no deadline.
+
+        Call it only while every thread is waiting.
+        """
         timers = [*self._waits.values(), *self._alarms.values()]
         if not timers:
             return False
@@ -157,6 +166,7 @@ class Clock:
         return True
 
     def jump(self, seconds: float) -> None:
+        """Move the clock ahead, and end the waits that are then due. Past the limit, only set `is_exhausted`."""
         if self.ahead + seconds > self._limit:
             self.is_exhausted = True
         else:
@@ -171,7 +181,9 @@ class Clock:
     def _restamp(self) -> None:
         """Move the time of each newly changed file ahead. Otherwise a fresh lock would look as old as the skip."""
         since, self._stamped_at = self._stamped_at - 20_000_000, time.time_ns()  # File times are a little coarse.
-        for path, stamp in list(self._stamps.items()) if self.ahead else ():
+        if not self.ahead:
+            return
+        for path, stamp in list(self._stamps.items()):
             with suppress(OSError):
                 found = os.lstat(path)
                 if found.st_mtime_ns != stamp and since <= found.st_mtime_ns <= time.time_ns():
@@ -181,10 +193,12 @@ class Clock:
                     self._touch(Change(Action.TIMES, path))
 
     def _count(self, timer: _Timer) -> None:
+        """Add a timer that has run out to `waited`. Time in which timers overlap counts once."""
         self.waited += max(0, timer.deadline - max(timer.began, self._waited_until))
         self._waited_until = max(self._waited_until, timer.deadline)
 
     def _read(self, tid: int, name: str, arguments: list[int]) -> int | None:
+        """Answer a call that reads the time, and return its result. Return None to let the kernel answer."""
         kind = arguments[0] if name == "clock_gettime" else time.CLOCK_REALTIME
         if kind not in waits.WALL_CLOCKS:
             return None
@@ -199,6 +213,7 @@ class Clock:
         return seconds if name == "time" else 0
 
     def _begin_wait(self, tid: int, name: str, arguments: list[int]) -> None:
+        """Record the deadline of a call that is about to wait, if it has one."""
         earlier = self._interrupted.pop(tid, None)
         if earlier and name == "restart_syscall":
             self._waits[tid] = earlier
@@ -216,7 +231,8 @@ class Clock:
         if name == "timer_create":
             plain = struct.pack("ii", signal.SIGALRM, 0)
             is_plain = not arguments[1] or linux.read(tid, arguments[1] + 8, 8) == plain
-            self._real_timers.update([] if is_plain else [task.pid])
+            if not is_plain:
+                self._real_timers.add(task.pid)
             return None
         if name == "timer_settime" and (arguments[1] or task.pid in self._real_timers):
             self._real_timers.add(task.pid)
@@ -226,7 +242,8 @@ class Clock:
         if name != "alarm":
             new, old = arguments[1:3] if name == "setitimer" else arguments[2:4]
             unit = 1e-6 if name == "setitimer" else 1e-9
-            interval, seconds = (waits.seconds_at(tid, new and new + each, unit) or 0 for each in (0, _PAIR.size))
+            addresses = (new, new + _PAIR.size) if new else (0, 0)
+            interval, seconds = (waits.seconds_at(tid, address, unit) or 0 for address in addresses)
             linux.write(tid, old, bytes(2 * _PAIR.size))
         earlier, now = self._alarms.pop(task.pid, None), self.now()
         if seconds:

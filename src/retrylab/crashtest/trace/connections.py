@@ -28,7 +28,7 @@ Steps = Iterator[None]
 
 
 def with_signals(link: socket.socket) -> socket.socket:
-    """Make a socket send SIGIO when it is ready, which wakes the tracer, and never wait."""
+    """Make a socket non-blocking, and have it send SIGIO when it is ready. That signal wakes the tracer."""
     link.setblocking(False)
     link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     fcntl.fcntl(link, fcntl.F_SETOWN, os.getpid())
@@ -64,15 +64,18 @@ class Connection:
 
     @property
     def is_busy(self) -> bool:
+        """Whether a reply is due, or more bytes may be on their way."""
         if self._is_hung or self._task.run.paused:
             return False
         return self._awaits_a_reply or time.monotonic() - self._moved_at < _SETTLING
 
     @property
     def hung_for(self) -> float | None:
+        """The seconds for which its request has been left unanswered on purpose, or None if it has not."""
         return self._backend.clock.now() - self._seen.request.start if self._seen and self._is_hung else None
 
     def _converse(self) -> Steps:
+        """Find out from the first bytes whether the connection is HTTP, and then serve it or pass it on."""
         backend, greeting = self._backend, None
         while (first := self._receive(self._client)) is None:
             may_greet = self._port in backend.services and self._port not in backend.speaks_http
@@ -94,13 +97,14 @@ class Connection:
             backend.unreadable.add(self._port)
 
     def _to_the_service(self) -> socket.socket:
+        """Return the socket to the user's service, and connect it on first use."""
         if not self._server:
             host = self._backend.services[self._port].strip("[]")
             self._server = with_signals(socket.create_connection((host, self._port)))
         return self._server
 
     def _receive(self, link: socket.socket) -> bytes | None:
-        """Return None if nothing has come yet, and no bytes if the other end has closed."""
+        """Return the bytes that have arrived. Return None if none have yet, and b"" if the other end has closed."""
         try:
             data = link.recv(2**20)
         except BlockingIOError:
@@ -117,25 +121,32 @@ class Connection:
                 yield
 
     def _count(self, action: Action, what: str) -> Change:
+        """Return a new change by the connecting thread, numbered within its run."""
         return self._task.run.numbered(self._task, Change(action, what))
 
     def _held(self) -> Steps:
+        """Wait while the run is paused, and note whether the client gives up meanwhile."""
         while (run := self._task.run).paused:
             yield
             with suppress(BlockingIOError):
                 run.was_held_too_long |= not self._client.recv(1, socket.MSG_PEEK)  # The client has hung up.
 
     def _before(self, change: Change) -> Steps:
+        """Tell the watcher that a change is about to be made, and wait while the run is paused."""
         yield from self._held()
         self._task.run.watcher.before(self._task, change)
         yield from self._held()
 
     def _after(self, change: Change) -> Steps:
+        """Tell the watcher that a change has been made, and wait while the run is paused."""
         self._task.run.watcher.after(self._task, change)
         yield from self._held()
 
     def _pass_on(self, data: bytes | None) -> Steps:
-        """Carry bytes that cannot be read. A change starts when the command sends, and ends when the reply begins."""
+        """Relay bytes that are not HTTP, in both directions.
+
+        A change starts when the command sends, and ends when the reply begins.
+        """
         server, change, has_ended = self._to_the_service(), None, False
         while True:
             if data and not change:
@@ -164,7 +175,7 @@ class Connection:
         request, watcher = Request(0, "ok"), self._task.run.watcher
         yield from self._read(request, first)
         if watcher.only_looks:
-            yield from self._send(self._client, _wire(self._backend.answer_a_check(request), request))
+            yield from self._send(self._client, _encode_response(self._backend.answer_a_check(request), request))
             return
         yield from self._before(change := self._count(Action.REQUEST, route_of(request.method, request.path)))
         trouble = watcher.trouble_for(change)
@@ -180,9 +191,12 @@ class Connection:
             response = Response.error(503) if trouble is Trouble.UNAVAILABLE else self._backend.answer(self._seen)
             yield from self._after(change)
             if trouble is not Trouble.LOST_REPLY:
-                yield from self._send(self._client, _wire(response, request, is_cut=trouble is Trouble.HALF_A_BODY))
+                yield from self._send(
+                    self._client, _encode_response(response, request, is_cut=trouble is Trouble.HALF_A_BODY)
+                )
 
     def _read(self, request: Request, first: bytes) -> Steps:
+        """Read a whole HTTP request from the client into `request`. `first` has the bytes that came already."""
         parser, body = h11.Connection(h11.SERVER), bytearray()
         parser.receive_data(first)
         while not isinstance(event := parser.next_event(), h11.EndOfMessage):
@@ -204,8 +218,8 @@ class Connection:
         request.body = bytes(body)
 
 
-def _wire(response: Response, request: Request, *, is_cut: bool = False) -> bytes:
-    """Return a response as it is sent. If it `is_cut`, it promises the whole body and has half of it."""
+def _encode_response(response: Response, request: Request, *, is_cut: bool = False) -> bytes:
+    """Return the bytes to send for a response. If it `is_cut`, it promises the whole body and has half of it."""
     headers = [*(response.relayed or ()), *response.headers.items(), ("Connection", "close")]
     names = {name.lower() for name, _ in headers}
     if response.relayed is None and "content-type" not in names:

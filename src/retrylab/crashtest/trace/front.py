@@ -24,6 +24,8 @@ _MAPPED = bytes(10) + b"\xff\xff"
 
 
 class Front:
+    """A proxy that receives each connection from the command to one of its servers."""
+
     def __init__(self, clock: Clock, *, has_api: bool) -> None:
         self.backend = Backend(clock, has_api=has_api)
         self._listener = with_signals(socket.create_server(("0.0.0.0", 0), backlog=512))  # The sandbox has no network.
@@ -39,7 +41,10 @@ class Front:
         self._callers.clear()
 
     def takes(self, task: Task, arguments: list[int]) -> bool:
-        """If this `connect` is to one of the servers, lead it here and return True."""
+        """Return whether a `connect` is to one of the servers, and if so redirect it to this proxy.
+
+        UDP, and a check's connection to a service, are not redirected.
+        """
         address = linux.read(task.tid, arguments[1], min(arguments[2], 28))
         kind, port = int.from_bytes(address[:2], sys.byteorder), int.from_bytes(address[2:4], "big")
         if kind not in (socket.AF_INET, socket.AF_INET6) or not is_loopback(kind, address):
@@ -61,7 +66,7 @@ class Front:
         return True
 
     def serve(self) -> bool:
-        """Do all that can be done without waiting. Return whether anything happened."""
+        """Accept new connections, and advance each as far as it can go now. Return whether anything happened."""
         with suppress(BlockingIOError):
             while True:
                 client, _ = self._listener.accept()

@@ -1,4 +1,4 @@
-"""Keeps the command to its copy, and notes what it tried beyond it. With bubblewrap this is the second fence."""
+"""Keeps the command inside its copy, and notes what it tried outside. Bubblewrap, if used, is the first defence."""
 
 import errno
 import os
@@ -20,9 +20,12 @@ _ADMINISTRATION = """mount umount2 move_mount fsopen mount_setattr pivot_root sw
     ptrace process_vm_writev msgget semget mq_open mq_unlink""".split()  # noqa: SIM905
 _NOT_A_FILE = re.compile(r"(?!/)|/memfd:|/proc/\d+/|/dev/(null|zero|full|u?random|tty|ptmx|pts/ptmx)$")
 _EVERYDAY_SOCKET = re.compile(r"/nscd/|/systemd/(userdb|journal)/|/sss/|^/(dev/log|run/(sys)?log|run/uuidd/request)$")
-"""System libraries ask these for users' names or for a UUID, or hand them log lines, and do without them."""
+"""Sockets that are refused without a doubt being raised.
+
+System libraries ask these for users' names or for a UUID, or hand them log lines, and do without them.
+"""
 _EVERYDAY_FILE = re.compile(r"/__pycache__|^/var/lib/libuuid/")
-"""Python and libuuid keep what they can there, and do without it."""
+"""Caches that are refused without a doubt being raised. Python and libuuid write them if they can."""
 _SEMAPHORE = re.compile(r"/dev/shm/sem\.[^/]+")
 
 _NO_NETWORK = (
@@ -36,6 +39,8 @@ _OWN_SERVER = (
 
 
 class Guard:
+    """Decides which of the command's calls to refuse, and collects the reasons to doubt the verdict."""
+
     def __init__(self, layout: Layout, *, has_check: bool = False, has_services: bool = False) -> None:
         self._layout, self._has_check, self._has_services = layout, has_check, has_services
         self.system_paths: set[str] = set()
@@ -48,14 +53,15 @@ class Guard:
         """What was refused or could not be seen, as phrases that follow "The command"."""
         self._ports: set[bytes] = set()
         self._semaphores: set[str] = set()
-        """Those that an uncontained command has made in the machine's own /dev/shm."""
+        """The semaphores that an uncontained command has made in the machine's own /dev/shm."""
 
     def doubt(self, phrase: str) -> None:
+        """Record a reason why the command cannot be called safe, as a phrase that follows "The command"."""
         if len(self.doubts) < 100:
             self.doubts[phrase] = None
 
     def answer_change(self, change: Change) -> int | None:
-        """For a change that is not wholly private: what to answer in place of the kernel, if anything."""
+        """Return the error with which to refuse a change that is not wholly private, or None to allow it."""
         if change.action in (Action.WRITE, Action.READ, Action.LOOK, Action.SYNC, Action.MAP):
             return None  # It changes nothing, or was judged when it was opened.
         if self._is_own_semaphore(change):
@@ -68,7 +74,8 @@ class Guard:
         if change.action is Action.LINK and self._layout.is_private(change.path):
             return -errno.EXDEV
         if not _EVERYDAY_FILE.search(outside):
-            self.system_paths.update(layers.wanted_for(change) if self._layout.contained else ())
+            if self._layout.contained:
+                self.system_paths.update(layers.wanted_for(change))
             self.doubt(
                 f"tries to change {outside}, which is outside its copy. "
                 "Choose a --dir that holds it, or point the command into the folder, as with --env."
@@ -98,32 +105,24 @@ class Guard:
 
     def _is_own_semaphore(self, change: Change) -> bool:
         """Return whether a change touches only semaphores that the command made, as `multiprocessing` does."""
-        if change.action in (Action.CREATE, Action.LINK) and _SEMAPHORE.fullmatch(change.path):
-            self._semaphores.update([] if os.path.lexists(change.path) else [change.path])
+        makes_one = change.action in (Action.CREATE, Action.LINK) and _SEMAPHORE.fullmatch(change.path)
+        if makes_one and not os.path.lexists(change.path):
+            self._semaphores.add(change.path)
         return all(path in self._semaphores for path in (change.path, change.source) if path)
 
     def answer_call(
         self, tid: int, name: str, arguments: list[int], family: Container[int], only_looks: bool
     ) -> int | None:
+        """Return the error with which to refuse one of the calls in `names`, or None to allow it."""
         if name in _ADMINISTRATION:
             self.doubt(f"calls {name}, whose effect is not in its folder.")
             return -errno.EPERM
         if name in _SIGNALS:
-            target = calls.signed(arguments[0])
-            if target == 0 or abs(target) in family or (name == "kill" and not arguments[1]):
-                return None
-            if target > 0 and not os.path.exists(f"/proc/{target}"):
-                return -errno.ESRCH
-            self.doubt("tries to signal a process that it did not start.")
-            return -errno.EPERM
+            return self._answer_signal(name, arguments, family)
         if name == "socket":
-            is_plain = arguments[1] & 0xF in (socket.SOCK_STREAM, socket.SOCK_DGRAM) and arguments[2] in (0, 6, 17)
-            is_inet = arguments[0] in (socket.AF_INET, socket.AF_INET6)
-            if is_inet and not is_plain:
-                self.doubt(_NO_NETWORK)
-            return None if arguments[0] == socket.AF_UNIX or (is_inet and is_plain) else -errno.EACCES
+            return self._answer_new_socket(arguments)
         if name == "listen":
-            if _is_local(tid, arguments[0]):
+            if _is_unix_socket(tid, arguments[0]):
                 return None
             self.doubt(_NO_NETWORK)
             return -errno.EACCES
@@ -138,10 +137,29 @@ class Guard:
             return None
         return self._answer_address(tid, linux.read(tid, place, min(length, 128)), name == "bind", only_looks)
 
+    def _answer_signal(self, name: str, arguments: list[int], family: Container[int]) -> int | None:
+        """Return the error for a signal to a process that the command did not start, or None to allow the call."""
+        target = calls.signed(arguments[0])
+        if target == 0 or abs(target) in family or (name == "kill" and not arguments[1]):
+            return None
+        if target > 0 and not os.path.exists(f"/proc/{target}"):
+            return -errno.ESRCH
+        self.doubt("tries to signal a process that it did not start.")
+        return -errno.EPERM
+
+    def _answer_new_socket(self, arguments: list[int]) -> int | None:
+        """Return None for a new Unix, TCP or UDP socket, and the error with which to refuse any other kind."""
+        is_plain = arguments[1] & 0xF in (socket.SOCK_STREAM, socket.SOCK_DGRAM) and arguments[2] in (0, 6, 17)
+        is_inet = arguments[0] in (socket.AF_INET, socket.AF_INET6)
+        if is_inet and not is_plain:
+            self.doubt(_NO_NETWORK)
+        return None if arguments[0] == socket.AF_UNIX or (is_inet and is_plain) else -errno.EACCES
+
     def _answer_address(self, tid: int, address: bytes, binding: bool, only_looks: bool) -> int | None:
+        """Return the error with which to refuse the use of a socket address, or None to allow it."""
         kind = int.from_bytes(address[:2], sys.byteorder)
         if kind in (socket.AF_INET, socket.AF_INET6, socket.AF_UNSPEC) and not self._layout.contained:
-            if not (binding and address[2:4] == bytes(2)):  # To bind any free port is how a library asks about IPv6.
+            if not (binding and address[2:4] == bytes(2)):  # Libraries bind any free port to test for IPv6.
                 self.doubt(_NO_NETWORK)
             return -errno.EACCES
         if kind in (socket.AF_INET, socket.AF_INET6):
@@ -154,6 +172,10 @@ class Guard:
             return None  # The sandbox's network holds nothing else.
         if kind != socket.AF_UNIX:
             return None if kind in (socket.AF_UNSPEC, socket.AF_NETLINK) else -errno.EACCES
+        return self._answer_unix_address(tid, address, binding, only_looks)
+
+    def _answer_unix_address(self, tid: int, address: bytes, binding: bool, only_looks: bool) -> int | None:
+        """Return the error with which to refuse the use of a Unix socket's address, or None to allow it."""
         if not (name := os.fsdecode(address[2:].partition(b"\0")[0])):
             return None if self._layout.contained else -errno.ECONNREFUSED
         path = calls.resolve(tid, -100, name, True)
@@ -168,7 +190,7 @@ class Guard:
         return -errno.EROFS if binding else -errno.ENOENT
 
 
-def _is_local(tid: int, descriptor: int) -> bool:
+def _is_unix_socket(tid: int, descriptor: int) -> bool:
     """Return whether a descriptor is a Unix socket."""
     return os.getxattr(f"/proc/{tid}/fd/{calls.signed(descriptor)}", "system.sockprotoname").startswith(b"UNIX")
 

@@ -1,4 +1,4 @@
-"""ptrace and seccomp through ctypes. All that depends on the processor is here."""
+"""Calls ptrace and seccomp through ctypes. All that depends on the processor is here."""
 
 import ctypes
 import errno
@@ -13,12 +13,17 @@ import system_calls
 
 
 class Processor(NamedTuple):
+    """The numbers that ptrace and seccomp need for one kind of processor."""
+
     audit: int
-    """How seccomp names it."""
+    """The number by which seccomp names the processor."""
     result: int
     third_argument: int
     number: int | None
-    """These three are places among the general registers. On aarch64 the call's number has a set of its own."""
+    """The index of the call's number among the general registers, as `result` and `third_argument` are indexes.
+
+    It is None on aarch64, where the call's number has a register set of its own.
+    """
 
 
 PROCESSORS = {"x86_64": Processor(0xC000003E, 10, 12, 15), "aarch64": Processor(0xC00000B7, 0, 2, None)}
@@ -54,6 +59,7 @@ _processor = PROCESSORS[os.uname().machine]
 
 
 def _checked(result: int) -> None:
+    """Raise `OSError` if a C function has returned a failure."""
     if result < 0:
         raise OSError(number := ctypes.get_errno(), os.strerror(number))
 
@@ -63,6 +69,7 @@ def prctl(option: int, first: int, second: int = 0) -> None:
 
 
 def seize(pid: int) -> None:
+    """Start to trace a process, and all the processes and threads that it creates."""
     try:
         _checked(_libc.ptrace(_SEIZE, pid, None, _OPTIONS))
     except OSError as error:
@@ -70,11 +77,16 @@ def seize(pid: int) -> None:
 
 
 def resume(tid: int, signal: int = 0, *, until_return: bool = False) -> None:
-    """A thread that has been killed meanwhile is no error: its death is reported next."""
+    """Let a stopped thread go on.
+
+    With `until_return`, it stops again at the end of its call. It is no error if the thread has been killed meanwhile,
+    because its death is reported next.
+    """
     _libc.ptrace(_TO_RETURN if until_return else _CONTINUE, tid, None, signal)
 
 
 def leave_stopped(tid: int) -> None:
+    """Leave a thread that a signal has stopped as it is, until SIGCONT wakes it."""
     _libc.ptrace(_LISTEN, tid, None, None)
 
 
@@ -89,18 +101,20 @@ def stack_pointer(tid: int) -> int:
 
 
 def event_message(tid: int) -> int:
+    """Return the thread id that comes with a fork, clone or exec event."""
     _checked(_libc.ptrace(_MESSAGE, tid, None, _buffer))
     return int(struct.unpack_from("Q", _buffer)[0])
 
 
 def call(tid: int) -> tuple[str | None, list[int]]:
-    """The name and arguments of the call that a thread is entering. A 32-bit program's calls have no name."""
+    """Return the name and arguments of the call that a thread is entering. A 32-bit program's calls have no name."""
     _checked(_libc.ptrace(_CALL_INFO, tid, len(_buffer), _buffer))
     audit, number, *arguments = _ENTRY.unpack_from(_buffer)
     return NAMES.get(number) if audit == _processor.audit else None, arguments
 
 
 def result(tid: int) -> int:
+    """Return the result of the call that a thread is leaving."""
     _checked(_libc.ptrace(_CALL_INFO, tid, len(_buffer), _buffer))
     return int(struct.unpack_from("q", _buffer, 24)[0])
 
@@ -115,7 +129,7 @@ def _set_registers(tid: int, values: Mapping[int, int], kind: int = _GENERAL) ->
 
 
 def answer(tid: int, value: int) -> None:
-    """Skip the call, and have it return this. An error is its number, negated."""
+    """Skip the call that a thread is entering, and make it return `value`. An error is its number, negated."""
     if _processor.number is None:
         _set_registers(tid, {0: -1}, _ARM_CALL_NUMBER)
         _set_registers(tid, {_processor.result: value})
@@ -138,7 +152,7 @@ def signal_thread(tid: int, signal: int) -> None:
 
 
 def read(tid: int, address: int, length: int) -> bytes:
-    """As much as is mapped, which may be nothing."""
+    """Return bytes from a thread's memory. Only as many as are mapped are returned, which may be none."""
     memory = os.open(f"/proc/{tid}/mem", os.O_RDONLY)
     try:
         return os.pread(memory, length, address)
@@ -149,7 +163,7 @@ def read(tid: int, address: int, length: int) -> bytes:
 
 
 def write(tid: int, address: int, data: bytes) -> None:
-    """A null or a bad address is left alone."""
+    """Write bytes to a thread's memory. Nothing is written at a null or a bad address."""
     if not address:
         return
     memory = os.open(f"/proc/{tid}/mem", os.O_WRONLY)
@@ -161,11 +175,12 @@ def write(tid: int, address: int, data: bytes) -> None:
 
 
 def read_text(tid: int, address: int) -> str:
+    """Return the C string at an address in a thread's memory."""
     return os.fsdecode(read(tid, address, 4096).partition(b"\0")[0])
 
 
 class Rule(NamedTuple):
-    """Stop at this call: always, or when an argument has any of some bits, or equals a value."""
+    """A call at which the tracer stops: always, or when an argument has any of some bits, or equals a value."""
 
     name: str
     argument: int | None = None

@@ -14,6 +14,8 @@ from retrylab.crashtest.trace.calls import descriptor_state
 
 
 class Disk:
+    """Tracks what each file would hold after a power cut, from the writes and syncs of a run."""
+
     def __init__(self, copy: Copy) -> None:
         self._copy = copy
         self._nothing = 0, copy.contents.keep(os.devnull)
@@ -21,11 +23,13 @@ class Disk:
         """By inode, the size and content on disk of each file that has more in memory."""
 
     def before(self, tid: int, change: Change) -> None:
+        """Remember a file's content before its first unsynced change."""
         if change.action in (Action.WRITE, Action.RESIZE) and (inode := _inode(tid, change)) not in self._durable:
             entry = self._copy.entry(change.path)
             self._durable[inode] = (entry.size, entry.content) if entry else self._nothing
 
     def after(self, tid: int, change: Change) -> None:
+        """Update what is safe on the disk, after a sync or after a file has been created or emptied."""
         if change.action is Action.SYNC and not change.path:
             self._durable.clear()
         elif change.action is Action.SYNC or (change.action is Action.WRITE and _is_synchronous(tid, change)):
@@ -34,6 +38,7 @@ class Disk:
             self._durable[_inode(tid, change)] = self._nothing
 
     def after_a_cut(self, state: State) -> State:
+        """Return the state that a power cut would leave now, in which unsynced content is lost."""
         left = dict(state)
         for path, entry in state.items():
             with suppress(OSError, KeyError):
@@ -44,7 +49,7 @@ class Disk:
 
 
 def _inode(tid: int, change: Change) -> int:
-    """By its descriptor if there is one, since the file may have no name."""
+    """Return the inode of a change's file. Its descriptor is used if there is one, because it may have no name."""
     return os.stat(f"/proc/{tid}/fd/{change.descriptor}" if change.descriptor >= 0 else change.path).st_ino
 
 

@@ -21,12 +21,12 @@ _GRACE = 2.0
 """Seconds for which processes that outlive the command may sit idle before they count as daemons."""
 _COARSE_CLOCK = 0.02
 LONGEST_WAIT = 3600
-"""The clock skips at most so many seconds in one run, beyond what a clean run waits."""
+"""The most seconds that the clock skips in one run, beyond what a clean run waits."""
 _MOST_SKIPS, _A_MINUTE = 2000, 61
 
 
 class Pace(NamedTuple):
-    """What is usual for a clean run."""
+    """The timing and the other habits of a clean run, which set the limits for the trials."""
 
     seconds: float = 0
     idle: float = 0
@@ -45,6 +45,8 @@ class Pace(NamedTuple):
 
 
 class Runner:
+    """Resets the copy, and starts, waits for and ends runs of the command in it."""
+
     def __init__(
         self, layout: Layout, options: Options, environment: dict[str, str], services: "Services | None"
     ) -> None:
@@ -64,7 +66,9 @@ class Runner:
             self._services.stop()
             self.copy.unseen()  # The services are not traced, so their files must be looked for.
         self.copy.restore(state or {})
-        usual = self.pace.skipped + _A_MINUTE * self.pace.keys_may_hold_times
+        usual = self.pace.skipped
+        if self.pace.keys_may_hold_times:
+            usual += _A_MINUTE
         skips = (skips or self.always_skips or bool(usual)) and not self.pace.needs_real_time
         self.tracer.clock.reset(is_on=skips, ahead=usual if skips and state is not None else 0)
         if self.tracer.front:
@@ -80,23 +84,32 @@ class Runner:
         return frozenset(self.tracer.front.backend.secrets if self.tracer.front else ())
 
     def start(self, watcher: Watcher | None = None, command: Sequence[str] = (), *, later: bool = False) -> Run:
-        """`later` is for a run that follows another in the same copy."""
+        """Start the user's command, or another `command`, under the tracer.
+
+        `later` is for a run that follows another in the same copy.
+        """
         if later and self.pace.keys_may_hold_times and (clock := self.tracer.clock).is_on:
             clock.allow(_A_MINUTE)
             clock.jump(_A_MINUTE)
         elif later and (self.pace.names_hold_times or self.pace.keys_may_hold_times):
-            next_second(time.time())  # Or two runs would share a name, as they would not a day apart.
+            next_second(time.time())  # Otherwise two runs would share a name, unlike runs a day apart.
         return self.tracer.start(command or self.options.command, self._environment, watcher or Watcher())
 
     def wait(self, *runs: Run, until: Callable[[], object] = bool, patient: bool = True) -> None:
-        """Unless `patient`, give up on runs that have slept for much longer than a clean one does."""
+        """Let the runs go on until they have ended, `until()` is true, or their time is up.
+
+        Unless `patient`, give up on runs that have slept for much longer than a clean one does.
+        """
         slept = {run: run.idle for run in runs}
         ended: dict[Run, float] = {}
         clock, pace, ahead = self.tracer.clock, self.pace, self.tracer.clock.ahead
         clock.allow(2 * len(runs) * pace.skipped + (LONGEST_WAIT if patient else 5))
 
         def only_polls() -> bool:
-            """Each skip costs a little real time, so a loop of short sleeps is not followed for a whole hour."""
+            """Return whether the command seems stuck in a loop of short sleeps.
+
+            Each skip costs a little real time, so such a loop is not followed for a whole hour.
+            """
             is_many = bool(pace.seconds) and clock.skips > _MOST_SKIPS + 2 * len(runs) * pace.skips
             return is_many and clock.ahead - ahead > self.options.timeout
 
@@ -111,6 +124,7 @@ class Runner:
         self.tracer.advance(runs, lambda: until() or all(map(is_over, runs)), self.options.timeout * len(runs))
 
     def finish(self, *runs: Run) -> list[Exit]:
+        """Kill whatever is still running, and return how each run ended."""
         for run in runs:
             left = sorted({task.program for task in run.tasks.values()} - {"sleep", ""})
             if run.status is not None and left and not run.paused:
@@ -129,7 +143,10 @@ class Runner:
         return exits
 
     def _doubt_the_unreadable(self, ports: set[int]) -> None:
-        for port in sorted(ports) if not self.options.check else ():
+        """Record a doubt for each port that got something other than HTTP, unless a check judges the result."""
+        if self.options.check:
+            return
+        for port in sorted(ports):
             self.tracer.guard.doubt(
                 f"sends something other than plain HTTP to port {port}, such as TLS or a database's protocol. "
                 "Give a --check that asks the service whether all is well."
@@ -138,12 +155,16 @@ class Runner:
     def run(
         self, watcher: Watcher | None = None, command: Sequence[str] = (), *, later: bool = False, patient: bool = True
     ) -> Exit:
+        """Run a command from start to end, and return how it ended."""
         self.wait(run := self.start(watcher, command, later=later), patient=patient)
         self.last_idle = run.idle
         return self.finish(run)[0]
 
     def use_up_pids(self, last: int) -> None:
-        """A lock in a snapshot may hold a PID of the recorded run, which must not be a live process's here."""
+        """Start threads until every PID up to `last` has been used.
+
+        A lock in a snapshot may hold a PID of the recorded run, which must not be a live process's here.
+        """
         while self.layout.contained and last_pid() < last:
             thread = threading.Thread()
             thread.start()
@@ -151,9 +172,11 @@ class Runner:
 
 
 def last_pid() -> int:
+    """Return the PID that the kernel gave out most recently."""
     with open("/proc/loadavg") as file:
         return int(file.read().split()[-1])
 
 
 def next_second(moment: float) -> None:
+    """Sleep until the second after `moment` has begun."""
     time.sleep(max(0, int(moment) + 1 + _COARSE_CLOCK - time.time()))

@@ -21,41 +21,44 @@ _LOCKING = {str(linux.NUMBERS[name]) for name in ("flock", "fcntl")}
 
 
 class Watcher:
-    """What a trial does at each change. This one lets them all happen."""
+    """The hooks that the tracer calls at each change. This base class lets every change happen."""
 
     wants_lines = False
     wants_reads = False
     wants_looks = False
     wants_writes = False
-    """Without them, a file is taken to change when it is opened for writing."""
+    """Whether the tracer stops at each write. If not, a file is taken to change when it is opened for writing."""
     wants_starts = False
     """Whether `after` also hears of each program that a child process starts."""
     only_looks = False
-    """Whether the run is a check. Its requests are no changes, and meet no faults."""
+    """Whether the run is a check. Its requests do not count as changes, and meet no faults."""
     is_full = False
-    """While this is set, writes fail with ENOSPC."""
+    """Whether the disk is full. While this is set, writes fail with ENOSPC."""
 
     def born(self, tid: int) -> None:
-        """A process or a thread has started."""
+        """Handle the start of a process or a thread."""
 
     def opened(self, task: "Task", change: Change) -> None:
-        """A file is being looked at, opened or mapped, whether or not that changes it."""
+        """Handle a file that is being looked at, opened or mapped, whether or not that changes it."""
 
     def before(self, task: "Task", change: Change) -> bool:
-        """True to hear of it again once it is made. No other change is made meanwhile."""
+        """Handle a change that is about to be made, and return True to have `after` called for it.
+
+        In that case, no other change is made meanwhile.
+        """
         return False
 
     def after(self, task: "Task", change: Change) -> None:
-        """The change has been made, and its thread is still stopped."""
+        """Handle a change that has been made, while its thread is still stopped."""
 
     def trouble_for(self, request: Change) -> Trouble | None:
-        """Return what this request meets, in place of its proper reply."""
+        """Return the way in which this request is to fail, or None for a proper reply."""
         return None
 
 
 @dataclass(slots=True)
 class Task:
-    """A thread."""
+    """A traced thread."""
 
     tid: int
     pid: int
@@ -66,6 +69,7 @@ class Task:
     shortened: bool = False
 
     def learn_program(self) -> None:
+        """Read the thread's command line from /proc, unless it is known already."""
         if not self.arguments:
             self.arguments = os.fsdecode(_proc(self.tid, "cmdline")).rstrip("\0").split("\0")
 
@@ -75,12 +79,13 @@ class Task:
         return os.path.basename(self.arguments[0])
 
     def shorten(self, length: int) -> None:
-        """The write that is about to be made takes only so many bytes."""
+        """Cut the write that is about to be made to `length` bytes."""
         linux.set_length(self.tid, length)
         self.shortened = True
 
 
 def _proc(tid: int, name: str) -> bytes:
+    """Return the start of one of a thread's files in /proc, or b"" if it cannot be read."""
     try:
         with open(f"/proc/{tid}/{name}", "rb", buffering=0) as file:
             return file.read(4096)
@@ -114,6 +119,7 @@ class Run:
         self._output = b""
 
     def start(self, command: Sequence[str], environment: Mapping[str, str], folder: str, filter: linux.Filter) -> None:
+        """Fork, attach the tracer to the child, and have the child execute the command under the seccomp filter."""
         self._pipe, output = os.pipe()
         fcntl.fcntl(self._pipe, fcntl.F_SETOWN, os.getpid())
         fcntl.fcntl(self._pipe, fcntl.F_SETFL, os.O_NONBLOCK | os.O_ASYNC)  # SIGIO says when to drain it.
@@ -146,17 +152,19 @@ class Run:
                 os.close(descriptor)
 
     def numbered(self, task: Task, change: Change) -> Change:
-        """Fill in who makes a change, and how many of its kind came before it."""
+        """Fill in a change's program and its number among the changes of its kind, and return the change."""
         change.program, change.by_a_child = task.program, task.pid != self.pid
         self.counts[change.program, change.action] += 1
         change.nth = self.counts[change.program, change.action]
         return change
 
     def drain(self) -> None:
+        """Read the output that is waiting in the pipe. Only the end of the output is kept."""
         with suppress(BlockingIOError):
             self._output = (self._output + os.read(self._pipe, 2**18))[-_KEPT_OUTPUT:]
 
     def close(self) -> Exit:
+        """Close the pipe for the output, and return how the run ended."""
         self.drain()
         os.close(self._pipe)
         return Exit(self.status, self._output.decode(errors="replace"))
@@ -177,7 +185,8 @@ class Run:
         outlived = {task.pid for task in self.tasks.values() if task.tid != task.pid}
         for tid in [*self.tasks] * 2:
             look = _PROGRESS.findall(_proc(tid, "status"))
-            if not look or look[0] not in waiting + b"Z" * (tid in outlived):
+            states = waiting + b"Z" if tid in outlived else waiting
+            if not look or look[0] not in states:
                 return False
             # A thread calls itself asleep just before it sleeps. This file waits until it has really left the CPU.
             if len(looks) < len(self.tasks) and _proc(tid, "syscall").startswith(b"running"):
@@ -197,7 +206,7 @@ class Run:
 
 
 def _execute(command: Sequence[str], environment: Mapping[str, str]) -> None:
-    """As a shell does, give a script with no #! line to sh."""
+    """Replace this process with the command. A script with no #! line is given to sh, as a shell would do."""
     try:
         os.execvpe(command[0], list(command), environment)
     except OSError as error:

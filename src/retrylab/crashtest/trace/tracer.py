@@ -1,4 +1,4 @@
-"""The loop that every stop of every traced thread goes through."""
+"""The tracer's main loop, which handles every stop of every traced thread."""
 
 import errno
 import os
@@ -23,14 +23,17 @@ if TYPE_CHECKING:
 _TICK, _FIRST_TICK = 0.02, 0.0002
 _LONG_HANG, _MANY_SKIPS = 60, 500
 """After so many seconds or skips in a hang, the clock skips in longer steps, and may pass a deadline by a tenth."""
-_NEWS = {signal.SIGCHLD, signal.SIGIO}
+_WAKING_SIGNALS = {signal.SIGCHLD, signal.SIGIO}
 _NO_REPLACE = 1
 _OPENING = {Action.OPEN, Action.READ, Action.LOOK, Action.MAP, Action.CREATE, Action.EMPTY}
 _HARMLESS = {Action.OPEN, Action.READ, Action.LOOK, Action.MAP}
 
 
 class Tracer:
-    """Its process must have no other threads and no other children."""
+    """Runs commands under ptrace, and passes each change to the run's watcher.
+
+    Its process must have no other threads and no other children.
+    """
 
     def __init__(self, layout: Layout, options: Options, touch: Callable[[Change], None]) -> None:
         self._layout, self._touch = layout, touch
@@ -41,7 +44,7 @@ class Tracer:
         self._early: set[int] = set()
         """New threads that stopped before their parent's report of them came."""
         self._filters: dict[tuple[bool, ...], linux.Filter] = {}
-        signal.pthread_sigmask(signal.SIG_BLOCK, _NEWS)
+        signal.pthread_sigmask(signal.SIG_BLOCK, _WAKING_SIGNALS)
         linux.prctl(linux.CHILD_SUBREAPER, 1)
         if options.has_servers:
             from retrylab.crashtest.trace import front  # Its imports would slow down a test that has no server.
@@ -49,7 +52,8 @@ class Tracer:
             self.front = front.Front(self.clock, has_api=options.api)
 
     def start(self, command: Sequence[str], environment: Mapping[str, str], watcher: Watcher) -> Run:
-        # Python's hook says where it is by writing.
+        """Start a command, with a filter that stops it only at the calls that are needed, and return its run."""
+        # Python's hook reports its line with a write, so lines need writes to be traced too.
         wants = (
             watcher.wants_lines,
             watcher.wants_reads,
@@ -70,7 +74,10 @@ class Tracer:
         return run
 
     def advance(self, runs: Sequence[Run], until: Callable[[], object], seconds: float) -> bool:
-        """False if time ran out first. The tracer's own work is not counted."""
+        """Handle the threads' stops until `until()` is true or no child is left.
+
+        Return False if time ran out first. The tracer's own work is not counted in that time.
+        """
         deadline = time.monotonic() - time.process_time() + seconds
         looked, tick = time.monotonic(), _FIRST_TICK
         while not until():
@@ -84,13 +91,11 @@ class Tracer:
                 tick = _FIRST_TICK
             elif not (self.front and self.front.serve()) and not (self.clock.is_on and self._pass_time(runs)):
                 tick = min(2 * tick, _TICK) if self.clock.can_skip else _TICK
-                if (news := signal.sigtimedwait(_NEWS, tick)) and news.si_signo == signal.SIGIO:
+                if (news := signal.sigtimedwait(_WAKING_SIGNALS, tick)) and news.si_signo == signal.SIGIO:
                     for run in runs:
                         run.drain()
             if (now := time.monotonic()) - looked >= _TICK:
-                for run in runs:
-                    run.drain()
-                    run.idle += min(now - looked, 2 * _TICK) if not tid and run.tasks and run.is_asleep else 0
+                _drain_and_count_idle(runs, min(now - looked, 2 * _TICK), had_a_stop=bool(tid))
                 looked = now
                 if now - time.process_time() > deadline:
                     return False
@@ -105,11 +110,11 @@ class Tracer:
             return False
         if not all(run.is_still for run in runs) or (self.front and self.front.serve()):
             return False
-        hung_for = self.front and self.front.hung_for
+        hung_for = self.front.hung_for if self.front else None
         is_long = hung_for and (hung_for > _LONG_HANG or self.clock.skips > _MANY_SKIPS)
         if self.clock.skip(hung_for / 10 if hung_for and is_long else 0):
             return True
-        # With a request hung, it waits for a reply that will never come, and for nothing else.
+        # There is no deadline. If a request is hung, the command would wait for its reply forever.
         self.clock.is_exhausted = hung_for is not None
         return self.clock.is_exhausted
 
@@ -118,7 +123,10 @@ class Tracer:
         self._release(run)
 
     def kill_all(self) -> None:
-        """No thread makes another change: each would have to pass through here first."""
+        """Kill every traced thread, and wait until all have ended.
+
+        No thread makes another change, because each change would have to pass through the tracer first.
+        """
         doomed = [*self._tasks, *self._early]
         with suppress(ChildProcessError):
             while True:
@@ -133,13 +141,12 @@ class Tracer:
             self.front.close_all()
 
     def _on_status(self, tid: int, status: int) -> None:
+        """Handle what `waitpid` has reported about a thread."""
         task = self._tasks.get(tid)
         if not os.WIFSTOPPED(status):
             self._early.discard(tid)
             if task:
-                if tid == task.run.pid:
-                    task.run.status = os.waitstatus_to_exitcode(status)
-                self._forget(task)
+                self._on_exit(task, status)
             return
         event, stop = status >> 16, os.WSTOPSIG(status)
         if not task:
@@ -150,20 +157,9 @@ class Tracer:
             if not self.clock.on_return(tid):
                 self._on_return(task)
         elif event in (linux.FORK, linux.VFORK, linux.CLONE):
-            new = linux.event_message(tid)
-            tracker = task.tracker.fork(tid, thread=event == linux.CLONE)
-            self._tasks[new] = task.run.tasks[new] = Task(
-                new, task.pid if event == linux.CLONE else new, task.run, tracker, task.arguments
-            )
-            task.run.watcher.born(new)
-            if new in self._early:
-                self._early.remove(new)
-                linux.resume(new)
+            self._on_fork(task, is_thread=event == linux.CLONE)
             linux.resume(tid)
         elif event == linux.EXEC:
-            if (former := linux.event_message(tid)) != tid:
-                self._forget(self._tasks[former])
-            task.arguments, task.tracker = [], task.tracker.execute()
             self._on_exec(task)
             linux.resume(tid)
         elif event == linux.STOP and stop != signal.SIGTRAP:
@@ -171,7 +167,27 @@ class Tracer:
         else:
             linux.resume(tid, 0 if event else stop)
 
+    def _on_exit(self, task: Task, status: int) -> None:
+        """Forget a thread that has ended. If it is the run's first process, its status becomes the run's."""
+        if task.tid == task.run.pid:
+            task.run.status = os.waitstatus_to_exitcode(status)
+        self._forget(task)
+
+    def _on_fork(self, parent: Task, *, is_thread: bool) -> None:
+        """Start to follow the process or thread that `parent` has just created."""
+        run, new = parent.run, linux.event_message(parent.tid)
+        tracker = parent.tracker.fork(parent.tid, thread=is_thread)
+        self._tasks[new] = run.tasks[new] = Task(new, parent.pid if is_thread else new, run, tracker, parent.arguments)
+        run.watcher.born(new)
+        if new in self._early:
+            self._early.remove(new)
+            linux.resume(new)
+
     def _on_exec(self, task: Task) -> None:
+        """Update a thread's record after it has executed a new program, and tell the clock and the watcher."""
+        if (former := linux.event_message(task.tid)) != task.tid:
+            self._forget(self._tasks[former])
+        task.arguments, task.tracker = [], task.tracker.execute()
         run = task.run
         if self.clock.is_on:
             with suppress(PermissionError):  # Its first call raises a doubt.
@@ -187,6 +203,7 @@ class Tracer:
             self._release(task.run)
 
     def _on_call(self, task: Task) -> None:
+        """Handle a call at which the seccomp filter has stopped a thread."""
         tid, answer = task.tid, None
         name, arguments = linux.call(tid)
         try:
@@ -204,12 +221,8 @@ class Tracer:
                 pass
             elif name in self.guard.names:
                 answer = self.guard.answer_call(tid, name, arguments, self._tasks, task.run.watcher.only_looks)
-            elif (path := calls.only_looks_at(tid, name, arguments))[:1] == "/" and not self._layout.is_private(path):
-                pass  # A program looks at hundreds of system files as it starts, and to resolve each would be slow.
-            elif change := calls.decode(tid, name, arguments):
-                if self._is_private(change):
-                    return self._on_change(task, change, arguments)
-                answer = self.guard.answer_change(change)
+            else:
+                return self._on_file_call(task, name, arguments)
         except FileNotFoundError:  # There is no such descriptor.
             answer = -errno.EBADF
         except PermissionError:
@@ -219,10 +232,21 @@ class Tracer:
             linux.answer(tid, answer)
         linux.resume(tid)
 
-    def _is_private(self, change: Change) -> bool:
-        return all(self._layout.is_private(path) for path in (change.path, change.source) if path)
+    def _on_file_call(self, task: Task, name: str, arguments: list[int]) -> None:
+        """Handle a call that may use a file. The guard decides about one that is not wholly private."""
+        tid, is_private = task.tid, self._layout.is_private
+        # A program looks at hundreds of system files as it starts, and to resolve each would be slow.
+        looked_at = calls.only_looks_at(tid, name, arguments)
+        looks_outside = looked_at.startswith("/") and not is_private(looked_at)
+        if not looks_outside and (change := calls.decode(tid, name, arguments)):
+            if all(is_private(path) for path in (change.path, change.source) if path):
+                return self._on_change(task, change, arguments)
+            if (refusal := self.guard.answer_change(change)) is not None:
+                linux.answer(tid, refusal)
+        linux.resume(tid)
 
     def _on_change(self, task: Task, change: Change, arguments: list[int]) -> None:
+        """Handle a call on a private file: refuse it, let it pass, or treat it as a change to be made."""
         run = task.run
         if change.action in _OPENING:
             run.watcher.opened(task, change)
@@ -239,9 +263,12 @@ class Tracer:
         self._make(task, run.numbered(task, change))
 
     def _make(self, task: Task, change: Change) -> None:
+        """Let a thread make its change. Hold it back while the run is paused, or another change is under way."""
         run = task.run
-        follow = not (run.paused or run.changing) and run.watcher.before(task, change)
-        if run.paused or run.changing:
+        follow = False
+        if not (run.paused or run.changing):
+            follow = run.watcher.before(task, change)
+        if run.paused or run.changing:  # The watcher may have just paused the run.
             return run.held.append((task, change))
         self._touch(change)
         if change.action is Action.WRITE and run.watcher.is_full and not task.shortened:
@@ -254,7 +281,10 @@ class Tracer:
         linux.resume(task.tid, until_return=follow)
 
     def _rename_across_mounts(self, task: Task, change: Change) -> None:
-        """The sandbox makes each private folder a mount. A rename between two must work as on the real machine."""
+        """Do a rename between two private mounts for the thread, if it would work on the real machine.
+
+        The sandbox makes each private folder a mount, so the kernel would refuse it.
+        """
         source, target = self._layout.mount_of(change.source), self._layout.mount_of(change.path)
         if not (source and target) or source == target or source.device != target.device:
             return
@@ -269,6 +299,7 @@ class Tracer:
             linux.answer(task.tid, -(error.errno or errno.EIO))
 
     def _on_return(self, task: Task) -> None:
+        """Handle the end of a call that made a change, and tell the watcher if it succeeded."""
         run, change, task.making = task.run, task.making, None
         if change and task.shortened:
             linux.set_length(task.tid, change.length)  # The program may count on that register.
@@ -282,6 +313,7 @@ class Tracer:
         self._release(run)
 
     def _release(self, run: Run) -> None:
+        """Let the threads that were held back go on, unless the run is paused."""
         waiting, run.held = run.held, []
         for task, change in waiting:
             if run.paused:
@@ -291,6 +323,14 @@ class Tracer:
                     self._make(task, change)
             else:
                 linux.resume(task.tid)
+
+
+def _drain_and_count_idle(runs: Sequence[Run], seconds: float, *, had_a_stop: bool) -> None:
+    """Read each run's output, and add `seconds` to the idle time of each that is asleep, unless a thread stopped."""
+    for run in runs:
+        run.drain()
+        if not had_a_stop and run.tasks and run.is_asleep:
+            run.idle += seconds
 
 
 def _is_fifo(task: Task, change: Change) -> bool:

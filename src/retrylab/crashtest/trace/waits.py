@@ -23,13 +23,18 @@ RULES = [Rule(name, place, bits=0xFFFFFFFF) for name, place in (_IN_MILLISECONDS
 
 
 class Limit(NamedTuple):
+    """The time limit of a call that waits."""
+
     seconds: float
     clock: int | None = None
-    """If it is set, `seconds` is a moment on that clock, and not a length of time."""
+    """The id of a clock, if `seconds` is a moment on that clock and not a length of time."""
 
 
 def seconds_at(tid: int, address: int, unit: float = 1e-9) -> float | None:
-    """Read whole seconds and a fraction, which is counted in `unit`."""
+    """Return the seconds in a timespec or a timeval in a thread's memory, or None if it cannot be read.
+
+    Its fraction is counted in `unit`.
+    """
     if len(data := linux.read(tid, address, 16) if address else b"") < 16:
         return None
     seconds, fraction = struct.unpack("qq", data)
@@ -37,7 +42,7 @@ def seconds_at(tid: int, address: int, unit: float = 1e-9) -> float | None:
 
 
 def limit_of(tid: int, name: str, arguments: Sequence[int]) -> Limit | None:
-    """Return None if the call does not wait, or waits with no limit."""
+    """Return a call's time limit, or None if the call does not wait, or waits with no limit."""
     if name in _IN_MILLISECONDS:
         milliseconds = calls.signed(arguments[_IN_MILLISECONDS[name]])
         return Limit(milliseconds / 1000) if milliseconds > 0 else None

@@ -20,6 +20,8 @@ _DISK_BLOCK = 4096
 
 
 class Checker(Watcher):
+    """The watcher for a run of the user's check or invariant, which meets no faults."""
+
     only_looks = True
 
 
@@ -40,7 +42,8 @@ class Survey(Watcher):
     def opened(self, task: Task, change: Change) -> None:
         path = self._layout.relative(change.path)
         if change.action is Action.MAP:
-            self.mapped.update([path] if within(change.path, self._layout.folder) else [])
+            if within(change.path, self._layout.folder):
+                self.mapped.add(path)
         elif change.action is Action.READ or change.flags & os.O_RDWR:
             self.usage.read.add(path)
         if change.flags & os.O_APPEND:
@@ -70,18 +73,20 @@ class Survey(Watcher):
 
 @dataclass
 class Snapshot:
+    """One change, with its place in the script and the states that a fault just after it would leave."""
+
     change: Change
     position: Position | None
     arguments: list[str]
     part: int
     killed: State
     cut: State | None
-    """After a power cut."""
+    """The state after a power cut."""
     sent: tuple[Sent, ...]
 
 
 class Recorder(Survey):
-    """Also keeps the state that a kill would leave, after each of the chosen changes."""
+    """A survey that also keeps the state that a kill would leave, after each of the chosen changes."""
 
     def __init__(
         self,
@@ -108,9 +113,10 @@ class Recorder(Survey):
         firsts: dict[Hashable, Moment] = {}
         tried = set()
         for moment, position in self._positions:
-            site = moment.program, moment.action, position and (position.caller, *position.frames())
+            site = moment.program, moment.action, (position.caller, *position.frames()) if position else None
             firsts.setdefault(site, moment)
-            tried.update([site] if moment in self._chosen else [])
+            if moment in self._chosen:
+                tried.add(site)
         return {moment for site, moment in firsts.items() if site not in tried}
 
     def before(self, task: Task, change: Change) -> bool:
@@ -123,7 +129,7 @@ class Recorder(Survey):
         super().after(task, change)
         if self._disk:
             self._disk.after(task.tid, change)
-        # To ask Python where it is takes many calls, so it is not asked again while it writes on to one file.
+        # Asking Python for its line takes many calls, so it is not asked again while it keeps writing to one file.
         is_same_line = task.tracker.is_python or (self._positions and self._positions[-1][1] is task.tracker.position)
         goes_on = (
             is_same_line and change.action is Action.WRITE and self._last == (task.tid, change.action, change.path)
@@ -141,7 +147,10 @@ class Recorder(Survey):
 
 
 def _part_that_fits(task: Task, change: Change) -> int:
-    """A disk runs out a block at a time, so only a write that crosses into a new block can be cut short."""
+    """Return how many bytes of a write would fit if the disk filled up during it, or 0 if it is too short.
+
+    A disk runs out a block at a time, so only a write that crosses into a new block can be cut short.
+    """
     if change.length <= _DISK_BLOCK:
         return 0
     position, flags = descriptor_state(task.tid, change.descriptor)

@@ -1,4 +1,7 @@
-"""The command's Python imports this first. On SIGURG it writes its stack to a descriptor that only the tracer hears."""
+"""Makes the command's Python report its stack to the tracer.
+
+Python imports this first. On SIGURG it writes its stack to a descriptor that only the tracer reads.
+"""
 
 import contextlib
 import faulthandler
@@ -12,7 +15,7 @@ if __name__ == "sitecustomize":
     with contextlib.suppress(OSError):
         os.write(_DESCRIPTOR, b"\n")
         faulthandler.register(signal.SIGURG, _DESCRIPTOR, all_threads=False)
-    # Make way for the one that this hides.
+    # This module hides any other sitecustomize, so import that one too.
     sys.path[:] = [each for each in sys.path if each != os.path.dirname(__file__)]
     _this = sys.modules.pop(__name__)
     try:
