@@ -1,1 +1,1 @@
-"""The clean runs, and then each fault at each point."""
+"""Makes the clean runs, and then tries each fault at each point."""

@@ -27,11 +27,17 @@ from retrylab.crashtest.trials import sampling
 from retrylab.crashtest.trials.points import Speller
 
 _WORTH_SKIPPING = 0.5
-"""Seconds of waiting in a clean run. The clock that skips makes every reading of the time slower."""
+"""The seconds that a clean run must wait before its waits are skipped.
+
+The clock that skips makes every reading of the time slower.
+"""
 
 
 class NoBaseline(Exception):
-    """No fault can be judged. With no reason, the guard has one, or else the command changes nothing."""
+    """The clean runs give nothing to compare with, so no fault can be judged.
+
+    If `reason` is empty, either the guard has a doubt that explains it, or the command changes nothing.
+    """
 
     def __init__(self, reason: str = "", output: str = "") -> None:
         super().__init__(reason, output)
@@ -40,15 +46,17 @@ class NoBaseline(Exception):
 
 @dataclass
 class Baseline:
+    """All that the clean runs have shown, from which the trials are planned and judged."""
+
     known: Knowledge
     pace: Pace
     points: list[Point]
     killed: list[State]
     cut: list[State | None]
     sent: list[tuple[Sent, ...]]
-    """One of each for each point."""
+    """The requests that have taken effect by each point. Like `killed` and `cut`, it has one entry for each."""
     changes: Counter[Action]
-    """All that a clean run makes, of which the points may be a sample."""
+    """The count of all the changes that a clean run makes, of which the points may be a sample."""
     second_runs: list[Exit]
     last_pid: int
     changes_something: bool
@@ -58,6 +66,7 @@ class Baseline:
 
 
 def measure(runner: Runner) -> Baseline:
+    """Make the clean runs, and return what they show. Raise `NoBaseline` if they cannot be used."""
     layout, copy, options = runner.layout, runner.copy, runner.options
     known = Knowledge(Noise(time.time(), map(layout.relative, copy.base)))
 
@@ -84,8 +93,9 @@ def measure(runner: Runner) -> Baseline:
     judge = Judge(layout, copy.base, known, options.declared)
     judge.learn(contents=not options.check)
     effects = effect_judge(known, options)
-    for doubt in effects.doubts() if not options.check else ():
-        runner.tracer.guard.doubt(doubt)
+    if not options.check:
+        for doubt in effects.doubts():
+            runner.tracer.guard.doubt(doubt)
 
     snapshots, speller = recorder.snapshots, Speller(layout, known.noise, options.command)
     rewritten = {path for path in survey.usage.emptied if judge.before.entry(path) and judge.ones[0].entry(path)}
@@ -133,7 +143,10 @@ def _first_run(runner: Runner) -> Survey:
 
 
 def return_to(runner: Runner, clean: CleanRun, *, runs: int) -> None:
-    """Put everything as it was after so many clean runs. No snapshot holds a service, so then they are made again."""
+    """Put the copy and the servers as they were after so many clean runs.
+
+    No snapshot holds a service, so with one the runs are made again.
+    """
     if not runner.options.services:
         runner.reset(clean.state, clean.sent)
         return
@@ -143,6 +156,7 @@ def return_to(runner: Runner, clean: CleanRun, *, runs: int) -> None:
 
 
 def effect_judge(known: Knowledge, options: Options) -> EffectJudge:
+    """Return a judge that compares requests with those of the clean runs."""
     return EffectJudge([run.sent for run in known.ones], known.noise.scrub, options.declared)
 
 
@@ -166,6 +180,7 @@ def _keys_may_hold_times(known: Knowledge) -> bool:
 
 
 def _require_clean(runner: Runner, exit: Exit) -> None:
+    """Raise `NoBaseline` unless the run exited 0 and the guard has no doubts."""
     if exit.status is None and runner.tracer.clock.is_exhausted:
         raise NoBaseline(
             f"A clean run does not finish: it waits for more than {LONGEST_WAIT // 60} minutes.", exit.output
@@ -182,12 +197,13 @@ def _require_clean(runner: Runner, exit: Exit) -> None:
 
 
 def _doubt_the_unseen(runner: Runner, survey: Survey) -> None:
+    """Record a doubt for each way in which the run changed files that the tracer could not follow."""
     doubt = runner.tracer.guard.doubt
     for path in sorted(survey.mapped):
         if not path.endswith(("-shm", " (deleted)")):  # SQLite's index, which it rebuilds after a crash.
             doubt(f"writes to {path} through mmap, which makes no call at which to try a fault.")
-    for path in [] if runner.options.services else runner.copy.unseen()[:1]:
-        doubt(f"changed {runner.layout.relative(path)} in a way that cannot be seen.")
+    if not runner.options.services and (unseen := runner.copy.unseen()):
+        doubt(f"changed {runner.layout.relative(unseen[0])} in a way that cannot be seen.")
     if len(survey.changes) >= MOST_CHANGES:
         doubt(f"makes more than {MOST_CHANGES:,} changes, and only those were sampled. Give it less to do.")
 
@@ -214,6 +230,7 @@ def _record(runner: Runner, survey: Survey, end: State) -> Recorder:
         return recorder, runner.run(recorder)
 
     def steps(run: Survey) -> Counter[tuple[str, Action]]:
+        """Count the changes that add or remove a name, by program and action."""
         return Counter(change.moment[:2] for change in run.changes if change.action in NAMING)
 
     recorder, exit = attempt(lines=has_points)
@@ -231,7 +248,7 @@ def _record(runner: Runner, survey: Survey, end: State) -> Recorder:
 
 
 def _changes_something(judge: Judge, options: Options) -> bool:
-    """Return whether a clean run does any work. To make a lock, a log, a cache or a folder for those is none."""
+    """Return whether a clean run does any work. A lock, a log, a cache or a folder for those does not count."""
     before, one = judge.before, judge.ones[0]
     parents = set(map(os.path.dirname, one.changed))
     for path in (each for each in one.changed if one.stands_for(each) and not judge.is_scratch(each)):
@@ -283,5 +300,5 @@ def _notes(before: Folder, one: Folder, survey: Survey, folder: str) -> Iterator
             elif old.owner != new.owner:
                 yield "A clean run changes the owner of {} from {}:{} to {}:{}.".format(path, *old.owner, *new.owner)
     for change in survey.changes:
-        if change.action is Action.RENAME and within(change.path, folder) > within(change.source, folder):
+        if change.action is Action.RENAME and within(change.path, folder) and not within(change.source, folder):
             yield "It renames from the temp folder. That is one step only where both are on one file system, as here."

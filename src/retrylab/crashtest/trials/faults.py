@@ -1,4 +1,4 @@
-"""One fault at one point, in one worker's copy."""
+"""Makes one trial at a time in a worker's copy: one fault at one point."""
 
 import functools
 import os
@@ -24,6 +24,11 @@ _P = ParamSpec("_P")
 
 
 def _trial(method: Callable[Concatenate["Trials", _P], Trial]) -> Callable[Concatenate["Trials", _P], Trial]:
+    """Decorate a trial, so that it deletes the content that it kept, and reports its doubts and secrets.
+
+    The output of a failed run is scrubbed, and any other output is dropped.
+    """
+
     @functools.wraps(method)
     def tidy(self: "Trials", /, *arguments: _P.args, **named: _P.kwargs) -> Trial:
         with self._copy.contents.briefly():
@@ -35,7 +40,7 @@ def _trial(method: Callable[Concatenate["Trials", _P], Trial]) -> Callable[Conca
 
 
 class Trials:
-    """Its public methods are what a worker can be asked to do.
+    """The jobs that a worker can be asked to do, as public methods that are called by name.
 
     A `thorough` trial waits for the whole timeout, and finds where the rerun looked at what the dead run had left.
     """
@@ -45,6 +50,7 @@ class Trials:
         self._removed: tuple[str, ...] = ()
 
     def baseline(self) -> baseline.Baseline | baseline.NoBaseline:
+        """Make the clean runs, and return what they show, or why they cannot be used."""
         try:
             return baseline.measure(self._runner)
         except baseline.NoBaseline as reason:
@@ -57,10 +63,14 @@ class Trials:
         return self._runner.secrets
 
     def system_paths(self) -> set[str]:
+        """Return the system paths that must be private for the changes that were refused."""
         return self._runner.tracer.guard.system_paths
 
     def with_time_to_wait(self, name: str, *arguments: object) -> Trial:
-        """Make a trial on a clock that skips, so that a long wait has its chance to end. A service needs real time."""
+        """Make a trial on a clock that skips, so that a long wait has its chance to end.
+
+        With a service the clock is left as it is, because a service needs real time.
+        """
         self._runner.always_skips = not self._runner.options.services
         try:
             trial: Trial = getattr(self, name)(*arguments)
@@ -78,6 +88,7 @@ class Trials:
         return trial._replace(judgement=Judgement(trial.judgement.damage))
 
     def prepare(self, known: Knowledge, pace: Pace, last_pid: int) -> None:
+        """Take in what the clean runs have shown. This must be called before any trial."""
         runner = self._runner
         runner.pace = pace
         runner.use_up_pids(last_pid)
@@ -91,18 +102,19 @@ class Trials:
         """Try the user's own tests with no fault at all: the invariant before the job, or both after a clean run."""
         if not is_finished:
             self._runner.reset()
-            return Trial(judgement=Judgement(self._breach()))
+            return Trial(judgement=Judgement(self._failed_invariant()))
         baseline.return_to(self._runner, self._judge.known.ones[0], runs=1)
-        return Trial(judgement=Judgement(self._breach() + self._failed_check()))
+        return Trial(judgement=Judgement(self._failed_invariant() + self._failed_check()))
 
     @_trial
     def again(self, exits: list[Exit], thorough: bool) -> Trial:
+        """Judge each second clean run against the first, and return the worst outcome."""
         judge, trials = self._judge, []
         for exit, one, two, run in zip(exits, judge.ones, judge.twos, judge.known.twos, strict=False):
             options, breach = self._runner.options, tuple[Damage, ...]()
             if options.check or options.invariant:
                 baseline.return_to(self._runner, run, runs=2)
-                breach = self._breach(Harm.CHECK)
+                breach = self._failed_invariant(Harm.CHECK)
             if options.check:
                 files = Judgement(self._failed_check())
             else:
@@ -112,12 +124,16 @@ class Trials:
 
     @_trial
     def rerun(self, state: State, sent: Sequence[Sent], thorough: bool) -> Trial:
+        """Restore the snapshot of a kill or a power cut, run the command again, and judge the end."""
         self._runner.reset(state, sent)
         return self._rerun([], thorough, later=False)  # The snapshot is from an earlier second already.
 
     @_trial
     def kill(self, moment: Moment, power: bool, thorough: bool) -> Trial:
-        """Kill it for real, where `rerun` starts from a snapshot."""
+        """Really kill the command just after a change, run it again, and judge the end.
+
+        `rerun` does the same from a snapshot. With `power`, unsynced content is lost too.
+        """
         self._runner.reset()
         disk = Disk(self._copy) if power else None
         run = self._runner.start(pauser := Pauser(moment, disk=disk))
@@ -131,6 +147,7 @@ class Trials:
 
     @_trial
     def race(self, moment: Moment, early: bool, thorough: bool) -> Trial:
+        """Pause one copy at a change while another runs, and judge the end."""
         self._runner.reset()
         trial = run_race(
             self._runner, Pauser(moment, early=early), self._leftovers.locks, self._speller.scrub, thorough
@@ -142,6 +159,7 @@ class Trials:
 
     @_trial
     def full_disk(self, moment: Moment, part: int, thorough: bool) -> Trial:
+        """Run the command on a disk that fills up at one write, and judge that run and a rerun."""
         self._runner.reset()
         # One that waits for space is stopped, as its owner would stop it.
         exit = self._runner.run(filler := DiskFiller(moment, part), patient=False)
@@ -149,12 +167,14 @@ class Trials:
 
     @_trial
     def child(self, moment: Moment, thorough: bool) -> Trial:
+        """Run the command while one child process is killed, and judge that run and a rerun."""
         self._runner.reset()
         exit = self._runner.run(killer := ChildKiller(moment), patient=False)
         return self._after_a_fault(exit, killer.changed, thorough) if killer.reached else Trial(reached=False)
 
     @_trial
     def network(self, moment: Moment, trouble: Trouble, lasts: bool, thorough: bool) -> Trial:
+        """Run the command while a request fails, and judge that run and a rerun. Also record its retries."""
         runner, scrub = self._runner, self._judge.known.noise.scrub
         if not (troubled := network.run_in_trouble(runner, moment, trouble, scrub, lasts=lasts)):
             return Trial(reached=False)
@@ -194,7 +214,7 @@ class Trials:
     def _rerun(self, changed: Sequence[str], thorough: bool, *, later: bool = True) -> Trial:
         """Run the command again, and judge the end. `changed` has the paths that the dead run changed, in order."""
         runner = self._runner
-        if breach := self._breach():
+        if breach := self._failed_invariant():
             return Trial(judgement=Judgement(breach))
         if self._removed:
             state = self._copy.state()
@@ -220,7 +240,7 @@ class Trials:
     def _ended(self, exit: Exit) -> Trial:
         """Judge the folder as a run has just left it, and whatever is left over in it."""
         state = self._copy.state()
-        breach = self._breach(Harm.CHECK)
+        breach = self._failed_invariant(Harm.CHECK)
         judgement = Judgement() if exit.status is None else _joined(self._judgement(), Judgement(breach))
         blocks = self._leftovers.blocks(state, patient=exit.ok)
         if exit.ok and not judgement.damage:
@@ -229,6 +249,7 @@ class Trials:
         return Trial(exit, judgement, litter=self._leftovers.litter(state), blockers=blockers)
 
     def _judgement(self) -> Judgement:
+        """Judge the requests and the files as they are now. A check, if there is one, judges the files."""
         effects = self._effects.judge(self._runner.sent)
         if self._runner.options.check:
             files = Judgement(self._failed_check())
@@ -239,10 +260,11 @@ class Trials:
         return _joined(files, effects)
 
     def _failed_check(self) -> tuple[Damage, ...]:
+        """Run the user's check, if there is one, and return its failure as damage."""
         return self._failure("check", self._runner.options.check, Harm.CHECK)
 
-    def _breach(self, harm: Harm = Harm.INVARIANT) -> tuple[Damage, ...]:
-        """Try the invariant, if there is one, and undo whatever it changes in the copy."""
+    def _failed_invariant(self, harm: Harm = Harm.INVARIANT) -> tuple[Damage, ...]:
+        """Run the invariant, if there is one, and return its failure as damage. Its changes to the copy are undone."""
         if not (invariant := self._runner.options.invariant):
             return ()
         state = self._copy.state()
@@ -251,6 +273,7 @@ class Trials:
         return failure
 
     def _failure(self, name: str, command: Sequence[str], harm: Harm) -> tuple[Damage, ...]:
+        """Run a check or an invariant, and return its failure as damage. Return () if it passes or is empty."""
         if not command or (exit := self._runner.run(Checker(), command)).ok:
             return ()
         said = self._speller.scrub(exit.output)
@@ -258,5 +281,6 @@ class Trials:
 
 
 def _joined(*judgements: Judgement) -> Judgement:
+    """Return one judgement with the damage and the questions of all these."""
     damage = tuple(each for judgement in judgements for each in judgement.damage)
     return Judgement(damage, tuple(each for judgement in judgements for each in judgement.asks))

@@ -1,4 +1,7 @@
-"""Temporary files that are still there after a rerun. Each is litter, unless it would stop a later run."""
+"""Judges the temporary files that are still there after a rerun.
+
+Each is harmless litter, unless it would stop a later run.
+"""
 
 import os
 from collections.abc import Callable, Hashable
@@ -28,12 +31,14 @@ class Leftovers:
         return tuple({self._name(path) for path in self._find(state) if within(path, self._runner.layout.folder)})
 
     def signs(self, state: State) -> tuple[Ask, ...]:
-        """Ask about each leftover that the job itself never reads or renames, such as a "maintenance" file.
+        """Return a question for each leftover that the job never reads or renames, such as a "maintenance" file.
 
         It has a fixed name, so it may be a sign for another program.
         """
+        if self._runner.options.check:
+            return ()
         layout, declared, asks = self._runner.layout, self._runner.options.declared, []
-        for path in self._find(state) if not self._runner.options.check else ():
+        for path in self._find(state):
             name, entry = self._name(path), state[path]
             is_a_sign = entry and entry.is_file and name in self._unused and name == layout.relative(path) != path
             if is_a_sign and not declared.find(Flag.IGNORE, name) and (offer := declare(Flag.IGNORE, name)):
@@ -52,6 +57,7 @@ class Leftovers:
         return tuple(Damage(Harm.BLOCKS, name, f"{name} {words}") for name in names)
 
     def _stops_a_run(self, path: str, state: State, patient: bool) -> bool:
+        """Return whether a leftover stops a run in a fresh copy. The answer is cached for similar leftovers."""
         planted = {each: entry._replace(twin="") for each, entry in state.items() if entry and within(each, path)}
         key = patient, frozenset((shape(each), bool(entry.size)) for each, entry in planted.items())
         if key not in self._stops:
@@ -79,4 +85,5 @@ class Leftovers:
         return bool(state.get(path)) and path not in self._runner.copy.base
 
     def _name(self, path: str) -> str:
+        """Return a path relative to the folder, with its varying parts masked."""
         return self._known.noise.spell(self._runner.layout.relative(path))

@@ -14,17 +14,22 @@ if TYPE_CHECKING:
     from retrylab.crashtest.trace.backend import Seen
 
 MOST_ATTEMPTS = 300
-"""After so many attempts, each further one moves the clock by a tenth. So a command with a deadline soon meets it."""
+"""The number of attempts after which the clock is hurried.
+
+Each further attempt moves it by a tenth of the time so far, so that a command with a deadline soon meets it.
+"""
 _ATTEMPTS_FOR_JITTER, _SAME_WAIT = 6, 0.02
 
 
 class Troubled(NamedTuple):
+    """The outcome of a run in which a request was made to fail."""
+
     exit: Exit
     changed: list[str]
     """The paths that the run changed, in order."""
     retries: Retries
     damage: Damage | None
-    """Set if the run would not end by itself."""
+    """The damage if the run would not end by itself, or else None."""
 
 
 class _Attempts:
@@ -35,10 +40,11 @@ class _Attempts:
         self.all: list[Seen] = []
 
     def update(self) -> bool:
-        """Return whether there has been a new attempt."""
+        """Collect the attempts that are new in the log, and return whether there were any."""
         count = len(self.all)
         for seen in self._log[self._read :]:
-            if self._is_a_repeat(seen) if self.all else seen.is_troubled:
+            is_an_attempt = self._is_a_repeat(seen) if self.all else seen.is_troubled
+            if is_an_attempt:
                 self.all.append(seen)
         self._read = len(self._log)
         return len(self.all) > count
@@ -48,19 +54,24 @@ class _Attempts:
 
     @property
     def waits(self) -> tuple[float, ...]:
+        """The seconds that the command waited between each attempt and the next."""
         return tuple(after.waited - before.waited_by_its_end for before, after in pairwise(self.all[:MOST_ATTEMPTS]))
 
 
 def run_in_trouble(
     runner: Runner, moment: Moment, trouble: Trouble, scrub: Callable[[str], str], *, lasts: bool
 ) -> Troubled | None:
-    """Return None if the run never makes that request. If the trouble `lasts`, every later request meets it too."""
+    """Run the command while the request at `moment` fails, and return the outcome.
+
+    Return None if the run never makes that request. If the trouble `lasts`, every later request meets it too.
+    """
     runner.reset(skips=True)
     front, clock = runner.tracer.front, runner.tracer.clock
     assert front
     attempts = _Attempts(front.backend.log, scrub)
 
     def hurry() -> None:
+        """Move the clock ahead at each new attempt, once there have been too many."""
         if attempts.update() and len(attempts.all) > MOST_ATTEMPTS and clock.can_skip:
             clock.jump(max(1, (clock.now() - attempts.all[0].request.start) / 10))
 
@@ -84,6 +95,7 @@ def run_in_trouble(
 
 
 def _why_endless(attempts: int, *, is_hung: bool) -> Damage:
+    """Return the damage for a run that never ends: it has no limit on its attempts, or none on its wait."""
     limit = f"{LONGEST_WAIT // 60} minutes"
     if attempts > 1:
         tried = f"It was still trying after {counted(min(attempts, MOST_ATTEMPTS), 'attempt')}, and after {limit}."

@@ -1,4 +1,4 @@
-"""A recorded change, put in the user's terms: their line, their command, and names that do not vary."""
+"""Puts a recorded change in the user's terms: their line, their command, and names that do not vary."""
 
 import functools
 import os
@@ -29,6 +29,7 @@ class Speller:
         self._given = {os.path.realpath(os.path.join(layout.folder, word)) for word in command if "/" in word}
 
     def point(self, snapshot: Snapshot, rewritten: Container[str]) -> Point:
+        """Return the point for a snapshot. `rewritten` has the old files that a clean run empties and keeps."""
         change = snapshot.change
         words = [change.program, *map(self.scrub, snapshot.arguments[1:12])]
         is_inline = len(words) > 2 and words[1] == "-c" and change.program.endswith("sh")
@@ -39,7 +40,10 @@ class Speller:
         return Point(change.moment, path, source, line, called, snapshot.part, path in rewritten, change.by_a_child)
 
     def look(self, path: str, program: str, position: Position | None, end: Position | None) -> Look:
-        """`end` is the last line of the run. If that comes just after the look, the lines between are the guard."""
+        """Return the place where a rerun looked at a path.
+
+        `end` is the last line of the run. If that comes just after the look, the lines between are the guard.
+        """
         if not (found := self._line(position)):
             return Look(program, self.name(path), ())
         (first, source), last = found, self._line(end)
@@ -47,14 +51,18 @@ class Speller:
         if last and last[0].file == first.file and 0 <= last[0].number - number <= _LONGEST_GUARD:
             rest = [line.strip() for line in source[last[0].number :]]
             if is_early := any(line not in ("", *_BLOCK_ENDS) and not line.startswith("#") for line in rest):
-                number = last[0].number + (last[0].number > number and rest[0] in _BLOCK_ENDS)
+                number = last[0].number
+                if number > first.number and rest[0] in _BLOCK_ENDS:
+                    number += 1  # Also show the line that closes the block.
         lines = (Line(first.file, each, source[each - 1].rstrip()) for each in range(first.number, number + 1))
         return Look(program, self.name(path), tuple(lines), is_early)
 
     def name(self, path: str) -> str:
+        """Return a path relative to the folder, with its varying parts masked."""
         return self._noise.spell(self._layout.relative(path))
 
     def scrub(self, text: str) -> str:
+        """Return a text with its paths made relative to the folder, and its times and varying names masked."""
         return self._noise.scrub(text.replace(f"{self._layout.folder}/", "").replace(self._layout.folder, "."))
 
     def _line(self, position: Position | None) -> tuple[Line, list[str]] | None:
@@ -69,8 +77,12 @@ class Speller:
             library = _PACKAGE.match(file) or _STANDARD_LIBRARY.match(file)
             is_own = not library and (within(file, self._layout.folder) or os.path.realpath(file) in self._given)
             if not _LAUNCH.fullmatch(text := source[number - 1].strip()):
-                name = file[library.end() :] if library else name if is_own else os.path.basename(file)
-                rank = 0 if is_own else 2 if library and library.re is _STANDARD_LIBRARY else 1
+                if library:
+                    name, rank = file[library.end() :], (2 if library.re is _STANDARD_LIBRARY else 1)
+                elif is_own:
+                    rank = 0
+                else:
+                    name, rank = os.path.basename(file), 1
                 found.append((rank, Line(name, number, text), source))
         return min(found, key=lambda each: each[0])[1:] if found else None
 
@@ -92,6 +104,7 @@ class Speller:
 
 @functools.cache
 def _source(path: str) -> list[str]:
+    """Return the lines of a script, or no lines if it cannot be read."""
     try:
         with open(path, errors="replace", newline="\n") as file:
             return file.read(_LONGEST_SCRIPT).split("\n")

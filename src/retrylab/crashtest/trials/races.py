@@ -1,4 +1,4 @@
-"""Two copies at once, and whether one that failed has refused or crashed."""
+"""Runs two copies at once, and decides whether one that failed has refused or crashed."""
 
 import os
 from collections.abc import Callable, Collection
@@ -28,7 +28,10 @@ def run_race(
     second = runner.start(looker if held and not is_locked else None, later=True)
 
     def has_had_its_turn() -> bool:
-        """To go on too soon is only to try another order in which the two could run."""
+        """Return whether the second copy has ended, or seems to be waiting for the first.
+
+        A wrong guess does no harm, because it only tries another order in which the two could run.
+        """
         waits = second.idle > 1.5 * runner.pace.idle + 0.15 or (second.idle and second.waits_for_a_lock)
         return bool(waits or not second.tasks)
 
@@ -41,7 +44,7 @@ def run_race(
     if stuck := [exit for exit in (paused, other) if exit.status is None]:
         return Trial(stuck[0])
 
-    if first.was_held_too_long and not paused.ok:  # The pause made it fail, so it gets the rerun that it would get.
+    if first.was_held_too_long and not paused.ok:  # The pause made it fail, so judge a rerun in its place.
         paused = runner.run(later=True, patient=patient)
 
     accepted = {0, os.EX_TEMPFAIL, runner.pace.second_status, *map(int, runner.options.declared.values[Flag.REFUSAL])}
@@ -58,6 +61,7 @@ def run_race(
 
 
 def _failure(who: str, exit: Exit) -> Damage:
+    """Return the damage for a copy that failed in a race."""
     return Damage(Harm.CRASH, "", f"{who} {exit}", last_lines(exit.output), output=exit.output)
 
 
@@ -67,4 +71,5 @@ def _has_a_signal(exit: Exit) -> bool:
 
 
 def _is_held(path: str) -> bool:
+    """Return whether a lock is at this path now: a folder, or a file that is small enough to be one."""
     return os.path.lexists(path) and (os.path.isdir(path) or os.lstat(path).st_size < _LARGEST_LOCK)

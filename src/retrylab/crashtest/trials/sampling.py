@@ -16,7 +16,10 @@ _T = TypeVar("_T")
 
 
 def choose(changes: Sequence[Change], size: int) -> set[Moment]:
-    """`size` is that of the files that the run leaves changed, which each point may have to copy."""
+    """Return the moments at which to try faults: all the changes, or a sample if there are too many.
+
+    `size` is that of the files that the run leaves changed, which each point may have to copy.
+    """
     kept: list[Change] = []
     for (action, _), group in itertools.groupby(changes, lambda change: (change.action, change.path)):
         run = list(group)
@@ -29,7 +32,10 @@ def choose(changes: Sequence[Change], size: int) -> set[Moment]:
         return change.program, change.action, shape(change.path)
 
     def by_family(change: Change) -> Hashable:
-        """Files that a loop makes under many names are one kind. One that is named only here may be a marker."""
+        """Return a change's kind, where the files that a loop makes under many names are one kind.
+
+        A file with few others like it is a kind of its own, because it may be a marker.
+        """
         return change.program, change.action, change.path if uses[_family(change)] <= _FEW else _family(change)
 
     # The finest way of telling changes apart for which there is room.
@@ -38,6 +44,7 @@ def choose(changes: Sequence[Change], size: int) -> set[Moment]:
 
 
 def _family(change: Change) -> Hashable:
+    """Return what the changes of one loop share: the program, the action, the path's depth and its suffix."""
     suffix = os.path.splitext(change.path)[1]
     return (
         change.program,

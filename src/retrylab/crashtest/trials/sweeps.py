@@ -1,4 +1,4 @@
-"""One fault at every point: which trials to make, and which of their bad ends to believe."""
+"""Plans the trials of each fault, has the workers make them, and confirms those that end badly."""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
@@ -15,12 +15,14 @@ from retrylab.crashtest.trials.baseline import Baseline
 
 _MOST_RACES, MOST_REQUESTS = 200, 40
 _ALWAYS_KILLED = Action.TIMES, Action.EMPTY, Action.REQUEST, Action.TALK
-_APART = (*BEFORE_A_RERUN, Harm.SENT_TWICE)
-"""Each of these needs a fix of its own, even where one line causes several."""
+_SEPARATE_HARMS = (*BEFORE_A_RERUN, Harm.SENT_TWICE)
+"""The harms that get a finding of their own. Each needs its own fix, even where one line causes several."""
 
 
 @dataclass
 class Attempt:
+    """A planned trial of one fault at one point, with its outcome once it has been made."""
+
     fault: Fault
     point: Point | None
     job: Job
@@ -41,6 +43,7 @@ class Attempt:
 
     @property
     def symptom(self) -> Hashable:
+        """A key that is the same for bad trials that went wrong in the same way."""
         trial = self.trial
         if not trial.exit.ok:
             return trial.exit.status, shape(trial.exit.output[-200:].strip().rpartition("\n")[2])
@@ -48,24 +51,26 @@ class Attempt:
         return (
             trial.hidden,
             shape(first.path),
-            first.harm if first.harm in (Harm.TORN, Harm.REPEATED, *_APART) else None,
+            first.harm if first.harm in (Harm.TORN, Harm.REPEATED, *_SEPARATE_HARMS) else None,
             shape("".join(first.detail)) if first.harm in (Harm.CHECK, Harm.CRASH) else "",
         )
 
     @property
     def site(self) -> Hashable:
+        """A key for the place of the fault: its line, or else its command and action."""
         if not self.point:
             return None
         return self.point.line or (shape(self.point.command), self.point.moment.action)
 
 
 def attempts_for(fault: Fault, baseline: Baseline, options: Options) -> list[Attempt]:
+    """Plan the trials of one fault."""
     points = [point for point in baseline.points if point.moment.action not in (Action.SYNC, Action.START)]
     match fault:
         case Fault.AGAIN:
             return [Attempt(fault, None, ("again", (baseline.second_runs,)))]
         case Fault.KILL | Fault.POWER:
-            return _crashes(fault, baseline, has_services=bool(options.services))
+            return _crash_attempts(fault, baseline, has_services=bool(options.services))
         case Fault.RACE:
             # A pause after one change is worth trying only if the command may look at something before its next.
             races = []
@@ -88,14 +93,17 @@ def attempts_for(fault: Fault, baseline: Baseline, options: Options) -> list[Att
                 for part in sorted({0, point.part})
             ]
         case Fault.NETWORK:
-            return _troubles([point for point in points if point.moment.action is Action.REQUEST])
+            return _network_attempts([point for point in points if point.moment.action is Action.REQUEST])
         case Fault.CHILD:
             deaths = (point for point in baseline.points if point.by_a_child and point.moment.action is not Action.SYNC)
             return [Attempt(fault, point, ("child", (point.moment,))) for point in deaths]
 
 
-def _troubles(requests: Sequence[Point]) -> list[Attempt]:
-    """Each request meets each trouble once. The first request to each route from each line also meets two outages."""
+def _network_attempts(requests: Sequence[Point]) -> list[Attempt]:
+    """Plan the network trials, in which each request meets each trouble once.
+
+    The first request to each route from each line also meets two outages.
+    """
 
     def site(point: Point) -> Hashable:
         return point.line, shape(point.path)
@@ -110,8 +118,11 @@ def _troubles(requests: Sequence[Point]) -> list[Attempt]:
     return attempts
 
 
-def _crashes(fault: Fault, baseline: Baseline, *, has_services: bool) -> list[Attempt]:
-    """One for each change that leaves something new. No snapshot holds a service, so then each kill is real."""
+def _crash_attempts(fault: Fault, baseline: Baseline, *, has_services: bool) -> list[Attempt]:
+    """Plan a kill or a power cut after each change that leaves a new state.
+
+    No snapshot holds a service, so with one each kill is real.
+    """
     power = fault is Fault.POWER
     attempts, last = [], None
     for point, state, sent in zip(
@@ -128,7 +139,10 @@ def _crashes(fault: Fault, baseline: Baseline, *, has_services: bool) -> list[At
 
 
 def behind_the_leftovers(attempts: Sequence[Attempt]) -> list[Attempt]:
-    """Plan each kill again whose rerun a leftover has stopped. A stale lock would otherwise hide every other fault."""
+    """Plan each kill again whose rerun a leftover has stopped, this time with the leftover removed.
+
+    A stale lock would otherwise hide every other fault.
+    """
     further = []
     for each in attempts:
         if each.fault is Fault.KILL and each.real and (names := each.trial.blockers) and not each.trial.exit.ok:
@@ -138,13 +152,15 @@ def behind_the_leftovers(attempts: Sequence[Attempt]) -> list[Attempt]:
 
 
 def _outline(state: State) -> dict[str, object]:
-    return {path: entry and (entry.mode, entry.owner, entry.content) for path, entry in state.items()}
+    """Return a state without its times, so that two states can be compared."""
+    return {path: (entry.mode, entry.owner, entry.content) if entry else None for path, entry in state.items()}
 
 
 Tick = Callable[[Attempt], object]
 
 
 def make(pool: Pool, attempts: Sequence[Attempt], tick: Tick) -> None:
+    """Have the workers make these trials, store each outcome in its attempt, and call `tick` with it."""
     for place, trial in pool.share(
         [(name, (*arguments, False)) for name, arguments in (each.job for each in attempts)]
     ):
@@ -153,8 +169,10 @@ def make(pool: Pool, attempts: Sequence[Attempt], tick: Tick) -> None:
 
 
 def _make_thoroughly(pool: Pool, attempts: Sequence[Attempt], tick: Tick) -> None:
-    """Make bad trials again, with a real kill and the whole timeout. A wait that ends clears one. Any other that ends
-    well this time is kept as unconfirmed, and so becomes a question.
+    """Make bad trials again, with a real kill and the whole timeout.
+
+    A trial that had been stopped for waiting is cleared if it now ends well. Any other that ends well this time is kept
+    as unconfirmed, and so becomes a question.
     """
     for place, trial in pool.share(list(map(_thorough_job, attempts))):
         attempt = attempts[place]
@@ -174,6 +192,7 @@ def _thorough_job(attempt: Attempt) -> Job:
 
 
 def by_symptom(attempts: Sequence[Attempt]) -> list[list[Attempt]]:
+    """Group the bad trials by their fault and their symptom."""
     groups = defaultdict(list)
     for attempt in attempts:
         if attempt.trial.is_bad:
@@ -182,17 +201,23 @@ def by_symptom(attempts: Sequence[Attempt]) -> list[list[Attempt]]:
 
 
 def by_cause(attempts: Sequence[Attempt]) -> list[list[Attempt]]:
-    """A symptom's first point is where the window opens. A loop opens one for each file, all on the same line."""
+    """Group the bad trials by cause, which is the site at which their symptom first appears.
+
+    A loop gives one symptom for each file, but all of them start on the same line.
+    """
     causes: dict[Hashable, list[Attempt]] = defaultdict(list)
     for group in by_symptom(attempts):
         first = group[0].trial
-        apart = [each.harm for each in first.judgement.damage[:1] if each.harm in _APART and first.exit.ok]
+        apart = [each.harm for each in first.judgement.damage[:1] if each.harm in _SEPARATE_HARMS and first.exit.ok]
         causes[group[0].fault, group[0].site, first.exit.ok, *apart] += group
     return list(causes.values())
 
 
 def confirm(pool: Pool, attempts: Sequence[Attempt], tick: Tick) -> None:
-    """Make each cause's first trial thoroughly. If that ends well, the next trial of the cause is its first."""
+    """Make the first trial of each cause again, thoroughly.
+
+    If that ends well, the next trial of the cause becomes its first, and is made again too.
+    """
     trusted: set[int] = set()
 
     while causes := [cause for cause in by_cause(attempts) if cause[0].point and id(cause[0]) not in trusted]:

@@ -13,11 +13,13 @@ _MOST_DAMAGE, _CHANGED_LINES, _EXCERPT_LINES, _WIDTH = 1000, 3, 6, 160
 
 
 def judgement_of(comparison: Comparison) -> Judgement:
+    """Put a comparison's differences into words, as damage and questions."""
     damage = dict.fromkeys(map(damage_of, comparison.damage[:_MOST_DAMAGE]))
     return Judgement(tuple(damage), tuple(Ask(offer, damage_of(each)) for offer, each in comparison.asks.items()))
 
 
 def damage_of(difference: Difference) -> Damage:
+    """Put one difference into words, with its changed lines and an excerpt from each version of the file."""
     item, got, wanted, before = difference.item, difference.got, difference.wanted, difference.before
     depth = item.home.count("/") + 1 if item.home else item.name.count("/") + 1
     file, member = "/".join(item.name.split("/")[:depth]), "/".join(item.name.split("/")[depth:])
@@ -42,11 +44,13 @@ def _lines_alike(one: Item, other: Item) -> int:
 
 
 def _listed(sign: str, lines: Counter[str]) -> list[str]:
+    """Format the first few changed lines, each after `sign`. Blank lines come last."""
     telling = sorted(lines, key=str.isspace)[:_CHANGED_LINES]
     return [f"{sign} {_clipped(line)}{f'   (×{lines[line]})' if lines[line] > 1 else ''}" for line in telling]
 
 
 def _excerpt(item: Item | None, start: int) -> str:
+    """Return a few lines of an item from line `start`, or a short description if it has no text to show."""
     if not item:
         return "(not there)"
     if item.target:

@@ -14,6 +14,7 @@ from retrylab.crashtest.trials.faults import Trials
 
 
 def main(descriptor: int) -> None:
+    """Answer the jobs that come over the socket with this descriptor, and exit when the caller hangs up."""
     linux.prctl(linux.PARENT_DEATH_SIGNAL, signal.SIGKILL)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     os.set_inheritable(descriptor, False)
