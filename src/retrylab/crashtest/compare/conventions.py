@@ -1,9 +1,13 @@
-"""What names usually mean. Only `suggest.py` reads this, so a name can raise a question and can never give a pass."""
+"""Patterns for what file names usually mean.
+
+Only `suggest.py` reads this, so a name can raise a question and can never give a pass.
+"""
 
 import re
 
 
 def _any_of(words: str) -> re.Pattern[str]:
+    """Return a pattern that matches any of these words, but not inside a longer word."""
     return re.compile(rf"(?i)(?<![a-z])(?:{'|'.join(words.split())})(?![a-z])")
 
 

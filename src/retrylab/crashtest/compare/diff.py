@@ -15,6 +15,8 @@ from retrylab.crashtest.outcomes import Harm, counted
 
 
 class Evidence(NamedTuple):
+    """What the clean runs have shown, which `diff` needs in order to tell damage from harmless differences."""
+
     before: Sequence[Item] = ()
     """The same paths, as they were before any run."""
     temporary: Set[str] = frozenset()
@@ -28,6 +30,8 @@ class Evidence(NamedTuple):
 
 
 class Difference(NamedTuple):
+    """One way in which an item differs from what a clean run leaves."""
+
     harm: Harm
     words: str
     """What follows the file's name in a sentence."""
@@ -37,6 +41,7 @@ class Difference(NamedTuple):
 
     @property
     def item(self) -> Item:
+        """The item that the trial left, or the clean run's if the trial left none."""
         return next(filter(None, (self.got, self.wanted)))
 
     @property
@@ -50,13 +55,16 @@ def diff(got: Sequence[Item], wanted: Sequence[Item], declared: Declared, eviden
     """Return each way in which `got` is not what a clean run leaves, with the most telling first."""
 
     def without(flag: Flag, items: Sequence[Item]) -> list[Item]:
+        """Return the items that no declaration with this flag covers."""
         return [item for item in items if not declared.find(flag, item.path, item.home)]
 
     def lasting(items: Sequence[Item]) -> list[Item]:
+        """Return the items that are not temporary."""
         temporary = evidence.temporary
         return [item for item in items if not temporary or temporary.isdisjoint(lineage(item.name))]
 
     def results(items: Sequence[Item]) -> list[Item]:
+        """Return the items that are not ignored, logs or temporary. Unordered lines are sorted."""
         return [
             item._replace(lines=tuple(sorted(item.lines))) if declared.find(Flag.UNORDERED, item.path) else item
             for item in lasting(without(Flag.LOG, without(Flag.IGNORE, items)))
@@ -84,6 +92,7 @@ def diff(got: Sequence[Item], wanted: Sequence[Item], declared: Declared, eviden
 
 
 def _by_name(got: Sequence[Item], wanted: Sequence[Item], old: Collection[str] = ()) -> Iterator[Difference]:
+    """Yield the difference for each name. Nothing is reported inside an item that is wrong as a whole."""
     ours, theirs = by_name(got), by_name(wanted)
     wrong_as_a_whole: set[str] = set()
     for name in sorted(ours.keys() | theirs.keys()):
@@ -96,7 +105,7 @@ def _by_name(got: Sequence[Item], wanted: Sequence[Item], old: Collection[str] =
 
 
 def _difference(got: list[Item], wanted: list[Item], old: Collection[str]) -> Difference | None:
-    """Compare the items of one name."""
+    """Return how the items of one name differ, or None if they are the same."""
     ours, theirs = (Counter(item.substance for item in items) for items in (got, wanted))
     if ours == theirs:
         return None
@@ -113,14 +122,11 @@ def _difference(got: list[Item], wanted: list[Item], old: Collection[str]) -> Di
 
 
 def _describe(got: Item, wanted: Item) -> tuple[Harm, str]:
+    """Return the kind of harm, and the words for it, for two items that differ."""
     if got.kind != wanted.kind:
         return Harm.KIND, f"is {got.kind}, and should be {wanted.kind}"
     if got.content == wanted.content:
-        if got.mode != wanted.mode:
-            return Harm.MODE, f"has mode {stat.S_IMODE(got.mode):03o}, and should have {stat.S_IMODE(wanted.mode):03o}"
-        if got.owner != wanted.owner:
-            return Harm.MODE, "has owner and group {}:{}, and should have {}:{}".format(*got.owner, *wanted.owner)
-        return Harm.CHANGED, f"is not a hard link to {wanted.twin}" if wanted.twin else f"is a hard link to {got.twin}"
+        return _describe_metadata(got, wanted)
     if got.target:
         return Harm.CHANGED, f"points to {'nothing' if got.is_broken else got.lines[0]}, and not to {wanted.lines[0]}"
     if not (got.size or got.lines) and got.unit is not Unit.ROW:
@@ -135,6 +141,20 @@ def _describe(got: Item, wanted: Item) -> tuple[Harm, str]:
         return Harm.CHANGED, "has other content" if got.size == wanted.size else sizes
     if wanted.unit is Unit.VALUE and got.unit is Unit.LINE:
         return Harm.CHANGED, "is not one valid JSON document"
+    return _describe_lines(got, wanted)
+
+
+def _describe_metadata(got: Item, wanted: Item) -> tuple[Harm, str]:
+    """Return the harm and its words for two items with the same content, but another mode, owner or hard link."""
+    if got.mode != wanted.mode:
+        return Harm.MODE, f"has mode {stat.S_IMODE(got.mode):03o}, and should have {stat.S_IMODE(wanted.mode):03o}"
+    if got.owner != wanted.owner:
+        return Harm.MODE, "has owner and group {}:{}, and should have {}:{}".format(*got.owner, *wanted.owner)
+    return Harm.CHANGED, f"is not a hard link to {wanted.twin}" if wanted.twin else f"is a hard link to {got.twin}"
+
+
+def _describe_lines(got: Item, wanted: Item) -> tuple[Harm, str]:
+    """Return the harm and its words for two items whose lines differ."""
     lost, extra = Difference(Harm.CHANGED, "", got, wanted).changed_lines
     if not (lost or extra):
         return Harm.REORDERED, "is in another order"
@@ -171,6 +191,7 @@ Members = dict[str, list[Item]]
 
 
 def _members(items: Sequence[Item], declared: Declared, glob: str) -> Members:
+    """Group the items of the series that a glob declares, by the member that each belongs to."""
     members: Members = {}
     for item in sorted(items, key=lambda each: each.path):
         found = declared.find(Flag.SERIES, item.path)
@@ -185,6 +206,7 @@ def _series(
     """Find each new member of a series that is not whole, or that a clean run makes and is missing."""
 
     def outline(member: list[Item]) -> Hashable:
+        """Return what is compared of a member, without the member's own name."""
         return frozenset(Counter((item.name[len(member[0].name) :], item.substance) for item in member).items())
 
     def is_linked(root: str, items: list[Item]) -> bool:
@@ -200,10 +222,14 @@ def _series(
             found += nearest
     present = set(map(outline, ours.values()))
     lacking = (member[0] for member in theirs.values() if outline(member) not in present)
-    yield from found or (Difference(Harm.MISSING, "is missing", None, item) for item in lacking)
+    if found:
+        yield from found
+    else:
+        yield from (Difference(Harm.MISSING, "is missing", None, item) for item in lacking)
 
 
 def _renamed(member: list[Item], name: str) -> list[Item]:
+    """Return a member's items as they would be if the member had this name."""
     return [item._replace(name=name + item.name[len(member[0].name) :]) for item in member]
 
 
@@ -212,9 +238,10 @@ def _random_values(got: list[Item], wanted: list[Item], evidence: Evidence) -> I
     now, then = _holders(got), _holders(wanted)
     items, groups = by_name(got), set(map(frozenset, now.values()))
     paths = {item.path for item in got}
-    for item in wanted if evidence.is_second_run else ():
-        if ANY in os.path.basename(item.name) and item.name in items and item.path not in paths:
-            yield Difference(Harm.RANDOM, "has a new random name in place of the first", item, None)
+    if evidence.is_second_run:
+        for item in wanted:
+            if ANY in os.path.basename(item.name) and item.name in items and item.path not in paths:
+                yield Difference(Harm.RANDOM, "has a new random name in place of the first", item, None)
     for value, names in then.items():
         if evidence.is_second_run and not names <= now.get(value, set()):
             for name in names:
@@ -226,6 +253,7 @@ def _random_values(got: list[Item], wanted: list[Item], evidence: Evidence) -> I
 
 
 def _holders(items: list[Item]) -> dict[str, set[str]]:
+    """Map each random value to the names of the items that hold it."""
     holders = defaultdict(set)
     for item in items:
         for value, _ in item.randoms:

@@ -19,7 +19,10 @@ Effects = Counter[tuple[Route, Hashable]]
 
 class EffectJudge:
     def __init__(self, clean: Sequence[Sequence[Sent]], scrub: Callable[[str], str], declared: Declared) -> None:
-        """`clean` has the requests of each clean run. `scrub` masks the times and the ids that differ between them."""
+        """Learn from `clean`, which has the requests of each clean run.
+
+        `scrub` masks the times and the ids that differ between them.
+        """
         self._scrub, self._declared = scrub, declared
         self._names: dict[Route, str] = {}
         self._varying: set[Route] = set()
@@ -30,10 +33,14 @@ class EffectJudge:
 
     @property
     def has_any(self) -> bool:
+        """Whether a clean run has any effect on a server that is compared."""
         return bool(self._wanted)
 
     def doubts(self) -> Iterator[str]:
-        """Say where counting is not enough, in phrases that follow "The command"."""
+        """Yield a doubt for each route whose requests cannot be judged by counting them.
+
+        Each is a phrase that follows "The command".
+        """
         for route in sorted(self._varying):
             if {each[route, None] for each in (self._wanted, *self._wanted_too)} != {1}:
                 yield (
@@ -42,6 +49,7 @@ class EffectJudge:
                 )
 
     def judge(self, sent: Sequence[Sent]) -> Judgement:
+        """Compare the effects of these requests with a clean run's, and return the damage and the questions."""
         got, damage, asks = self._effects(sent), [], []
         routes = {route for route, _ in self._wanted}
         for (route, what), extra in (got - self._wanted).items():
@@ -59,6 +67,7 @@ class EffectJudge:
         return Judgement(tuple(dict.fromkeys(damage)), tuple(asks))
 
     def _repeat(self, sent: Sequence[Sent], route: Route, count: int, wanted: int) -> Damage:
+        """Return the damage for a request that took effect `count` times, and not `wanted` times."""
         name, has_keys = self._names[route], all(each.key for each in sent if self._route(each) == route)
         clause = f"{name} takes effect " + (
             "twice" if (count, wanted) == (2, 1) else f"{count} times, and not {wanted}"
@@ -67,13 +76,17 @@ class EffectJudge:
         return Damage(Harm.SENT_TWICE, name, clause, (why,))
 
     def _route(self, sent: Sent) -> Route:
+        """Return a request's route, and remember a name for that route to use in messages."""
         name = route_of(sent.method, sent.path)
         route = sent.method, sent.port, shape(name)
         self._names.setdefault(route, self._scrub(name))
         return route
 
     def _effects(self, requests: Sequence[Sent]) -> Effects:
-        """A repeat with the same key counts once. For PUT and DELETE, only the last request to each address counts."""
+        """Count how often each route has taken effect.
+
+        A repeat with the same key counts once. For PUT and DELETE, only the last request to each address counts.
+        """
         effects: dict[Hashable, tuple[Route, Hashable]] = {}
         for number, sent in enumerate(requests):
             if self._declared.find(Flag.IGNORE, route_of(sent.method, sent.path)):

@@ -17,10 +17,10 @@ from retrylab.crashtest.compare.items import Item, Unit
 
 SQLITE = b"SQLite format 3\0"
 _TEXT_LIMIT = 2**23
-"""Longer text is compared in blocks, as binary is."""
+"""The most bytes that are compared as text. Longer text is compared in blocks, as binary is."""
 _DEEPEST = 4
 _PEM = re.compile(r"-----BEGIN ([A-Z0-9 ]+)-----[A-Za-z0-9+/=\r\n]+-----END \1-----")
-"""A key or a certificate is one value, whose lines break in no steady place."""
+"""A key or a certificate. It is compared as one value, because its lines break in no steady place."""
 
 
 def read(item: Item, kept: str, journals: Iterable[tuple[str, str]], scratch: str) -> list[Item]:
@@ -36,12 +36,17 @@ def read(item: Item, kept: str, journals: Iterable[tuple[str, str]], scratch: st
 
 
 class _Reader:
-    """The formats' modules are imported late: a worker forks for every run, and pays each time for its size."""
+    """Reads one file into items, and opens any formats that are nested in it.
+
+    The formats' modules are imported late, because a worker forks for every run, and a larger process forks more
+    slowly.
+    """
 
     def __init__(self, scratch: str, journals: Iterable[tuple[str, str]]) -> None:
         self._scratch, self._journals, self._room = scratch, journals, _TEXT_LIMIT
 
     def read(self, item: Item, stream: Any, depth: int) -> list[Item]:
+        """Return the items in a stream. Its content is opened as a known format, or else read as text or blocks."""
         stream = stream if isinstance(stream, io.BufferedReader) else io.BufferedReader(stream)
         head = stream.peek(512)
         if depth < _DEEPEST and (packing := _packing(head)):
@@ -53,6 +58,7 @@ class _Reader:
         return [_text(item, data.decode(errors="surrogateescape"))]
 
     def _inside(self, item: Item, stream: IO[bytes], depth: int) -> Iterator[Item]:
+        """Open a compressed file, an archive or a database, and yield the items that it holds."""
         match packing := item.packing.split()[-1]:
             case "gzip" | "bz2" | "lzma":
                 with io.BufferedReader(__import__(packing).open(stream)) as plain:
@@ -86,6 +92,7 @@ class _Reader:
 
     @contextmanager
     def _on_disk(self, stream: IO[bytes]) -> Iterator[str]:
+        """Copy a stream and its journals to a temporary folder, and yield the path of the copy."""
         with tempfile.TemporaryDirectory(dir=self._scratch) as folder:
             with open(path := os.path.join(folder, "file"), "wb") as file:
                 shutil.copyfileobj(stream, file)
@@ -95,6 +102,7 @@ class _Reader:
 
 
 def _packing(head: bytes) -> str:
+    """Return the name of the format that starts with these bytes, or "" if it is none that can be opened."""
     marks = {"gzip": rb"\x1f\x8b\x08", "bz2": rb"BZh[1-9]1AY", "lzma": rb"\xfd7zXZ\0", "zip": rb"PK\x03\x04"}
     marks |= {"zstd": rb"\x28\xb5\x2f\xfd", "tar": rb"(?s).{257}ustar", "sqlite": SQLITE}
     packing = next((name for name, mark in marks.items() if re.match(mark, head)), "")
@@ -102,10 +110,12 @@ def _packing(head: bytes) -> str:
 
 
 def _member(holder: Item, name: str, **fields: Any) -> Item:
+    """Return an item for a member of an archive, or for a table of a database."""
     return Item(f"{holder.path}/{os.path.normpath(name).lstrip('/')}", home=holder.home or holder.path, **fields)
 
 
 def _tables(item: Item, path: str) -> Iterator[Item]:
+    """Yield an item for a SQLite database's schema, and then one for the rows of each table."""
     with closing(__import__("sqlite3").connect(path)) as database:
         database.text_factory = lambda data: data.decode(errors="replace")
         schema = database.execute("SELECT type, name, sql FROM sqlite_master WHERE name NOT GLOB 'sqlite_*'").fetchall()
@@ -122,6 +132,7 @@ def _tables(item: Item, path: str) -> Iterator[Item]:
 
 
 def _text(item: Item, text: str) -> Item:
+    """Return the item with its text as lines, or as values if the text is JSON."""
     if text.lstrip()[:1] in ("{", "["):
         try:
             return item._replace(
@@ -143,6 +154,7 @@ class _Number(str):
 
 
 def _values(value: Any, place: str) -> Iterator[str]:
+    """Yield a line for each value in a JSON document, with its place. An object's keys are sorted."""
     if isinstance(value, _Object) and value:
         for key, inner in sorted(value, key=lambda pair: pair[0]):
             yield from _values(inner, f"{place}.{key}".lstrip("."))
@@ -159,7 +171,10 @@ def _short_hash(data: bytes) -> str:
 
 
 def _blocks(start: bytes, rest: IO[bytes], smallest: int) -> Iterator[str]:
-    """Describe each block. They are small at the start, where a header may hold a time, so that a mask hides little."""
+    """Yield a line for each block of binary content, with its size, offset and hash.
+
+    Blocks are small at the start, where a header may hold a time, so that a mask hides little.
+    """
     offset, first = 0, io.BytesIO(start)
     while True:
         size = min(max(smallest, offset // 16), 2**20)

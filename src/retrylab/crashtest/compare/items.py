@@ -1,4 +1,4 @@
-"""What the stages hand to one another: a file, a folder, a link, a member of an archive, or a table."""
+"""The items that the stages of a comparison pass to one another."""
 
 import re
 import stat
@@ -19,6 +19,8 @@ class Unit(StrEnum):
 
 
 class Item(NamedTuple):
+    """A file, a folder, a link, a member of an archive or a table, in the form in which it is compared."""
+
     path: str
     lines: tuple[str, ...] = ()
     mode: int = stat.S_IFREG | 0o644

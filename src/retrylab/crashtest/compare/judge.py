@@ -25,6 +25,8 @@ _MOST_TEXT, _OLD_TEXT, _FEW_QUESTIONS = 2**28, 2**16, 8
 
 @dataclass
 class CleanRun:
+    """What a run with no fault did, and what it left."""
+
     state: State
     usage: Usage
     repositories: Repositories
@@ -38,7 +40,7 @@ class Knowledge:
     noise: Noise
     ones: list[CleanRun] = field(default_factory=list)
     twos: list[CleanRun] = field(default_factory=list)
-    """Each is a second run, after the one at the same place in `ones`."""
+    """The second runs. Each follows the run at the same index in `ones`."""
     temporary: set[str] = field(default_factory=set)
     varying: set[str] = field(default_factory=set)
     """The names of the files whose bytes differ between clean runs."""
@@ -48,12 +50,16 @@ class Knowledge:
 
 
 class Comparison(NamedTuple):
+    """The differences from a clean run, split into damage and questions."""
+
     damage: list[Difference]
     asks: dict[Declaration, Difference]
     """The differences that are damage unless the user makes these declarations."""
 
 
 class Judge:
+    """Learns from the clean runs, and compares other states of the folder with them."""
+
     def __init__(self, layout: Layout, base: Mapping[str, Entry], known: Knowledge, declared: Declared) -> None:
         self.known, self._noise, self._declared, self._layout = known, known.noise, declared, layout
         self.before = Folder(layout, base, {}, {})
@@ -113,9 +119,10 @@ class Judge:
             if offers.keys() <= asks.keys():
                 break
             asks = offers | asks
-        for offer in sorted(asks) if len(asks) <= _FEW_QUESTIONS else ():  # One answer may cover another.
-            if len(asks) > 1 and len(differences(asks.keys() - {offer})) == len(found):
-                del asks[offer]
+        if len(asks) <= _FEW_QUESTIONS:  # One answer may cover another, so drop the questions that are not needed.
+            for offer in sorted(asks):
+                if len(asks) > 1 and len(differences(asks.keys() - {offer})) == len(found):
+                    del asks[offer]
         return Comparison(found, dict(sorted(asks.items())))
 
     def trees(self, first: Folder, second: Folder, *more: Folder) -> list[list[Item]]:
@@ -145,6 +152,7 @@ class Judge:
         }
 
     def _items(self, folder: Folder, path: str, *, learnt: bool = True) -> list[Item]:
+        """Return a path's items, unpacked and masked. Unless `learnt`, only times and checksums are masked."""
         cache = folder.masked if learnt else {}
         if path not in cache:
             items = folder.unpack(path)
@@ -155,7 +163,10 @@ class Judge:
         return cache[path]
 
     def _checksum(self, folder: Folder, found: re.Match[str]) -> str:
-        """Name the varying file that has this checksum. A plain mask would let a stale checksum through."""
+        """Replace a checksum with the name of the varying file that has it, if there is one.
+
+        A plain mask would let a stale checksum through.
+        """
         if not (algorithm := _ALGORITHMS.get(len(found[0]))):
             return found[0]
         if algorithm not in folder.checksums:
@@ -166,6 +177,7 @@ class Judge:
         return folder.checksums[algorithm].get(found[0], found[0])
 
     def _models(self, declared: Declared) -> list[Item]:
+        """Return the items that clean runs add to the declared series, as examples of whole members."""
         if not declared.values[Flag.SERIES]:
             return []
         members = {
@@ -176,6 +188,7 @@ class Judge:
         ]
 
     def _learn_habits(self) -> None:
+        """Learn which names are temporary, and how clean runs use each file."""
         known, runs = self.known, self.known.ones + self.known.twos
 
         def names(groups: Iterable[Iterable[str]]) -> set[str]:

@@ -1,4 +1,4 @@
-"""The second stage: what differs between clean runs is masked, in that place alone."""
+"""The second stage: masks what differs between clean runs, and only in the place where it differs."""
 
 import functools
 import os
@@ -30,7 +30,7 @@ class Clock:
         seconds = r"(?:[-:._m]?([0-5][0-9])(?:[.,][0-9]+|[0-9]{3,9})?)?"
         self._stamp = re.compile(rf"(?<![0-9])(?:{dates})[-T _.]?([0-2][0-9])[-:._h]?([0-5][0-9]){seconds}")
         self.clue = re.compile(rf"{dates}|[0-9a-f]{{10}}")
-        """Text without this holds no time and no checksum."""
+        """A pattern for a quick first test. Text that it does not match holds no time and no checksum."""
         self._starts = self._began, self._began + time.localtime(began).tm_gmtoff
 
     def mask(self, text: str, *, keeps_ids: bool = False) -> str:
@@ -46,6 +46,8 @@ class Clock:
 
 
 class _Pattern(NamedTuple):
+    """A mask for one word that varies: the regex that matches the word, and the spelling that replaces it."""
+
     spelling: str
     regex: str
     is_random: bool
@@ -57,7 +59,8 @@ def _pattern(one: str, other: str, pids: Container[str]) -> _Pattern:
     shared, length = os.path.commonprefix([one, other]), len(one) if len(one) == len(other) else 0  # noqa: RUF071
     if _NUMBER.split(one) == _NUMBER.split(other):
         regex = _NUMBER.pattern.join(map(re.escape, _NUMBER.split(one)))
-        regex += f"|[0-9a-f]{{{length}}}" if one.isdigit() and length > 3 else ""  # They may be digits by chance.
+        if one.isdigit() and length > 3:  # It may be a hexadecimal word that has only digits by chance.
+            regex += f"|[0-9a-f]{{{length}}}"
         numbers = {each.partition(".")[0] for each in set(_NUMBER.findall(one)) ^ set(_NUMBER.findall(other))}
         return _Pattern(_NUMBER.sub(ANY, one), regex, any(len(each) > 3 and each not in pids for each in numbers))
     start = found[0] if (found := re.match("[A-Za-z]{2,}_|.{3}", shared)) else ""
@@ -74,6 +77,7 @@ class Templates:
         """By the number of words, then by the places that vary, and then by the words that do not."""
 
     def learn(self, first: Sequence[str], second: Sequence[str]) -> None:
+        """Learn which words vary, by pairing the texts of one clean run with those of another."""
         ours, theirs = self._by_skeleton(first, second), self._by_skeleton(second, first)
         for skeleton in ours.keys() & theirs.keys():
             for pair in zip(sorted(ours[skeleton]), sorted(theirs[skeleton]), strict=False):
@@ -81,7 +85,9 @@ class Templates:
         # A word that varies over a small range may also stand elsewhere in the other text. Pair those texts by order.
         masked = [{self.mask(text)[0]: self._split(text) for text in texts} for texts in (first, second)]
         left, right = ([words for text, words in a.items() if text not in b] for a, b in (masked, masked[::-1]))
-        for one, other in zip(left, right, strict=True) if len(left) == len(right) else ():
+        if len(left) != len(right):
+            return
+        for one, other in zip(left, right, strict=True):
             if one[1::2] == other[1::2]:
                 self._add(one, other)
 
@@ -100,6 +106,7 @@ class Templates:
         return tuple(self._gaps.split(text))
 
     def _by_skeleton(self, texts: Sequence[str], others: Sequence[str]) -> dict[Words, list[Words]]:
+        """Group the texts that `others` lacks by their skeleton, which blanks each word that `others` never has."""
         known, groups = {word for text in others for word in self._split(text)}, defaultdict(list)
         for words in map(self._split, set(texts) - set(others)):
             skeleton = tuple(word if place % 2 or word in known else "\0" for place, word in enumerate(words))
@@ -107,6 +114,7 @@ class Templates:
         return groups
 
     def _add(self, one: Words, other: Words) -> None:
+        """Add a template that masks the words in which two texts differ."""
         places = tuple(place for place in range(0, len(one), 2) if one[place] != other[place])
         if not places or not all(one[place] and other[place] for place in places):
             return
@@ -120,6 +128,7 @@ class Templates:
 
 
 def _replaced(words: Words, places: Iterable[int], new: Iterable[str]) -> Words:
+    """Return the words, with those at `places` replaced by the `new` ones."""
     changed = list(words)
     for place, word in zip(places, new, strict=True):
         changed[place] = word
@@ -132,7 +141,7 @@ class Noise:
     def __init__(self, began: float, old_paths: Iterable[str]) -> None:
         self._clock, self._fixed = Clock(began), {"", ".", "/", *old_paths}
         self.pids: set[str] = set()
-        """Those of the clean runs' processes and threads."""
+        """The ids of the clean runs' processes and threads."""
         self._names: dict[str, Templates] = defaultdict(functools.partial(Templates, _NAME_GAPS, self.pids))
         self._words: dict[str, Templates] = defaultdict(functools.partial(Templates, _WORD_GAPS, self.pids))
         self._spelt: dict[str, str] = {}
@@ -141,7 +150,7 @@ class Noise:
         """The names of the files in which something differs between clean runs, and is masked."""
 
     def spell(self, path: str) -> str:
-        """Return a path's name: the spelling that is the same in every run."""
+        """Return a path with its varying parts masked. This is its name, which is the same in every run."""
         if path not in self._fixed and path not in self._spelt:
             folder, last = self.spell(os.path.dirname(path)), self._clock.mask(os.path.basename(path))
             self._spelt[path] = os.path.join(folder, self._names[folder].mask(last)[0])
@@ -152,7 +161,7 @@ class Noise:
         return _PATH.sub(lambda found: self.spell(found[0]), self._clock.mask(message))
 
     def learn_names(self, first: Collection[str], second: Collection[str]) -> None:
-        """Learn from the paths that each of two clean runs changed."""
+        """Learn which parts of names vary, from the paths that each of two clean runs changed."""
         self._fixed.update(path for path in set(first) & set(second) if self.spell(path) == path)
         for depth in sorted({path.count("/") for path in first}):
             folders: dict[str, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
@@ -164,7 +173,10 @@ class Noise:
             self._spelt.clear()
 
     def learn_content(self, first: Sequence[Item], second: Sequence[Item]) -> None:
-        """Learn from what two clean runs left. The items have their names, and have been through `mask_known`."""
+        """Learn which words vary in each file, from what two clean runs left.
+
+        The items have their names, and have been through `mask_known`.
+        """
         ours, theirs = by_name(first), by_name(second)
         for name in ours.keys() & theirs.keys():
             pair = ours[name], theirs[name]
@@ -180,7 +192,10 @@ class Noise:
                     self._unordered.add(name)
 
     def mask_known(self, item: Item, old: Container[str], name_checksum: Callable[[re.Match[str]], str]) -> Item:
-        """Mask what needs no learning. An `old` line is never masked, or a stale value would pass for a fresh one."""
+        """Return the item with its masked name, and with times and checksums masked in its lines.
+
+        Those need no learning. An `old` line is never masked, or a stale value would pass for a fresh one.
+        """
         lines = item.lines
         if item.unit is not Unit.BLOCK and self._clock.clue.search("".join(lines)):
             mask_times = functools.partial(self._clock.mask, keeps_ids=not item.target)
@@ -188,10 +203,12 @@ class Noise:
         return item._replace(name=self.spell(item.path), lines=lines)
 
     def mask_learnt(self, item: Item, old: Container[str]) -> Item:
+        """Return the item with the words masked that vary between clean runs. Unordered lines are sorted."""
         lines, randoms = list(item.lines), []
-        for place, line in enumerate(lines if item.name in self._words else ()):
-            if line not in old:
-                lines[place], values = self._words[item.name].mask(line)
-                randoms += [(value, lines[place]) for value in values if not item.target]
+        if item.name in self._words:
+            for place, line in enumerate(lines):
+                if line not in old:
+                    lines[place], values = self._words[item.name].mask(line)
+                    randoms += [(value, lines[place]) for value in values if not item.target]
         is_unordered = item.unit is Unit.ROW or item.name in self._unordered
         return item._replace(lines=tuple(sorted(lines) if is_unordered else lines), randoms=tuple(randoms))

@@ -26,15 +26,16 @@ class Habits(NamedTuple):
     appended: Collection[str] = ()
     read: Collection[str] = ()
     linked: Collection[str] = ()
-    """A symbolic link points to these."""
+    """The names that a symbolic link points to."""
     redone: Collection[str] = ()
-    """A second run changes or makes these again."""
+    """The names that a second run changes or makes again."""
     talkative: Collection[str] = ()
-    """A second run adds other lines to these than the first did, so it knew that the work was done."""
+    """The files to which a second run adds other lines than the first did, so it knew that the work was done."""
     old_lines: Collection[str] = ()
 
 
 def suggest(difference: Difference, habits: Habits) -> Declaration | None:
+    """Return a declaration that might make a difference harmless, or None if none is likely to be true."""
     item, harm = difference.item, difference.harm
     if cache := next((name for name in lineage(item.name) if conventions.CACHE.search(os.path.basename(name))), None):
         return declare(Flag.IGNORE, cache)

@@ -1,4 +1,4 @@
-"""The first stage: a state of the folder becomes items. What a format calls its own working files is left out."""
+"""The first stage: turns a state of the folder into items. A format's own working files are left out."""
 
 import errno
 import functools
@@ -25,7 +25,10 @@ class Folder:
     def __init__(
         self, layout: Layout, base: Mapping[str, Entry], state: State, repositories: Repositories | None = None
     ) -> None:
-        """Without `repositories`, the copy must be in this state now, so that git can read them."""
+        """Wrap a state for comparison.
+
+        Without `repositories`, the copy must be in this state now, so that git can read them.
+        """
         self._layout, self._base = layout, base
         compared = (path for path in state if layout.contained or within(path, layout.folder))
         self._state = {layout.relative(path): state[path] for path in compared}
@@ -40,11 +43,11 @@ class Folder:
             self._old_twins.setdefault(state[path].twin, path)  # type: ignore[union-attr]
         if repositories is None:
             roots = {root[0] for path in self.changed if (root := self._root(os.path.dirname(path))) and root[1]}
-            repositories = {root: _read_repository(self._whole(root)) for root in roots}
+            repositories = {root: _read_repository(self._absolute(root)) for root in roots}
         self.repositories = repositories
 
     def entry(self, path: str) -> Entry | None:
-        return self._state[path] if path in self._state else self._base.get(self._whole(path))
+        return self._state[path] if path in self._state else self._base.get(self._absolute(path))
 
     def stands_for(self, path: str) -> str:
         """Return the path to compare when this one changes. It is empty for a path in a cache."""
@@ -65,6 +68,7 @@ class Folder:
         return entry.mode, entry.owner, content, journals, self._twin(path, entry), self.repositories.get(path)
 
     def unpack(self, path: str) -> list[Item]:
+        """Return the item at a path, followed by the items inside it if it is an archive or a database."""
         if not (entry := self.entry(path)):
             return []
         item = Item(path, mode=entry.mode, owner=entry.owner, size=entry.size, twin=self._twin(path, entry))
@@ -76,11 +80,13 @@ class Folder:
             dangles = within(target, self._layout.folder) and not self.entry(self._layout.relative(target))
             return [item._replace(lines=(entry.content,), target=entry.content, is_broken=dangles)]
         if self._root(path) == (path, True):
-            lines, is_broken = self.repositories.get(path) or _old_repository(self._layout.as_given(self._whole(path)))
+            lines, is_broken = self.repositories.get(path) or _old_repository(
+                self._layout.as_given(self._absolute(path))
+            )
             return [item._replace(lines=lines, packing="git", is_broken=is_broken)]
         return [item]
 
-    def _whole(self, path: str) -> str:
+    def _absolute(self, path: str) -> str:
         return path if path.startswith("/") else f"{self._layout.folder}/{path}"
 
     def _root(self, folder: str) -> tuple[str, bool] | None:
@@ -95,24 +101,31 @@ class Folder:
         return self._roots[folder]
 
     def _begins(self, path: str, start: bytes) -> bool:
+        """Return whether a path is a file that begins with these bytes."""
         if not ((entry := self.entry(path)) and entry.is_file):
             return False
         with open(entry.content, "rb") as file:
             return file.read(len(start)) == start
 
     def _journals(self, path: str) -> tuple[tuple[str, str], ...]:
+        """Return the suffix and the kept copy of each SQLite journal beside a path."""
         found = {suffix: self.entry(path + suffix) for suffix in _JOURNALS}
         return tuple((suffix, entry.content) for suffix, entry in found.items() if entry and entry.is_file)
 
     def _twin(self, path: str, entry: Entry) -> str:
-        """A new name may be only a step on the way, so only links among the old files count."""
-        if not entry.twin or self._whole(path) not in self._base:
+        """Return the old file to which this old file is a hard link, or "" if there is none.
+
+        A new name may be only a step on the way, so only links among the old files count.
+        """
+        if not entry.twin or self._absolute(path) not in self._base:
             return ""
         twin = self._layout.relative(entry.twin if entry.twin in self._base else self._old_twins.get(entry.twin, ""))
         return "" if twin == path else twin
 
 
 def _read_repository(folder: str) -> tuple[tuple[str, ...], bool]:
+    """Return a git repository's commits and staged files as lines, and whether git finds it corrupt."""
+
     def git(*words: str) -> subprocess.CompletedProcess[str]:
         command = ["git", f"--git-dir={folder}", "-c", "core.fsmonitor=false", *words]
         settings = {"PATH": os.environ.get("PATH", os.defpath), "GIT_NO_LAZY_FETCH": "1"}
