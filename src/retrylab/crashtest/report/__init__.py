@@ -1,1 +1,1 @@
-"""From trials to findings and questions, as text, JSON and a page."""
+"""Turns the trials into findings and questions, as text, JSON and a page."""

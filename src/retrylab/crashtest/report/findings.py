@@ -39,15 +39,18 @@ _FOR_A_HIDDEN_FAULT = {
 
 
 def finding_of(cause: Sequence[Attempt], command: Sequence[str], points: Sequence[Point]) -> Finding:
+    """Return the finding for the trials that share a cause. It describes the first of them."""
     attempt, point, trial = cause[0], cause[0].point, cause[0].trial
     damage = trial.judgement.damage
     first = damage[0] if damage and trial.exit.ok else None
     detail = list(first.detail if first else last_lines(trial.exit.output))
     others = [each.clause for each in damage if each is not first]
     if others and (first or not detail):
-        detail.append(f"Also, {'; '.join(others[:4])}{f'; and {len(others) - 4} more' if others[4:] else ''}.")
+        more = f"; and {len(others) - 4} more" if len(others) > 4 else ""
+        detail.append(f"Also, {'; '.join(others[:4])}{more}.")
     sender = _sender_of(first, points) if first and not point else None
-    line = point.line if point else sender and sender.line
+    origin = point or sender
+    line = origin.line if origin else None
     return Finding(
         fault=attempt.fault,
         file=line.file if line else None,
@@ -92,16 +95,19 @@ def evidence(attempt: Attempt, damage: Damage) -> str:
 
 
 def place(point: Point | None) -> str:
+    """Describe a point by its line, or by its change if the line is not known."""
     if not point:
         return "a second run"
     return str(point.line) if point.line else point.deed
 
 
 def _short_place(point: Point | None) -> str:
+    """Describe a point as file:line, or by its change in quotes if the line is not known."""
     return f"{point.line.file}:{point.line.number}" if point and point.line else f'"{place(point)}"'
 
 
 def when(attempt: Attempt) -> str:
+    """Say where the fault struck, such as "Killed just after" and the line."""
     if not (point := attempt.point):
         return ""
     where = place(point) if point.line else f"{point.deed}, in: {point.command[:100]}"
@@ -109,7 +115,9 @@ def when(attempt: Attempt) -> str:
         case Fault.RACE:
             return f"One copy is paused just {'before' if attempt.early else 'after'} {where}"
         case Fault.FULL_DISK:
-            return f"The disk fills {'part-way through' if attempt.part else 'at' if point.line else 'as'} {where}"
+            if attempt.part:
+                return f"The disk fills part-way through {where}"
+            return f"The disk fills {'at' if point.line else 'as'} {where}"
         case Fault.NETWORK if attempt.trouble:
             request = f"{point.path}, like every request after it," if attempt.lasts else point.path
             return f"{request} {_TROUBLES[attempt.trouble]}, at {where}"
@@ -124,12 +132,14 @@ def when(attempt: Attempt) -> str:
 
 
 def aftermath(attempt: Attempt, trial: Trial) -> str:
+    """Return a clause that says what went wrong: how the run failed, or else the first damage."""
     if not trial.exit.ok:
         return f"{'a copy' if attempt.fault is Fault.RACE else 'the next run'} {trial.exit}"
     return trial.judgement.damage[0].clause
 
 
 def sentence(attempt: Attempt, trial: Trial) -> str:
+    """Say in whole sentences what happened after the fault."""
     if trial.exit.ok and (first := trial.judgement.damage[0]).harm in BEFORE_A_RERUN:
         return f"{'At that moment,' if first.harm is Harm.INVARIANT else 'Then'} {first.clause}."
     if attempt.fault is Fault.RACE:
@@ -150,6 +160,7 @@ def _was_misled(trial: Trial) -> bool:
 
 
 def _advice(attempt: Attempt) -> tuple[advice.Advice, ...]:
+    """Choose the advice for a bad trial."""
     trial, point = attempt.trial, attempt.point
     harms = [damage.harm for damage in trial.judgement.damage]
     if trial.blockers:
@@ -157,7 +168,8 @@ def _advice(attempt: Attempt) -> tuple[advice.Advice, ...]:
     if attempt.fault is Fault.AGAIN and harms[:1] == [Harm.RANDOM]:
         return (advice.MAKE_ONCE,)
     if trial.exit.ok and harms[0] in _FOR_A_HARM:
-        return (*[advice.ONE_LOCK] * (attempt.fault is Fault.RACE), _FOR_A_HARM[harms[0]])
+        for_the_harm = _FOR_A_HARM[harms[0]]
+        return (advice.ONE_LOCK, for_the_harm) if attempt.fault is Fault.RACE else (for_the_harm,)
     if trial.hidden:
         return (_FOR_A_HIDDEN_FAULT[attempt.fault],)
     if attempt.fault in _FOR_A_FAULT:
@@ -167,6 +179,7 @@ def _advice(attempt: Attempt) -> tuple[advice.Advice, ...]:
 
 
 def _advice_on_a_rerun(trial: Trial, point: Point, harms: list[Harm]) -> tuple[advice.Advice, ...]:
+    """Choose the advice for damage that a rerun did not repair."""
     is_hit = any(damage.path == point.path and damage.harm is not Harm.REPEATED for damage in trial.judgement.damage)
     if point.is_rewrite and (is_hit or not trial.exit.ok or harms == [Harm.CHECK]):
         return (advice.NOT_IN_PLACE,)

@@ -1,4 +1,4 @@
-"""A result as a page. It carries the code that its advice links to, so that it needs no other file."""
+"""Renders a result as an HTML page. The page includes the code that its advice links to, so it needs no other file."""
 
 import re
 from collections.abc import Sequence
@@ -12,6 +12,7 @@ from retrylab.workspace.originals import course_root
 
 
 def page(result: object, advice: Sequence[Advice]) -> str:
+    """Return a result as an HTML page, with the cheat sheet's section for each piece of advice."""
     pages = jinja2.Environment(loader=jinja2.PackageLoader(__package__), autoescape=True, trim_blocks=True)
     patterns = {each.pattern: section(each.pattern) for each in advice}
     return printable(pages.get_template("report.html").render(result=result, patterns=patterns))

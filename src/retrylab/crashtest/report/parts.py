@@ -35,7 +35,7 @@ def printable(text: str) -> str:
 
 @dataclass(frozen=True)
 class Finding:
-    """One cause, shown at the first point at which it does harm."""
+    """One cause of damage, shown at the first point at which it does harm."""
 
     fault: Fault
     file: str | None
@@ -81,18 +81,21 @@ class Finding:
 
     @property
     def guard(self) -> list[str]:
+        """The lines at which the rerun looked at what the dead run had left, formatted for display."""
         lines = self.look.lines if self.look else ()
         indent = min((len(line.text) - len(line.text.lstrip()) for line in lines if line.text), default=0)
         return [f"{line.file}:{line.number}   {line.text[indent:]}".rstrip() for line in lines]
 
     @property
     def extent(self) -> str:
-        """Where its trials are, so that they can be found in the chart."""
+        """A sentence that says how many trials have this cause and where, so that they can be found in the chart."""
         if self.points == 1:
             return ""
         places = [f"{count} at {place}" for place, count in self.places]
         rest = sum(count for _, count in self.places[4:])
-        listed = ", ".join([*places[:4], *([f"and {rest} elsewhere"] if rest else [])])
+        listed = ", ".join(places[:4])
+        if rest:
+            listed += f", and {rest} elsewhere"
         return f"{self.points} bad trials have this cause" + (f": {listed}." if places[1:] else ", all at that place.")
 
     def __str__(self) -> str:
@@ -118,6 +121,7 @@ class Finding:
 
 
 def _last_lines(output: str) -> list[str]:
+    """Return the lines of some output. If there are too many, a note replaces the earlier ones."""
     lines = output.strip("\n").splitlines()
     hidden = len(lines) - _LONGEST_ERROR
     return [f"(--report and --json have {hidden} earlier lines)", *lines[hidden:]] if hidden > 0 else lines
@@ -139,7 +143,7 @@ class Question(NamedTuple):
 
 
 class Mark(NamedTuple):
-    """One trial."""
+    """One trial, as a square in the chart shows it."""
 
     place: str
     harm: str | None
@@ -151,14 +155,17 @@ class Mark(NamedTuple):
 
 @dataclass(frozen=True)
 class Sweep:
+    """The trials of one fault."""
+
     fault: Fault
     marks: tuple[Mark, ...]
     unreached: int = 0
     has_invariant: bool = False
-    """If so, a trial can be bad even though a rerun would repair it."""
+    """Whether the test has an invariant. If so, a trial can be bad even though a rerun would repair it."""
 
     @property
     def bad(self) -> int:
+        """The number of trials that ended badly."""
         return sum(mark.harm is not None for mark in self.marks)
 
     @property
@@ -171,6 +178,7 @@ class Sweep:
 
     @property
     def summary(self) -> str:
+        """A phrase that says how many trials were made, and how many ended badly."""
         if self.fault is Fault.AGAIN:
             return ""
         one, many, harm = _TRIALS[self.fault]
@@ -178,7 +186,7 @@ class Sweep:
         tried = f"{len(self.marks)} {one if len(self.marks) == 1 else many}"
         missed = f", and {self.unreached} more at changes that did not recur" if self.unreached else ""
         if self.bad:
-            return f"{self.bad} of {tried} {harm[self.bad > 1]}"
+            return f"{self.bad} of {tried} {harm[1] if self.bad > 1 else harm[0]}"
         if self.marks or missed:
             return f"{tried} {'made' if one == 'trial' else 'tried'}{missed}"
         nothing = {Fault.NETWORK: "it makes no HTTP request", Fault.CHILD: "it starts no other program"}

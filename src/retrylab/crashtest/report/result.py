@@ -1,4 +1,4 @@
-"""The answer, for a terminal, a program, a notebook or pytest."""
+"""The result of a crash test, in forms for a terminal, a program, a notebook and pytest."""
 
 import html
 import json
@@ -31,11 +31,13 @@ class Verdict(StrEnum):
 
 
 class NotSafe(PlainError, AssertionError):
-    """Its message is the whole report."""
+    """The error that `assert_safe` raises. Its message is the whole report."""
 
 
 @dataclass(frozen=True, repr=False)
 class Result:
+    """The verdict of a crash test, with its findings, questions and notes. It is true only if the verdict is safe."""
+
     command: tuple[str, ...]
     sweeps: tuple[Sweep, ...] = ()
     findings: tuple[Finding, ...] = ()
@@ -61,14 +63,18 @@ class Result:
 
     @property
     def next_command(self) -> str:
+        """The command line that repeats this test, with a yes to every question."""
         return printable(shlex.join([self.program, "crashtest", *self.arguments, *self.suggested, "--", *self.command]))
 
     @property
     def verdict(self) -> Verdict:
-        return Verdict.UNSAFE if self.findings else Verdict.INCONCLUSIVE if self.reasons else Verdict.SAFE
+        if self.findings:
+            return Verdict.UNSAFE
+        return Verdict.INCONCLUSIVE if self.reasons else Verdict.SAFE
 
     @property
     def title(self) -> str:
+        """The command that was tested, as one printable line."""
         return printable(shlex.join(self.command))
 
     def __bool__(self) -> bool:
@@ -81,16 +87,20 @@ class Result:
             raise NotSafe(f"{self.title} is {self.verdict}\n{self}")
 
     def word_for(self, sweep: Sweep) -> str:
-        return "UNSAFE" if sweep.bad else "unsure" if self.reasons else "safe"
+        """Return the verdict on one fault: "UNSAFE", "unsure" or "safe"."""
+        if sweep.bad:
+            return "UNSAFE"
+        return "unsure" if self.reasons else "safe"
 
     def __str__(self) -> str:
         doubts = [f"{'Not judged' if self.findings else 'INCONCLUSIVE'}: {doubt}" for doubt in self.doubts]
-        blocks = [self._sweeps(), self._retries(), [*doubts, *self.notes], self._questions(), self._last_word()]
+        blocks = [self._sweeps(), self._retries(), [*doubts, *self.notes], self._questions(), self._closing_line()]
         return printable("\n\n".join(filter(None, map("\n".join, blocks))))
 
     __repr__ = __str__
 
     def _sweeps(self) -> Iterator[str]:
+        """Yield the report's line for each fault, followed by the findings of that fault."""
         explained: list[Finding] = []
         for sweep in self.sweeps:
             summary = sweep.summary or ("the reason is below" if self.reasons and not sweep.bad else "")
@@ -99,26 +109,28 @@ class Result:
             for finding in ours[:_SHOWN]:
                 blocks.append(finding.text_after(explained))
                 explained.append(finding)
-            blocks += (
-                [f"And {len(ours) - _SHOWN} more causes, which --report and --json list."] if ours[_SHOWN:] else []
-            )
+            if len(ours) > _SHOWN:
+                blocks.append(f"And {len(ours) - _SHOWN} more causes, which --report and --json list.")
             yield from (f"  {line}".rstrip() for line in "\n\n".join(blocks).splitlines())
 
     def _retries(self) -> Iterator[str]:
+        """Yield the report's lines about how the command retries."""
         if self.timelines:
             yield "How it retries, if the server stays down:"
         yield from (f"  {line}" for timeline in self.timelines for line in timeline.lines())
 
     def _questions(self) -> Iterator[str]:
+        """Yield the report's questions, and the command that answers yes to them."""
         for question in self.questions:
             yield f"{'Question' if self.findings else 'INCONCLUSIVE'}: {question.text}\n  {question.evidence}"
         if self.suggested:
             yield f"If {'an' if self.questions[1:] else 'the'} answer is no, the job needs a fix. Otherwise, run this:"
             yield f"  {self.next_command}"
-        if misplaced := set(Flag).intersection(self.command) if self.suggested else None:
-            yield f"The command has {min(misplaced)} in it. If that is meant for crashtest, put it before the --."
+            if misplaced := set(Flag).intersection(self.command):
+                yield f"The command has {min(misplaced)} in it. If that is meant for crashtest, put it before the --."
 
-    def _last_word(self) -> Iterator[str]:
+    def _closing_line(self) -> Iterator[str]:
+        """Yield the report's closing line, if there are several findings."""
         if self.findings[1:]:
             yield f"UNSAFE, with {len(self.findings)} findings. Fix the first, because that often ends others too."
 
@@ -165,7 +177,10 @@ class Result:
 
 
 def _plain(finding: Finding) -> dict[str, object]:
+    """Return a finding as plain data for JSON."""
     names = "fault", "file", "line", "program", "damage", "when", "path", "detail", "advice", "points", "output"
-    look = finding.look and finding.look._asdict() | {"lines": [line._asdict() for line in finding.look.lines]}
-    more = {"versions": finding.versions and finding.versions._asdict(), "look": look}
+    look = None
+    if finding.look:
+        look = finding.look._asdict() | {"lines": [line._asdict() for line in finding.look.lines]}
+    more = {"versions": finding.versions._asdict() if finding.versions else None, "look": look}
     return {name: getattr(finding, name) for name in names} | more

@@ -1,4 +1,4 @@
-"""From all the trials to a result: its findings, its questions, and what was tried and passed over."""
+"""Builds the result from all the trials: its findings, its questions, and notes on what was tried and left out."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -39,6 +39,7 @@ _DECLARED = {
 def result_of(
     options: Options, baseline: Baseline, attempts: Sequence[Attempt], doubts: list[str], *, is_whole: bool = True
 ) -> Result:
+    """Build the result from the trials. `is_whole` is false for a test that stopped early."""
     attempts = sorted(attempts, key=lambda attempt: options.faults.index(attempt.fault))
     order = {id(attempt): place for place, attempt in enumerate(attempts)}
     causes = sorted(by_cause(attempts), key=lambda cause: order[id(cause[0])])
@@ -58,7 +59,7 @@ def result_of(
     notes = [
         *baseline.notes,
         *(_sampled(options, baseline, attempts) if is_whole else ()),
-        *_passed_over(options, baseline, attempts),
+        *_notes_on_what_is_left_out(options, baseline, attempts),
     ]
     return Result(
         options.command,
@@ -73,12 +74,13 @@ def result_of(
 
 
 def _mark(attempt: Attempt, finding: int | None) -> Mark:
+    """Return a trial's mark for the chart."""
     harm = findings.aftermath(attempt, attempt.trial) if attempt.trial.is_bad else None
     return Mark(findings.place(attempt.point), harm, finding, bool(attempt.trial.judgement.asks or attempt.unconfirmed))
 
 
 def _untried(attempts: Sequence[Attempt]) -> Iterator[str]:
-    """Say why the trials of one fault do not add up to an answer, if they do not."""
+    """Yield a doubt if too many trials of one fault never reached their point."""
     made = [attempt for attempt in attempts if attempt.trial.reached]
     sites = {attempt.site for attempt in made}
     if missed := next((attempt for attempt in attempts if attempt.site not in sites), None):
@@ -88,6 +90,7 @@ def _untried(attempts: Sequence[Attempt]) -> Iterator[str]:
 
 
 def _about_differences(attempts: Sequence[Attempt]) -> Iterator[Question]:
+    """Yield the questions that the trials raise, including one about damage that did not recur."""
     seen: dict[Declaration, str] = {}
     for attempt in (each for each in attempts if not each.trial.is_bad):
         for declaration, damage in attempt.trial.judgement.asks:
@@ -107,6 +110,7 @@ def _about_differences(attempts: Sequence[Attempt]) -> Iterator[Question]:
 
 
 def _about_noise(options: Options, baseline: Baseline, attempts: Sequence[Attempt]) -> Iterator[Question]:
+    """Yield the questions about files that differ between clean runs."""
     unsettled = {
         declaration: f"Between clean runs, {damage_of(difference).clause}. If it is a result, judge it with --check."
         for declaration, difference in baseline.known.unsettled.items()
@@ -123,23 +127,26 @@ def _about_noise(options: Options, baseline: Baseline, attempts: Sequence[Attemp
 
 
 def _grouped(seen: dict[Declaration, str]) -> Iterator[Question]:
-    """Ask about each declaration alone, unless there are too many of its kind to read."""
+    """Yield a question for each declaration, or one for all of a kind if there are too many to read."""
     kinds = defaultdict(list)
     for declaration in seen:
         kinds[declaration.flag].append(declaration)
     for flag, each in kinds.items():
-        for group in [[one] for one in each] if len(each) <= _LISTED else [each]:
+        groups = [[one] for one in each] if len(each) <= _LISTED else [each]
+        for group in groups:
             subject = f"each of {_listed(one.value for one in group)}" if group[1:] else group[0].value
             yield Question(_QUESTIONS[flag].format(subject), tuple(group), seen[group[0]])
 
 
 def _listed(paths: Iterable[str]) -> str:
+    """Join names in sorted order, as in "a, b and c". A long list ends with a count of the rest."""
     names = sorted(paths)
     names = [*names[:_LISTED], f"{len(names) - _LISTED:,} more"] if names[_LISTED:] else names
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
 def _sampled(options: Options, baseline: Baseline, attempts: Sequence[Attempt]) -> Iterator[str]:
+    """Yield the notes that say how many of a clean run's changes the trials cover."""
     if options.faults == (Fault.AGAIN,):
         return
     made = baseline.changes.total() - baseline.changes[Action.SYNC] - baseline.changes[Action.START]
@@ -161,7 +168,8 @@ def _sampled(options: Options, baseline: Baseline, attempts: Sequence[Attempt]) 
         yield f"No kill was needed after {counted(alike, 'change')} that left every file as it was."
 
 
-def _passed_over(options: Options, baseline: Baseline, attempts: Sequence[Attempt]) -> Iterator[str]:
+def _notes_on_what_is_left_out(options: Options, baseline: Baseline, attempts: Sequence[Attempt]) -> Iterator[str]:
+    """Yield the notes that say what was not compared, and what the test has assumed."""
     declared = options.declared
     is_declared = (Flag.LOG, Flag.IGNORE)
     masked = [
