@@ -45,7 +45,7 @@ def retries_of(result):
         (f"{FETCH} || true\ntouch done", "gets a 503", "That run exits 0, and"),
         (f"[ -f app ] || curl -fsS -m 5 -o app {API}/artifact", "gets only half", "the rerun exits 0, and app is cut"),
         (f"set -e\n{FETCH.replace(' -m 5', '')}\nmv app.$$ app", "is never answered", "waits with no time limit"),
-        (f"until {FETCH}; do sleep 100; done\nmv app.$$ app", "every request after it", "it does not give up"),
+        (f"until {FETCH}; do sleep 100; done\nmv app.$$ app", "The server stays down", "it does not give up"),
     ],
     ids=["error page", "ignored", "half", "no timeout", "no limit"],
 )

@@ -99,6 +99,13 @@ def test_a_service_starts_afresh_in_each_trial(trial, shop):
     assert trial(script, "again,kill,network", service=shop, check='[ "$(curl -s localhost:8000)" = 1 ]')
 
 
+def test_a_service_that_ignores_the_key_is_found_by_its_files(trial, folder, shop):
+    keeps_a_file = SHOP.replace("    def do_POST(self):\n", "    def do_POST(self):\n        note('order')\n")
+    (folder / "shop.py").write_text("def note(text): print(text, file=open('orders', 'a'), flush=True)" + keeps_a_file)
+    [finding] = trial(once(f"{ORDER} -H Idempotency-Key:a"), service=shop).findings
+    assert (finding.line, finding.damage) == (3, "The rerun exits 0, and orders repeats 1 line.")
+
+
 def test_a_request_that_may_be_repeated_can_be_declared(trial, shop):
     assert trial(once(ORDER), service=shop, ignore="POST /orders").verdict == "safe"
 
@@ -144,10 +151,10 @@ def test_a_mock_that_dies_with_the_job_is_not_trusted(trial, shop):
     assert "Start the server with --service" in " ".join(result.reasons)
 
 
-def test_a_port_with_no_server_is_named_as_the_network(trial):
+def test_a_port_with_no_server_is_named(trial):
     result = trial("curl -s -m 5 http://127.0.0.1:18091/ready; touch done", api=True)
     assert result.verdict == "inconclusive"
-    assert "tries to use the network, and there is none" in result.reasons[0]
+    assert "calls port 18091 on this machine" in result.reasons[0]
 
 
 @pytest.mark.parametrize(

@@ -27,6 +27,7 @@ from tools.build_notebooks import ROOT, read
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("site")]
 
 AXE = Path(sys.prefix, "javascript/node_modules/axe-core/axe.min.js")
+SOURCE = "https://example.org/course"
 OWN_LESSON = """# Ours & <b>theirs</b>
 
 <script>document.title = "taken over"</script>
@@ -45,7 +46,7 @@ def site(tmp_path_factory):
     cells = [new_markdown_cell(OWN_LESSON), new_code_cell('puzzle("half_config")')]
     nbformat.write(new_notebook(cells=cells), pack / "notebooks/quiz.ipynb")
     build(COURSE, pack, prove=False)
-    command = [sys.executable, "-m", "retrylab", "site", "our course", "--course", pack]
+    command = [sys.executable, "-m", "retrylab", "site", "our course", "--course", pack, "--source", SOURCE]
     done = subprocess.run(command, cwd=top, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return top / "our course"
@@ -90,7 +91,11 @@ def test_every_link_leads_somewhere(site, pages):
             assert (site / (target := unquote(link.path) or name)).is_file(), (name, element)
             assert link.fragment in anchors.get(target, {""}), (name, element)
             checked += 1
-    assert checked > 1000
+    assert checked > 20 * len(pages)
+
+
+def test_the_first_page_says_where_to_get_the_notebooks(pages):
+    assert pages["index.html"].select_one(f'a[href="{SOURCE}"]')
 
 
 def test_terms_link_to_the_glossary(pages):

@@ -41,11 +41,15 @@ def crashtest(
     ] = None,
     ignore: Annotated[list[str] | None, typer.Option(metavar="GLOB", help="Do not compare these files.")] = None,
     log: Annotated[list[str] | None, typer.Option(metavar="GLOB", help="These may gain any lines.")] = None,
-    series: Annotated[list[str] | None, typer.Option(metavar="GLOB", help="Any number of these, each whole.")] = None,
+    series: Annotated[
+        list[str] | None,
+        typer.Option(metavar="GLOB", help="Any number of these files may exist, such as dated backups."),
+    ] = None,
     random: Annotated[list[str] | None, typer.Option(metavar="GLOB", help="Their random values may change.")] = None,
     unordered: Annotated[list[str] | None, typer.Option(metavar="GLOB", help="Their lines are in any order.")] = None,
     refusal: Annotated[
-        list[int] | None, typer.Option(metavar="STATUS", help="A copy refuses a race with this.")
+        list[int] | None,
+        typer.Option(metavar="STATUS", help="The exit status with which the command refuses to run twice at once."),
     ] = None,
     env: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="Set this for the command.")] = None,
     timeout: Annotated[float, typer.Option(metavar="SECONDS", help="The limit for each run.")] = 30,
@@ -54,7 +58,10 @@ def crashtest(
     report: Annotated[Path | None, typer.Option(metavar="FILE.html", help="Also write it as a page.")] = None,
     uncontained: Annotated[bool, typer.Option("--uncontained", help="Run without bubblewrap.")] = False,
 ) -> None:
-    """Say whether a script is safe to run again. Exits 0 if so, 1 if not, and 3 if it cannot tell."""
+    """Say whether a script is safe to run again. Exits 0 if so, 1 if not, and 3 if it cannot tell.
+
+    For example: retrylab crashtest --api --env URL=http://127.0.0.1:18090 -- bash deploy.sh
+    """
     for setting in env or ():
         if "=" not in setting:
             raise UsageError(f"--env takes NAME=VALUE, not {setting!r}.")

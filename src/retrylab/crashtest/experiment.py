@@ -101,7 +101,7 @@ class _Experiment:
     ) -> None:
         self._options, self._progress, self._found = options, progress, found
         self._baseline: Baseline | None = None
-        self._attempts: list[sweeps.Attempt] = []
+        self._attempts: list[sweeps.PlannedTrial] = []
         self._done = 0
         self._announced: set[Hashable] = set()
         self._secrets: set[str] = set()
@@ -155,7 +155,7 @@ class _Experiment:
         )
         return masked(result, self._secrets)
 
-    def _tick(self, attempt: sweeps.Attempt) -> None:
+    def _tick(self, attempt: sweeps.PlannedTrial) -> None:
         """Count a finished trial, and report the progress and any new kind of damage."""
         self._done += 1
         self._secrets |= attempt.trial.secrets

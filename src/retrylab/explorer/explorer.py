@@ -62,6 +62,8 @@ class Explorer:
 
     def change(self, name: str, value: object, side: int | None = None) -> None:
         """Move a control: one that the sides share, or `strategy`, `base` or `cap` of side 0 or 1."""
+        if side not in (None, 0, 1):
+            raise UsageError(f"side must be 0 for the left or 1 for the right, not {side!r}.")
         sliders = SHARED if side is None else OF_A_SIDE
         if side is not None and name == "strategy":
             if value not in self._names:

@@ -19,7 +19,7 @@ from retrylab.text import printable
 
 
 @dataclass(frozen=True)
-class Billing:
+class Briefing:
     """The text that is shown with a game: its goal, title, story and hints."""
 
     goal: str
@@ -36,8 +36,8 @@ class Billing:
 class Game(Shown):
     """A game with real processes, which move only when you say so. A notebook shows it with buttons."""
 
-    def __init__(self, make_rules: Callable[[], Rules], billing: Billing) -> None:
-        self.billing = billing
+    def __init__(self, make_rules: Callable[[], Rules], briefing: Briefing) -> None:
+        self.briefing = briefing
         self._lock = threading.RLock()
         self._replays = Replays(make_rules)
         self._moves: Moves = ()
@@ -111,7 +111,12 @@ class Game(Shown):
             search = None
             if found := self._finding:
                 search = {"moves": found.moves, "doubt": found.doubt, "positions": found.positions}
-            return {"billing": vars(self.billing), "moves": self.moves, "scene": self._position.scene, "search": search}
+            return {
+                "briefing": vars(self.briefing),
+                "moves": self.moves,
+                "scene": self._position.scene,
+                "search": search,
+            }
 
     @property
     def _position(self) -> Position:

@@ -6,7 +6,7 @@ from typing import Any
 from retrylab.errors import UsageError
 from retrylab.faults.jobs import Action, Runnable
 from retrylab.faults.shell import Script, require
-from retrylab.games.game import Billing
+from retrylab.games.game import Briefing
 from retrylab.games.rules import Rules, alike
 
 MAX_COPIES, MAX_KILLS = 4, 9
@@ -14,8 +14,8 @@ MAX_COPIES, MAX_KILLS = 4, 9
 
 def own_game(
     job: Runnable, inspect: Action, setup: Action | None, copies: int, kills: int, goal: Callable[[Any], object] | None
-) -> tuple[Callable[[], Rules], Billing]:
-    """Check the arguments of `play`, and return a function that makes the game's rules, and the game's billing."""
+) -> tuple[Callable[[], Rules], Briefing]:
+    """Check the arguments of `play`, and return a function that makes the game's rules, and the game's briefing."""
     if isinstance(job, Script):
         require("bash")
     elif not callable(job):
@@ -31,4 +31,4 @@ def own_game(
     if goal:
         aim = (goal.__doc__ or "").strip().partition("\n")[0] if hasattr(goal, "__code__") else ""
         aim = aim or "Let every copy finish, and leave a state that meets your goal."
-    return lambda: Rules(alike(lambda url: job, copies), inspect, setup, kills, goal=goal), Billing(aim)
+    return lambda: Rules(alike(lambda url: job, copies), inspect, setup, kills, goal=goal), Briefing(aim)

@@ -15,7 +15,7 @@ FORMAT = 2
 
 
 @dataclass(frozen=True)
-class Standing:
+class LastGrade:
     """A student's grade after the last run."""
 
     score: float | None
@@ -48,7 +48,7 @@ class Ledger:
     history: History = field(default_factory=dict)
     notes: dict[str, list[str]] = field(default_factory=dict)
     """What was ignored in each input."""
-    standings: dict[str, Standing] = field(default_factory=dict)
+    standings: dict[str, LastGrade] = field(default_factory=dict)
 
     def stored(self) -> dict[str, Any]:
         """Return the ledger as plain data for JSON."""
@@ -68,7 +68,7 @@ class Ledger:
             **plain,
             roster=stored["roster"] and _roster(stored["roster"]),
             history={_submitter(each["from"]): _work(each) for each in stored["history"]},
-            standings={name: Standing(**each) for name, each in stored["standings"].items()},
+            standings={name: LastGrade(**each) for name, each in stored["standings"].items()},
         )
 
 

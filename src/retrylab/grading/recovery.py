@@ -16,7 +16,7 @@ from retrylab.grading.intake import canvas, moodle
 from retrylab.grading.intake.handins import Flaw, HandIn, Unused, Work
 from retrylab.grading.intake.roster import Enrolment, Roster
 from retrylab.grading.intake.submitters import Site, Submitter
-from retrylab.grading.ledger import Ledger, Standing
+from retrylab.grading.ledger import LastGrade, Ledger
 from retrylab.grading.marks import WORDS, Mark
 
 _STATUSES = {word: status for status, word in WORDS.items()}
@@ -61,7 +61,7 @@ def _ledger(course: Course, root: Path, document: dict[str, Any]) -> Ledger:
             ledger.history[_submitter(course, student)] = work
         is_final = student.get("final", bool(student["files"]) and Status.UNJUDGED not in statuses)
         score = student["score"] if is_final else None
-        ledger.standings[student["id"]] = Standing(score, score)
+        ledger.standings[student["id"]] = LastGrade(score, score)
     return ledger
 
 

@@ -15,7 +15,7 @@ from retrylab.errors import PlainError, UsageError
 from retrylab.learner.course_map import CourseMap
 from retrylab.learner.home import course_here, find_home
 from retrylab.learner.practice_log import practice_so_far
-from retrylab.learner.standing import Standing, standing_in
+from retrylab.learner.standing import LearnerStanding, standing_in
 from retrylab.learner.waiting import Waiting
 from retrylab.storage import explain
 from retrylab.workspace import answers, place
@@ -116,7 +116,7 @@ def progress() -> CourseMap:
     """Return the course as a map, with what is solved and what is next. A notebook shows it with links."""
     if not (home := find_home()):
         course = course_here()
-        return CourseMap(Standing(course, course.originals, _unsaved, None, practice_so_far()), "..")
+        return CourseMap(LearnerStanding(course, course.originals, _unsaved, None, practice_so_far()), "..")
     workspace, folder = home
     return CourseMap(standing_in(workspace), os.path.relpath(workspace.root, folder))
 

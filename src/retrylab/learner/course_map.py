@@ -7,7 +7,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from retrylab.learner.activities import Kind, Part
-from retrylab.learner.standing import Lesson, Standing, Task, standing_in
+from retrylab.learner.standing import LearnerStanding, Lesson, Task, standing_in
 from retrylab.workspace import Workspace
 
 _DONE, _PART, _NEXT, _LINE = "#0072B2", "#E69F00", "#D55E00", "#8C8C8C"
@@ -22,7 +22,7 @@ _HAND_IN = (
 class CourseMap:
     """A learner's progress, shown as a map with links in a notebook, and as one line elsewhere."""
 
-    standing: Standing
+    standing: LearnerStanding
     top: str
     """The relative path from this notebook's folder to the top of the course."""
 

@@ -77,8 +77,8 @@ class DialGame(Shown):
 
     def view(self) -> Data:
         chosen = self.puzzle
-        billing = {name: getattr(chosen, name) for name in ("title", "story", "goal", "hints", "par", "what_happened")}
-        rest = {"billing": billing, "code": chosen.code, "moves": self.moves, "notice": self._notice}
+        briefing = {name: getattr(chosen, name) for name in ("title", "story", "goal", "hints", "par", "what_happened")}
+        rest = {"briefing": briefing, "code": chosen.code, "moves": self.moves, "notice": self._notice}
         return rest | self.view_of(self._history[-1])
 
     def view_of(self, labels: Labels) -> Data:

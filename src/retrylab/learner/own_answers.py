@@ -12,7 +12,7 @@ from retrylab.checks.verdict import CaseResult, Verdict
 from retrylab.errors import UsageError
 from retrylab.faults.shell import require
 from retrylab.games.film import Film
-from retrylab.games.game import Billing, Game
+from retrylab.games.game import Briefing, Game
 from retrylab.games.rules import Rules
 from retrylab.games.scenes.copies import Data
 from retrylab.games.shown import Shown
@@ -61,8 +61,8 @@ def _rules(exercise_id: str, load: Callable[[], Any]) -> Rules:
 
 def _game(exercise: Exercise, packed: PackedAnswer) -> Game:
     """Return the game in which a learner tries to break this answer."""
-    billing = Billing(GAMES[exercise.id].goal, f"Your {exercise.id}", shows_state=False)
-    return Game(partial(_rules, exercise.id, packed.load), billing)
+    briefing = Briefing(GAMES[exercise.id].goal, f"Your {exercise.id}", shows_state=False)
+    return Game(partial(_rules, exercise.id, packed.load), briefing)
 
 
 class _Offer(Shown):

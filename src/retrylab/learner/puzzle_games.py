@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from retrylab.errors import UsageError, unknown
 from retrylab.faults.shell import require
-from retrylab.games.game import Billing, Game
+from retrylab.games.game import Briefing, Game
 from retrylab.games.rules import Rules
 from retrylab.games.scenes.copies import Data
 from retrylab.learner.practice_log import practice_so_far, remember
@@ -24,14 +24,14 @@ def rules_of(puzzle_id: str, code: str) -> Rules:
     return BY_ID[puzzle_id].rules(code)
 
 
-def billing_of(chosen: Puzzle, *, is_edited: bool = False) -> Billing:
+def briefing_of(chosen: Puzzle, *, is_edited: bool = False) -> Briefing:
     """Return the text that is shown with a puzzle.
 
     Edited code gets no hints, par or ending, because those are about the original code.
     """
     if is_edited:
-        return Billing(chosen.goal, chosen.title, chosen.story, shows_state=False)
-    return Billing(chosen.goal, chosen.title, chosen.story, chosen.hints, chosen.par, chosen.what_happened, False)
+        return Briefing(chosen.goal, chosen.title, chosen.story, shows_state=False)
+    return Briefing(chosen.goal, chosen.title, chosen.story, chosen.hints, chosen.par, chosen.what_happened, False)
 
 
 class PuzzleGame(Game):
@@ -43,7 +43,7 @@ class PuzzleGame(Game):
         so_far = practice_so_far()
         self._draft, self._fewest = so_far.drafts.get(chosen.id, ""), so_far.won.get(chosen.id)
         self._is_repaired = chosen.id in so_far.repairs
-        super().__init__(partial(rules_of, chosen.id, chosen.code), billing_of(chosen))
+        super().__init__(partial(rules_of, chosen.id, chosen.code), briefing_of(chosen))
 
     def edit(self, code: str) -> None:
         """Start again with this code in place of the puzzle's."""
@@ -71,7 +71,7 @@ class PuzzleGame(Game):
     def view(self) -> Data:
         view, chosen, is_edited = super().view(), self.puzzle, self.code != self.puzzle.code
         return view | {
-            "billing": vars(billing_of(chosen, is_edited=is_edited)),
+            "briefing": vars(briefing_of(chosen, is_edited=is_edited)),
             "repair": {
                 "original": chosen.code,
                 "draft": self._draft or chosen.code,

@@ -63,7 +63,7 @@ class Next:
         return f"Next: {self.task.id}, {'which you skipped, ' if self.skipped else ''}in {self.task.place.notebook}"
 
 
-class Standing:
+class LearnerStanding:
     """A learner's progress through the course, lesson by lesson."""
 
     def __init__(
@@ -144,8 +144,8 @@ class Standing:
         return max(touched, default=0)
 
 
-def standing_in(workspace: Workspace) -> Standing:
+def standing_in(workspace: Workspace) -> LearnerStanding:
     """Read a workspace's records, and return the learner's progress."""
     course = COURSE.with_packs(workspace.packs())
     state = workspace.state
-    return Standing(course, workspace.originals(), read_progress(state), read_place(state), read_practice(state))
+    return LearnerStanding(course, workspace.originals(), read_progress(state), read_place(state), read_practice(state))

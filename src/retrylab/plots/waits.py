@@ -37,6 +37,7 @@ def calls_and_waits(rows: Mapping[str, Sequence[tuple[str, float]]], title: str,
                 textcoords="offset points",
                 va="center",
                 bbox={"color": "white", "pad": 1},
+                zorder=10,
             )
         if budget is not None:
             mark_limit(axes, budget, f"budget: {budget:g} s")

@@ -155,7 +155,7 @@ PUZZLES = [
         ),
         par=4,
         what_happened="`open` created the file, and the kill came before any text had left Python's buffer. "
-        "The second run asked only whether the file exists, and an empty file does.",
+        "The second run asked only whether the file exists, and an empty file exists too.",
         code="""
             def deploy():
                 if not Path("config.ini").exists():

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from retrylab.checks.course import Course
-from retrylab.errors import unknown
+from retrylab.errors import UsageError, unknown
 from retrylab.faults.shell import require
 from retrylab.learner.activities import Kind
 from retrylab.play import PUZZLES
@@ -17,11 +17,15 @@ from retrylab.site.scripts import data_script, screens_script
 from retrylab.widgets.screen import style_sheet
 
 
-def build_site(course: Course, target: Path, on_progress: Callable[[int, int], object]) -> dict[str, bytes]:
+def build_site(
+    course: Course, target: Path, source: str, on_progress: Callable[[int, int], object]
+) -> dict[str, bytes]:
     """Write the site into `target`, and return its files. Nothing is written until all of them are ready.
 
     `on_progress` is called with the number of games that are recorded, and the number in all.
     """
+    if source and not source.startswith(("https://", "http://")):
+        raise UsageError(f"--source takes a web address that starts with https://, not {source!r}.")
     folder.own_files(target)
     converted = pages.read_pages(course.originals)
     for name in {name for page in converted for name in page.ids_of(Kind.PUZZLE)} - set(PUZZLES):
@@ -35,7 +39,7 @@ def build_site(course: Course, target: Path, on_progress: Callable[[int, int], o
             for puzzle in BY_ID.values()
             for kind in ("puzzle", "repair")
         }
-        files = dict(pages.page_files(converted))
+        files = dict(pages.page_files(converted, source))
         data = dict(recordings.explorer_files())
         for each in DIAL_PUZZLES.values():
             data.update(recordings.dial_files(each))

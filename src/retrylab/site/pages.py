@@ -37,6 +37,7 @@ class Page:
     """Its name in the course, such as `notebooks/01_idempotency.ipynb`."""
     notebook: Any
     body: BeautifulSoup
+    has_outputs: bool
 
     @property
     def folder(self) -> str:
@@ -69,22 +70,30 @@ def read_pages(originals: Originals) -> list[Page]:
         notebook = _as_a_notebook(originals, name)
         cells.prepare(notebook)
         html, _ = exporter.from_notebook_node(notebook, {"how_to_start": Shown.how_to_start})
-        pages.append(page := Page(name, notebook, BeautifulSoup(html, "html.parser")))
+        pages.append(
+            page := Page(name, notebook, BeautifulSoup(html, "html.parser"), _keeps_its_outputs(originals, name))
+        )
         if page.file.casefold() in {*_OWN_PAGES, *(each.file.casefold() for each in pages[:-1])}:
             raise UsageError(f"{name} would become {page.file}, and the site has such a page already. Rename it.")
     return pages
 
 
+def _keeps_its_outputs(originals: Originals, name: str) -> bool:
+    """Return whether this is one of our own lessons. The outputs in a pack's notebook could show a solution."""
+    return name.startswith("notebooks/") and isinstance(originals.files[name], Path)
+
+
 def _as_a_notebook(originals: Originals, name: str) -> Any:
+    """Read a file of the course as a notebook. A Markdown page becomes a notebook with one cell."""
     if name.endswith(".md"):
         cell = nbformat.v4.new_markdown_cell(originals.read(name).decode())  # type: ignore[no-untyped-call]
         return nbformat.v4.new_notebook(cells=[cell])  # type: ignore[no-untyped-call]
-    content = originals.handout(name) if name.startswith("exercises/") else originals.read(name)
+    content = originals.read(name) if _keeps_its_outputs(originals, name) else originals.handout(name)
     return nbformat.reads(content.decode(), as_version=4)  # type: ignore[no-untyped-call]
 
 
-def page_files(pages: list[Page]) -> Iterator[tuple[str, bytes]]:
-    """Yield every page, and the pictures on it."""
+def page_files(pages: list[Page], source: str = "") -> Iterator[tuple[str, bytes]]:
+    """Yield every page, and the pictures on it. `source` is the address at which the course can be had."""
     loader = jinja2.FileSystemLoader(TEMPLATES)
     templates = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
     [glossary] = [page for page in pages if page.source == links.GLOSSARY]
@@ -106,6 +115,7 @@ def page_files(pages: list[Page]) -> Iterator[tuple[str, bytes]]:
     in_a_lesson = {name for page in pages for name in page.ids_of(Kind.PUZZLE)}
     others = {name: each for name, each in BY_ID.items() if name not in in_a_lesson}
     facts = {"lessons": lessons, "kinds": Kind, "first": FIRST_PUZZLE, "still": still, "others": others}
+    facts["source"] = source
     for file in _OWN_PAGES:
         yield from _finished(file, templates.get_template(file).render(facts))
 

@@ -12,7 +12,7 @@ from retrylab.explorer.settings import OF_A_SIDE, SHARED
 from retrylab.games.recording import record
 from retrylab.games.scenes.copies import Data
 from retrylab.learner.dial_games import DialGame, Labels
-from retrylab.learner.puzzle_games import billing_of, rules_of
+from retrylab.learner.puzzle_games import briefing_of, rules_of
 from retrylab.puzzles.dials.dial_puzzle import DialPuzzle
 from retrylab.puzzles.puzzle import Puzzle
 from retrylab.stampede import Scenario, simulate, strategies
@@ -29,7 +29,7 @@ def code_graph(puzzle: Puzzle, *, is_repair: bool) -> Data:
     if doubt or (moves and len(moves)) != (None if is_repair else puzzle.par):
         raise UsageError(f"The puzzle {puzzle.id} does not play as it should on this machine. {doubt}".strip())
     repair = {"is_recorded": True, "is_edited": is_repair, "notice": ""}
-    view = {"billing": vars(billing_of(puzzle, is_edited=is_repair)), "scene": recording.start, "repair": repair}
+    view = {"briefing": vars(briefing_of(puzzle, is_edited=is_repair)), "scene": recording.start, "repair": repair}
     nodes = [
         {move: {"node": edge.node, "view": {"scene": edge.scene}, "event": edge.event} for move, edge in edges.items()}
         for edges in recording.nodes

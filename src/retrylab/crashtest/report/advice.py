@@ -21,7 +21,9 @@ _IDEMPOTENCY, _LOCKS = "notebooks/01_idempotency.ipynb", "notebooks/02_lockfiles
 _MARKERS, _FILES = "notebooks/03_state_markers.ipynb", "notebooks/11_real_files.ipynb"
 _WHOLE, _ALONE, _SKIP = "Write a file whole", "Run one at a time", "Skip what is done"
 
-LOOK_FIRST = Advice("Look at what is there, and change only what is missing.", _IDEMPOTENCY, "Add a line once")
+LOOK_FIRST = Advice(
+    "Test whether each change has been made already, and skip it if so.", _IDEMPOTENCY, "Add a line once"
+)
 MAKE_ONCE = Advice(
     "Make the value only if there is none yet. If it is meant to change, say so with --random.", _IDEMPOTENCY, _SKIP
 )
@@ -32,10 +34,13 @@ NOT_IN_PLACE = Advice(
     _WHOLE,
 )
 ONE_LOCK = Advice(
-    "Take a lock, such as flock, before the job looks at any file, and hold it until the job ends.", _LOCKS, _ALONE
+    "Take a lock, such as flock, before the job looks at any file. Hold it to the end, and never delete its file.",
+    _LOCKS,
+    _ALONE,
 )
 DYING_LOCK = Advice(
-    "If it is a lock, use one that ends with its holder, such as flock. If not, remove it when the job starts.",
+    "If this file is a lock, use flock instead, which ends with its holder. "
+    "If it is only a temporary file, remove it when the job starts.",
     _LOCKS,
     _ALONE,
 )
@@ -45,7 +50,7 @@ EACH_STEP = Advice(
     _SKIP,
 )
 LAST_STEP = Advice(
-    "Change the order of the steps. The one that tells a rerun that no work is left must come last.",
+    "Change the order of the steps. The step that marks the work as done must come last.",
     _MARKERS,
     _SKIP,
 )
@@ -57,7 +62,9 @@ MODE_FIRST = Advice("Set the mode and the owner before the rename.", _FILES, _WH
 CHECK_WRITES = Advice("Check every write, and stop before the rename if one fails.", _FILES, _WHOLE)
 _RETRIES = "notebooks/07_what_to_retry.ipynb"
 SAME_KEY = Advice(
-    "Send an Idempotency-Key that is the same in every attempt and in every run.", _RETRIES, "Retry a write"
+    "Send an Idempotency-Key that is the same in every attempt and in every run. The server must support it.",
+    _RETRIES,
+    "Retry a write",
 )
 CHECK_REPLIES = Advice(
     "Accept only a whole reply with a 2xx status. Otherwise stop before the next step.", _RETRIES, "Make one request"

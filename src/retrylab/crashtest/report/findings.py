@@ -9,7 +9,7 @@ from retrylab.crashtest.options import Fault
 from retrylab.crashtest.outcomes import BEFORE_A_RERUN, Damage, Harm, Trial, last_lines
 from retrylab.crashtest.report import advice
 from retrylab.crashtest.report.parts import Finding, printable
-from retrylab.crashtest.trials.sweeps import Attempt
+from retrylab.crashtest.trials.sweeps import PlannedTrial
 
 _LEFT_UNDONE = Harm.MISSING, Harm.EXTRA, Harm.LOST, Harm.REQUEST
 _TROUBLES = {
@@ -38,7 +38,7 @@ _FOR_A_HIDDEN_FAULT = {
 }
 
 
-def finding_of(cause: Sequence[Attempt], command: Sequence[str], points: Sequence[Point]) -> Finding:
+def finding_of(cause: Sequence[PlannedTrial], command: Sequence[str], points: Sequence[Point]) -> Finding:
     """Return the finding for the trials that share a cause. It describes the first of them."""
     attempt, point, trial = cause[0], cause[0].point, cause[0].trial
     damage = trial.judgement.damage
@@ -60,7 +60,7 @@ def finding_of(cause: Sequence[Attempt], command: Sequence[str], points: Sequenc
         when=f"The request is sent at {line}" if sender and line else when(attempt),
         path=(damage[0].path if damage else None) or None,
         detail=tuple(detail),
-        places=tuple(Counter(_short_place(each.point) for each in cause).items()),
+        places=tuple(Counter(_short_place(each.point) for each in cause if each.removed == attempt.removed).items()),
         versions=first.versions if first else None,
         output=first.output if first else trial.exit.output,
         look=trial.look if _was_misled(trial) else None,
@@ -73,13 +73,13 @@ def _sender_of(damage: Damage, points: Sequence[Point]) -> Point | None:
     return next((each for each in points if each.moment.action is Action.REQUEST and each.path == damage.path), None)
 
 
-def headline(attempt: Attempt) -> str:
+def headline(attempt: PlannedTrial) -> str:
     """Say in one line what a bad trial did."""
     place = f" at {_short_place(attempt.point)}" if attempt.point else ""
     return printable(f"{attempt.fault}{place}: {aftermath(attempt, attempt.trial)}")
 
 
-def evidence(attempt: Attempt, damage: Damage) -> str:
+def evidence(attempt: PlannedTrial, damage: Damage) -> str:
     """Say in one line where a difference was seen."""
     place = _short_place(attempt.point)
     occasion = {
@@ -106,7 +106,7 @@ def _short_place(point: Point | None) -> str:
     return f"{point.line.file}:{point.line.number}" if point and point.line else f'"{place(point)}"'
 
 
-def when(attempt: Attempt) -> str:
+def when(attempt: PlannedTrial) -> str:
     """Say where the fault struck, such as "Killed just after" and the line."""
     if not (point := attempt.point):
         return ""
@@ -119,8 +119,8 @@ def when(attempt: Attempt) -> str:
                 return f"The disk fills part-way through {where}"
             return f"The disk fills {'at' if point.line else 'as'} {where}"
         case Fault.NETWORK if attempt.trouble:
-            request = f"{point.path}, like every request after it," if attempt.lasts else point.path
-            return f"{request} {_TROUBLES[attempt.trouble]}, at {where}"
+            start = "The server stays down. Each " if attempt.lasts else ""
+            return f"{start}{point.path} {_TROUBLES[attempt.trouble]}, at {where}"
         case Fault.CHILD:
             deed = f"just after it has {point.moment.action} {point.path}"
             moment = "as it starts" if point.moment.action is Action.START else deed
@@ -131,14 +131,14 @@ def when(attempt: Attempt) -> str:
     return f"Killed just after {f'{point.path}, at ' if is_a_request else ''}{where}"
 
 
-def aftermath(attempt: Attempt, trial: Trial) -> str:
+def aftermath(attempt: PlannedTrial, trial: Trial) -> str:
     """Return a clause that says what went wrong: how the run failed, or else the first damage."""
     if not trial.exit.ok:
         return f"{'a copy' if attempt.fault is Fault.RACE else 'the next run'} {trial.exit}"
     return trial.judgement.damage[0].clause
 
 
-def sentence(attempt: Attempt, trial: Trial) -> str:
+def sentence(attempt: PlannedTrial, trial: Trial) -> str:
     """Say in whole sentences what happened after the fault."""
     if trial.exit.ok and (first := trial.judgement.damage[0]).harm in BEFORE_A_RERUN:
         return f"{'At that moment,' if first.harm is Harm.INVARIANT else 'Then'} {first.clause}."
@@ -159,7 +159,7 @@ def _was_misled(trial: Trial) -> bool:
     return harms not in ([Harm.REPEATED], [Harm.BLOCKS], [Harm.SENT_TWICE])
 
 
-def _advice(attempt: Attempt) -> tuple[advice.Advice, ...]:
+def _advice(attempt: PlannedTrial) -> tuple[advice.Advice, ...]:
     """Choose the advice for a bad trial."""
     trial, point = attempt.trial, attempt.point
     harms = [damage.harm for damage in trial.judgement.damage]

@@ -112,7 +112,7 @@ class Finding:
             shown += _last_lines(self.output) or self.detail
         lines = [self.when, self.damage, *(f"  {line}" for line in shown)]
         if self.guard and any(each.guard == self.guard for each in earlier):
-            lines.append(f"As above, the rerun decides at {self.guard[0]}")
+            lines.append(f"As above, the rerun is misled at {self.guard[0]}")
         else:
             lines += [self.decision, *(f"  {line}" for line in self.guard)]
         given = {advice for each in earlier for advice in each.lessons}

@@ -112,6 +112,8 @@ class Result:
             if len(ours) > _SHOWN:
                 blocks.append(f"And {len(ours) - _SHOWN} more causes, which --report and --json list.")
             yield from (f"  {line}".rstrip() for line in "\n\n".join(blocks).splitlines())
+            if blocks and sweep is not self.sweeps[-1]:
+                yield ""
 
     def _retries(self) -> Iterator[str]:
         """Yield the report's lines about how the command retries."""
@@ -132,7 +134,8 @@ class Result:
     def _closing_line(self) -> Iterator[str]:
         """Yield the report's closing line, if there are several findings."""
         if self.findings[1:]:
-            yield f"UNSAFE, with {len(self.findings)} findings. Fix the first, because that often ends others too."
+            advice = "Start with the first, because one fix often removes several."
+            yield f"UNSAFE, with {len(self.findings)} findings. {advice}"
 
     def json(self) -> str:
         tried = {each.fault: {"trials": len(each.marks), "bad": each.bad} for each in self.sweeps}
@@ -168,7 +171,7 @@ class Result:
         return page(self, [lesson for finding in self.findings for lesson in finding.lessons])
 
     def _repr_mimebundle_(self, **_: object) -> dict[str, Any]:
-        shown = f"<pre>{html.escape(str(self), quote=False)}</pre>"
+        shown = f"<pre style='white-space:pre;overflow-x:auto'>{html.escape(str(self), quote=False)}</pre>"
         for strip in filter(None, [self.chart(), self.retry_chart()]):
             shown += (
                 f'\n<img width="810" alt="{html.escape(strip.description)}" src="data:image/png;base64,{strip.png}">'

@@ -13,7 +13,7 @@ from retrylab.crashtest.report.parts import Mark, Question, Sweep
 from retrylab.crashtest.report.result import Result
 from retrylab.crashtest.report.timelines import timelines_of
 from retrylab.crashtest.trials.baseline import Baseline
-from retrylab.crashtest.trials.sweeps import MOST_REQUESTS, Attempt, by_cause
+from retrylab.crashtest.trials.sweeps import MOST_REQUESTS, PlannedTrial, by_cause
 from retrylab.crashtest.trials.wording import damage_of
 
 _LISTED = 5
@@ -37,7 +37,7 @@ _DECLARED = {
 
 
 def result_of(
-    options: Options, baseline: Baseline, attempts: Sequence[Attempt], doubts: list[str], *, is_whole: bool = True
+    options: Options, baseline: Baseline, attempts: Sequence[PlannedTrial], doubts: list[str], *, is_whole: bool = True
 ) -> Result:
     """Build the result from the trials. `is_whole` is false for a test that stopped early."""
     attempts = sorted(attempts, key=lambda attempt: options.faults.index(attempt.fault))
@@ -73,13 +73,13 @@ def result_of(
     )
 
 
-def _mark(attempt: Attempt, finding: int | None) -> Mark:
+def _mark(attempt: PlannedTrial, finding: int | None) -> Mark:
     """Return a trial's mark for the chart."""
     harm = findings.aftermath(attempt, attempt.trial) if attempt.trial.is_bad else None
     return Mark(findings.place(attempt.point), harm, finding, bool(attempt.trial.judgement.asks or attempt.unconfirmed))
 
 
-def _untried(attempts: Sequence[Attempt]) -> Iterator[str]:
+def _untried(attempts: Sequence[PlannedTrial]) -> Iterator[str]:
     """Yield a doubt if too many trials of one fault never reached their point."""
     made = [attempt for attempt in attempts if attempt.trial.reached]
     sites = {attempt.site for attempt in made}
@@ -89,7 +89,7 @@ def _untried(attempts: Sequence[Attempt]) -> Iterator[str]:
         yield f"{_UNSTEADY} {made[0].fault} reached only {len(made)} of {len(attempts)}."
 
 
-def _about_differences(attempts: Sequence[Attempt]) -> Iterator[Question]:
+def _about_differences(attempts: Sequence[PlannedTrial]) -> Iterator[Question]:
     """Yield the questions that the trials raise, including one about damage that did not recur."""
     seen: dict[Declaration, str] = {}
     for attempt in (each for each in attempts if not each.trial.is_bad):
@@ -109,7 +109,7 @@ def _about_differences(attempts: Sequence[Attempt]) -> Iterator[Question]:
         yield Question(f"{text} If not, judge it with --check.", answer if is_about_files else (), seen_once)
 
 
-def _about_noise(options: Options, baseline: Baseline, attempts: Sequence[Attempt]) -> Iterator[Question]:
+def _about_noise(options: Options, baseline: Baseline, attempts: Sequence[PlannedTrial]) -> Iterator[Question]:
     """Yield the questions about files that differ between clean runs."""
     unsettled = {
         declaration: f"Between clean runs, {damage_of(difference).clause}. If it is a result, judge it with --check."
@@ -145,7 +145,7 @@ def _listed(paths: Iterable[str]) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
-def _sampled(options: Options, baseline: Baseline, attempts: Sequence[Attempt]) -> Iterator[str]:
+def _sampled(options: Options, baseline: Baseline, attempts: Sequence[PlannedTrial]) -> Iterator[str]:
     """Yield the notes that say how many of a clean run's changes the trials cover."""
     if options.faults == (Fault.AGAIN,):
         return
@@ -168,7 +168,7 @@ def _sampled(options: Options, baseline: Baseline, attempts: Sequence[Attempt]) 
         yield f"No kill was needed after {counted(alike, 'change')} that left every file as it was."
 
 
-def _notes_on_what_is_left_out(options: Options, baseline: Baseline, attempts: Sequence[Attempt]) -> Iterator[str]:
+def _notes_on_what_is_left_out(options: Options, baseline: Baseline, attempts: Sequence[PlannedTrial]) -> Iterator[str]:
     """Yield the notes that say what was not compared, and what the test has assumed."""
     declared = options.declared
     is_declared = (Flag.LOG, Flag.IGNORE)
@@ -188,10 +188,10 @@ def _notes_on_what_is_left_out(options: Options, baseline: Baseline, attempts: S
         yield f"Temporary files that a rerun leaves behind, which do not block the job: {_listed(litter)}."
     if baseline.pace.skipped:
         yield f"A clean run waits for {duration(baseline.pace.skipped)}. The clock skipped ahead over those waits."
-    if options.services and not options.check:
+    if options.services and not options.check and any(each.key for each in baseline.known.ones[0].sent):
         yield (
-            "The services were judged by the requests that they got, and were trusted to honour Idempotency-Key. "
-            "To look at what they hold, give a --check."
+            "An Idempotency-Key helps only if the real server ignores a second request with the same key. "
+            "This test compared the service's files, and cannot see its memory. To ask the service, give a --check."
         )
     if Fault.POWER in options.faults:
         yield "The power cut is a model of one common outcome: every name stays, and unsynced content is gone."

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from retrylab.crashtest.changes import Trouble
 from retrylab.crashtest.outcomes import Retries, counted, duration
-from retrylab.crashtest.trials.sweeps import Attempt
+from retrylab.crashtest.trials.sweeps import PlannedTrial
 
 _LISTED, _DRAWN = 8, 40
 _NO_WAIT = 0.005
@@ -60,7 +60,7 @@ class Timeline(NamedTuple):
         }
 
 
-def timelines_of(attempts: Sequence[Attempt]) -> Iterator[Timeline]:
+def timelines_of(attempts: Sequence[PlannedTrial]) -> Iterator[Timeline]:
     """Yield a timeline for each request that met both outages."""
     outages = {(each.point, each.trouble): each.trial.retries for each in attempts if each.lasts}
     for (point, trouble), refused in outages.items():

@@ -174,7 +174,7 @@ class Connection:
         """Serve one request, and then close the connection, as the fake API does."""
         request, watcher = Request(0, "ok"), self._task.run.watcher
         yield from self._read(request, first)
-        if watcher.only_looks:
+        if watcher.is_a_check:
             yield from self._send(self._client, _encode_response(self._backend.answer_a_check(request), request))
             return
         yield from self._before(change := self._count(Action.REQUEST, route_of(request.method, request.path)))

@@ -55,7 +55,7 @@ class Front:
         if not self.backend.serves(port):
             return False
         protocol = os.getxattr(f"/proc/{task.tid}/fd/{calls.signed(arguments[0])}", "system.sockprotoname")
-        goes_direct = task.run.watcher.only_looks and port in self.backend.services
+        goes_direct = task.run.watcher.is_a_check and port in self.backend.services
         # A name lookup also connects, with UDP, and sends nothing.
         if protocol.startswith(b"TCP") and not goes_direct:
             host = (0x7F010000 + next(self._numbers) % 0xFE0000).to_bytes(4, "big")

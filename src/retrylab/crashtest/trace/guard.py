@@ -32,6 +32,10 @@ _NO_NETWORK = (
     "tries to use the network, and there is none. "
     "Give it a stand-in with --api or --service, and point it at 127.0.0.1, as with --env."
 )
+_NO_SERVER = (
+    "calls port {port} on this machine. The test has a network of its own, and no server listens at that port there. "
+    "Correct the port, or start a server on it with --service. --api starts one on port 18090."
+)
 _OWN_SERVER = (
     "calls a server that it starts itself. That server dies with it, so a request that takes effect twice cannot be "
     "seen. Start the server with --service, or judge the result with --check."
@@ -111,7 +115,7 @@ class Guard:
         return all(path in self._semaphores for path in (change.path, change.source) if path)
 
     def answer_call(
-        self, tid: int, name: str, arguments: list[int], family: Container[int], only_looks: bool
+        self, tid: int, name: str, arguments: list[int], family: Container[int], is_a_check: bool
     ) -> int | None:
         """Return the error with which to refuse one of the calls in `names`, or None to allow it."""
         if name in _ADMINISTRATION:
@@ -135,7 +139,7 @@ class Guard:
             place, length = arguments[4:6] if name == "sendto" else arguments[1:3]
         if not place:
             return None
-        return self._answer_address(tid, linux.read(tid, place, min(length, 128)), name == "bind", only_looks)
+        return self._answer_address(tid, linux.read(tid, place, min(length, 128)), name == "bind", is_a_check)
 
     def _answer_signal(self, name: str, arguments: list[int], family: Container[int]) -> int | None:
         """Return the error for a signal to a process that the command did not start, or None to allow the call."""
@@ -155,7 +159,7 @@ class Guard:
             self.doubt(_NO_NETWORK)
         return None if arguments[0] == socket.AF_UNIX or (is_inet and is_plain) else -errno.EACCES
 
-    def _answer_address(self, tid: int, address: bytes, binding: bool, only_looks: bool) -> int | None:
+    def _answer_address(self, tid: int, address: bytes, binding: bool, is_a_check: bool) -> int | None:
         """Return the error with which to refuse the use of a socket address, or None to allow it."""
         kind = int.from_bytes(address[:2], sys.byteorder)
         if kind in (socket.AF_INET, socket.AF_INET6, socket.AF_UNSPEC) and not self._layout.contained:
@@ -165,16 +169,18 @@ class Guard:
         if kind in (socket.AF_INET, socket.AF_INET6):
             if binding:
                 self._ports.add(address[2:4])
-            elif not (is_loopback(kind, address) and self._ports & {address[2:4], bytes(2)}):
+            elif not is_loopback(kind, address):
                 self.doubt(_NO_NETWORK)
+            elif not self._ports & {address[2:4], bytes(2)}:
+                self.doubt(_NO_SERVER.format(port=int.from_bytes(address[2:4], "big")))
             elif not self._has_check:
                 self.doubt(_OWN_SERVER)
             return None  # The sandbox's network holds nothing else.
         if kind != socket.AF_UNIX:
             return None if kind in (socket.AF_UNSPEC, socket.AF_NETLINK) else -errno.EACCES
-        return self._answer_unix_address(tid, address, binding, only_looks)
+        return self._answer_unix_address(tid, address, binding, is_a_check)
 
-    def _answer_unix_address(self, tid: int, address: bytes, binding: bool, only_looks: bool) -> int | None:
+    def _answer_unix_address(self, tid: int, address: bytes, binding: bool, is_a_check: bool) -> int | None:
         """Return the error with which to refuse the use of a Unix socket's address, or None to allow it."""
         if not (name := os.fsdecode(address[2:].partition(b"\0")[0])):
             return None if self._layout.contained else -errno.ECONNREFUSED
@@ -182,7 +188,7 @@ class Guard:
         if self._layout.is_private(path) and (binding or os.path.exists(path) or not path.startswith("/run/")):
             if binding:
                 self._sockets.add(path)
-            elif os.path.exists(path) and self._has_services and not only_looks and path not in self._sockets:
+            elif os.path.exists(path) and self._has_services and not is_a_check and path not in self._sockets:
                 self.doubt(f"reaches a service at {path}, where its requests cannot be seen. Point it at 127.0.0.1.")
             return None
         if not _EVERYDAY_SOCKET.search(path):

@@ -92,7 +92,7 @@ class Runner:
             clock.allow(_A_MINUTE)
             clock.jump(_A_MINUTE)
         elif later and (self.pace.names_hold_times or self.pace.keys_may_hold_times):
-            next_second(time.time())  # Otherwise two runs would share a name, unlike runs a day apart.
+            wait_for_the_next_second(time.time())  # Otherwise two runs would share a name, unlike runs a day apart.
         return self.tracer.start(command or self.options.command, self._environment, watcher or Watcher())
 
     def wait(self, *runs: Run, until: Callable[[], object] = bool, patient: bool = True) -> None:
@@ -140,6 +140,8 @@ class Runner:
         exits = [run.close() for run in runs]
         if self._services:
             self._services.require_alive()
+            if not self.options.check:
+                self.copy.unseen()  # What a service writes is compared too. It shows a key that was ignored.
         return exits
 
     def _doubt_the_unreadable(self, ports: set[int]) -> None:
@@ -177,6 +179,6 @@ def last_pid() -> int:
         return int(file.read().split()[-1])
 
 
-def next_second(moment: float) -> None:
+def wait_for_the_next_second(moment: float) -> None:
     """Sleep until the second after `moment` has begun."""
     time.sleep(max(0, int(moment) + 1 + _COARSE_CLOCK - time.time()))

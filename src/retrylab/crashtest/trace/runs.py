@@ -30,7 +30,7 @@ class Watcher:
     """Whether the tracer stops at each write. If not, a file is taken to change when it is opened for writing."""
     wants_starts = False
     """Whether `after` also hears of each program that a child process starts."""
-    only_looks = False
+    is_a_check = False
     """Whether the run is a check. Its requests do not count as changes, and meet no faults."""
     is_full = False
     """Whether the disk is full. While this is set, writes fail with ENOSPC."""

@@ -220,7 +220,7 @@ class Tracer:
             elif name == "connect" and self.front and self.front.takes(task, arguments):
                 pass
             elif name in self.guard.names:
-                answer = self.guard.answer_call(tid, name, arguments, self._tasks, task.run.watcher.only_looks)
+                answer = self.guard.answer_call(tid, name, arguments, self._tasks, task.run.watcher.is_a_check)
             else:
                 return self._on_file_call(task, name, arguments)
         except FileNotFoundError:  # There is no such descriptor.

@@ -22,7 +22,7 @@ _DISK_BLOCK = 4096
 class Checker(Watcher):
     """The watcher for a run of the user's check or invariant, which meets no faults."""
 
-    only_looks = True
+    is_a_check = True
 
 
 class Survey(Watcher):

@@ -21,7 +21,7 @@ from retrylab.crashtest.declarations import Declared, Flag, lineage
 from retrylab.crashtest.options import Fault, Options
 from retrylab.crashtest.outcomes import Exit
 from retrylab.crashtest.secrets import route_of
-from retrylab.crashtest.trace.runner import LONGEST_WAIT, Pace, Runner, last_pid, next_second
+from retrylab.crashtest.trace.runner import LONGEST_WAIT, Pace, Runner, last_pid, wait_for_the_next_second
 from retrylab.crashtest.trace.watchers import MOST_CHANGES, Recorder, Survey
 from retrylab.crashtest.trials import sampling
 from retrylab.crashtest.trials.points import Speller
@@ -76,7 +76,7 @@ def measure(runner: Runner) -> Baseline:
     if not any(change.action is not Action.START for change in survey.changes):
         raise NoBaseline
 
-    next_second(ended)  # So that whatever holds the time differs.
+    wait_for_the_next_second(ended)  # So that whatever holds the time differs.
     recorder = _record(runner, survey, known.ones[0].state)
     known.ones.append(clean_run(runner, recorder))
     timed = any(TIME in known.noise.spell(path) for path in survey.usage.changed - survey.usage.gone)

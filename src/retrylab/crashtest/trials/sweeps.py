@@ -20,7 +20,7 @@ _SEPARATE_HARMS = (*BEFORE_A_RERUN, Harm.SENT_TWICE)
 
 
 @dataclass
-class Attempt:
+class PlannedTrial:
     """A planned trial of one fault at one point, with its outcome once it has been made."""
 
     fault: Fault
@@ -63,12 +63,12 @@ class Attempt:
         return self.point.line or (shape(self.point.command), self.point.moment.action)
 
 
-def attempts_for(fault: Fault, baseline: Baseline, options: Options) -> list[Attempt]:
+def attempts_for(fault: Fault, baseline: Baseline, options: Options) -> list[PlannedTrial]:
     """Plan the trials of one fault."""
     points = [point for point in baseline.points if point.moment.action not in (Action.SYNC, Action.START)]
     match fault:
         case Fault.AGAIN:
-            return [Attempt(fault, None, ("again", (baseline.second_runs,)))]
+            return [PlannedTrial(fault, None, ("again", (baseline.second_runs,)))]
         case Fault.KILL | Fault.POWER:
             return _crash_attempts(fault, baseline, has_services=bool(options.services))
         case Fault.RACE:
@@ -81,13 +81,13 @@ def attempts_for(fault: Fault, baseline: Baseline, options: Options) -> list[Att
                     point.path,
                 )
                 for early in (True,) if goes_on else (True, False):
-                    races.append(Attempt(fault, point, ("race", (point.moment, early)), early=early))
+                    races.append(PlannedTrial(fault, point, ("race", (point.moment, early)), early=early))
             return sampling.spread(
                 races, _MOST_RACES, lambda each: (each.site, each.point and each.point.moment[:2], each.early)
             )
         case Fault.FULL_DISK:
             return [
-                Attempt(fault, point, ("full_disk", (point.moment, part)), part=part)
+                PlannedTrial(fault, point, ("full_disk", (point.moment, part)), part=part)
                 for point in points
                 if point.moment.action is Action.WRITE
                 for part in sorted({0, point.part})
@@ -96,10 +96,10 @@ def attempts_for(fault: Fault, baseline: Baseline, options: Options) -> list[Att
             return _network_attempts([point for point in points if point.moment.action is Action.REQUEST])
         case Fault.CHILD:
             deaths = (point for point in baseline.points if point.by_a_child and point.moment.action is not Action.SYNC)
-            return [Attempt(fault, point, ("child", (point.moment,))) for point in deaths]
+            return [PlannedTrial(fault, point, ("child", (point.moment,))) for point in deaths]
 
 
-def _network_attempts(requests: Sequence[Point]) -> list[Attempt]:
+def _network_attempts(requests: Sequence[Point]) -> list[PlannedTrial]:
     """Plan the network trials, in which each request meets each trouble once.
 
     The first request to each route from each line also meets two outages.
@@ -114,11 +114,11 @@ def _network_attempts(requests: Sequence[Point]) -> list[Attempt]:
         sites.add(site(point))
         for trouble, lasts in [*((each, False) for each in Trouble), *((each, True) for each in outages)]:
             job = "network", (point.moment, trouble, lasts)
-            attempts.append(Attempt(Fault.NETWORK, point, job, trouble=trouble, lasts=lasts))
+            attempts.append(PlannedTrial(Fault.NETWORK, point, job, trouble=trouble, lasts=lasts))
     return attempts
 
 
-def _crash_attempts(fault: Fault, baseline: Baseline, *, has_services: bool) -> list[Attempt]:
+def _crash_attempts(fault: Fault, baseline: Baseline, *, has_services: bool) -> list[PlannedTrial]:
     """Plan a kill or a power cut after each change that leaves a new state.
 
     No snapshot holds a service, so with one each kill is real.
@@ -133,12 +133,12 @@ def _crash_attempts(fault: Fault, baseline: Baseline, *, has_services: bool) -> 
             continue
         if (outline := _outline(state)) != last or point.moment.action in _ALWAYS_KILLED:
             real = "kill", (point.moment, power)
-            attempts.append(Attempt(fault, point, real if has_services else ("rerun", (state, sent)), real))
+            attempts.append(PlannedTrial(fault, point, real if has_services else ("rerun", (state, sent)), real))
         last = outline
     return attempts
 
 
-def behind_the_leftovers(attempts: Sequence[Attempt]) -> list[Attempt]:
+def behind_the_leftovers(attempts: Sequence[PlannedTrial]) -> list[PlannedTrial]:
     """Plan each kill again whose rerun a leftover has stopped, this time with the leftover removed.
 
     A stale lock would otherwise hide every other fault.
@@ -147,7 +147,7 @@ def behind_the_leftovers(attempts: Sequence[Attempt]) -> list[Attempt]:
     for each in attempts:
         if each.fault is Fault.KILL and each.real and (names := each.trial.blockers) and not each.trial.exit.ok:
             job, real = (("without", (names, name, *arguments)) for name, arguments in (each.job, each.real))
-            further.append(Attempt(each.fault, each.point, job, real, removed=names))
+            further.append(PlannedTrial(each.fault, each.point, job, real, removed=names))
     return further
 
 
@@ -156,10 +156,10 @@ def _outline(state: State) -> dict[str, object]:
     return {path: (entry.mode, entry.owner, entry.content) if entry else None for path, entry in state.items()}
 
 
-Tick = Callable[[Attempt], object]
+Tick = Callable[[PlannedTrial], object]
 
 
-def make(pool: Pool, attempts: Sequence[Attempt], tick: Tick) -> None:
+def make(pool: Pool, attempts: Sequence[PlannedTrial], tick: Tick) -> None:
     """Have the workers make these trials, store each outcome in its attempt, and call `tick` with it."""
     for place, trial in pool.share(
         [(name, (*arguments, False)) for name, arguments in (each.job for each in attempts)]
@@ -168,7 +168,7 @@ def make(pool: Pool, attempts: Sequence[Attempt], tick: Tick) -> None:
         tick(attempts[place])
 
 
-def _make_thoroughly(pool: Pool, attempts: Sequence[Attempt], tick: Tick) -> None:
+def _make_thoroughly(pool: Pool, attempts: Sequence[PlannedTrial], tick: Tick) -> None:
     """Make bad trials again, with a real kill and the whole timeout.
 
     A trial that had been stopped for waiting is cleared if it now ends well. Any other that ends well this time is kept
@@ -184,14 +184,14 @@ def _make_thoroughly(pool: Pool, attempts: Sequence[Attempt], tick: Tick) -> Non
         tick(attempt)
 
 
-def _thorough_job(attempt: Attempt) -> Job:
+def _thorough_job(attempt: PlannedTrial) -> Job:
     name, arguments = attempt.real or attempt.job
     if attempt.trial.exit.status is None:
         return "with_time_to_wait", (name, *arguments, True)
     return name, (*arguments, True)
 
 
-def by_symptom(attempts: Sequence[Attempt]) -> list[list[Attempt]]:
+def by_symptom(attempts: Sequence[PlannedTrial]) -> list[list[PlannedTrial]]:
     """Group the bad trials by their fault and their symptom."""
     groups = defaultdict(list)
     for attempt in attempts:
@@ -200,12 +200,12 @@ def by_symptom(attempts: Sequence[Attempt]) -> list[list[Attempt]]:
     return list(groups.values())
 
 
-def by_cause(attempts: Sequence[Attempt]) -> list[list[Attempt]]:
+def by_cause(attempts: Sequence[PlannedTrial]) -> list[list[PlannedTrial]]:
     """Group the bad trials by cause, which is the site at which their symptom first appears.
 
     A loop gives one symptom for each file, but all of them start on the same line.
     """
-    causes: dict[Hashable, list[Attempt]] = defaultdict(list)
+    causes: dict[Hashable, list[PlannedTrial]] = defaultdict(list)
     for group in by_symptom(attempts):
         first = group[0].trial
         apart = [each.harm for each in first.judgement.damage[:1] if each.harm in _SEPARATE_HARMS and first.exit.ok]
@@ -213,7 +213,7 @@ def by_cause(attempts: Sequence[Attempt]) -> list[list[Attempt]]:
     return list(causes.values())
 
 
-def confirm(pool: Pool, attempts: Sequence[Attempt], tick: Tick) -> None:
+def confirm(pool: Pool, attempts: Sequence[PlannedTrial], tick: Tick) -> None:
     """Make the first trial of each cause again, thoroughly.
 
     If that ends well, the next trial of the cause becomes its first, and is made again too.

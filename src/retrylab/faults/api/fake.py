@@ -23,10 +23,10 @@ def _bypass_proxies() -> None:
 
     Otherwise a classroom's `http_proxy` would capture requests to loopback, from httpx, urllib and curl alike.
     """
-    hosts = os.environ.get("no_proxy") or os.environ.get("NO_PROXY") or ""
-    if hosts != "*" and HOST not in hosts.split(","):
-        hosts = f"{hosts},{HOST}".lstrip(",")
-    os.environ.update(no_proxy=hosts, NO_PROXY=hosts)
+    either = os.environ.get("no_proxy") or os.environ.get("NO_PROXY") or ""
+    for name in "no_proxy", "NO_PROXY":
+        hosts = os.environ.get(name) or either
+        os.environ[name] = hosts if hosts == "*" or HOST in hosts.split(",") else f"{hosts},{HOST}".lstrip(",")
 
 
 class FakeAPI:

@@ -48,7 +48,7 @@ _RUNS_A_PROGRAM = {"run", "call", "system"}
 
 
 @dataclass(frozen=True)
-class Order:
+class StepFaults:
     """The faults that a copy must act on: skipped time, a full disk and a hung server. It is sent with each step."""
 
     skipped: float = 0.0
@@ -94,7 +94,7 @@ def one_call(function: F) -> F:
     return function
 
 
-def run_as_a_copy(job: Callable[[], object], setting: Setting, order: Order) -> object:
+def run_as_a_copy(job: Callable[[], object], setting: Setting, order: StepFaults) -> object:
     """Run a job in this process as one copy in a game: with pauses, reports, the game's clock and the fence."""
     os.environ["HOME"] = os.environ["TMPDIR"] = tempfile.tempdir = setting.home
     clock.clock.is_on, clock.clock.stands_still = True, setting.time_is_a_move
@@ -115,7 +115,7 @@ class _Pauser:
         if setting.time_is_a_move:
             self._names[clock.reading.__code__] = "time"
         self._answers = {each.__code__ for each in (*_LOOKS, *_OS_LOOKS, Path.touch, clock.reading) if _is_python(each)}
-        self._order = Order()
+        self._order = StepFaults()
         self._within: FrameType | None = None
         self._within_c: object = None
         self._call, self._is_paused = "", False

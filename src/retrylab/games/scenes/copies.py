@@ -115,7 +115,7 @@ def _mark(rows: list[Data], cursor: Cursor, mark: str) -> None:
     if cursor.spot.line not in numbers:
         return
     row, body = rows[numbers.index(cursor.spot.line)], statement_at(cursor.spot).body
-    if cursor.ends_a_block and body and body[-1] in numbers:
+    if cursor.ends_a_block and cursor.call and body and body[-1] in numbers:
         indent = re.split(r"\S", row["text"])[0]
         text = f"{indent}(end of the with block: {call_name(cursor, cursor.call)})"
         rows.insert(numbers.index(body[-1]) + 1, {"number": None, "text": text, "result": "", "mark": mark})
@@ -127,11 +127,11 @@ def _mark(rows: list[Data], cursor: Cursor, mark: str) -> None:
 
 
 def what_it_did(who: str, step: Cursor, results: Mapping[Spot, str], calls: Sequence[str]) -> str:
-    """Describe a step, as in "A ran line 2: exists(), and the test gave False"."""
+    """Describe a step, as in "A ran line 2: exists(). The condition was False"."""
     where = f"line {step.spot.line}" if step.spot else "a line"
     if step.ends_a_block:
         where = f"the end of the with block of {where}"
     names = ", ".join(printable(call_name(step, call)) for call in calls[:6])
     result = results.get(step.spot, "") if step.spot else ""
-    gave = f" The test gave {result}." if result in ("True", "False") else ""
+    gave = f" The condition was {result}." if result in ("True", "False") else ""
     return f"{who} ran {where}: {names}.{gave}" if names else f"{who} went on from {where}."

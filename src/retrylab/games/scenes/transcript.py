@@ -11,16 +11,16 @@ _WIDTH = 100
 
 def transcript(view: Data) -> str:
     """Return a game's view as text."""
-    billing, scene = view["billing"], view["scene"]
-    par = f" It can be done in {counted(billing['par'], 'move')}." if billing["par"] else ""
-    paragraphs = [billing["title"], textwrap.fill(billing["story"], _WIDTH)]
-    paragraphs.append(textwrap.fill(f"Goal: {billing['goal']}{par}", _WIDTH))
+    briefing, scene = view["briefing"], view["scene"]
+    par = f" It can be done in {counted(briefing['par'], 'move')}." if briefing["par"] else ""
+    paragraphs = [briefing["title"], textwrap.fill(briefing["story"], _WIDTH)]
+    paragraphs.append(textwrap.fill(f"Goal: {briefing['goal']}{par}", _WIDTH))
     paragraphs += _copies(scene["copies"])
     paragraphs += map(_panel, scene["panels"])
     paragraphs.append("\n".join(f"{number}. {event}" for number, event in enumerate(scene["events"], 1)))
     paragraphs.append(scene["message"])
     if scene["won"]:
-        paragraphs.append(textwrap.fill(f"You broke it. {billing['what_happened']}", _WIDTH))
+        paragraphs.append(textwrap.fill(f"You broke it. {briefing['what_happened']}", _WIDTH))
     elif scene["options"]:
         paragraphs.append(f"Moves: {', '.join(scene['options'])}")
     return "\n\n".join(filter(None, paragraphs))

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from retrylab.faults.kill_sweep import prepare
 from retrylab.faults.power import Content, Disk
 from retrylab.games.folder import Folder
-from retrylab.games.inside.pausing import Order
+from retrylab.games.inside.pausing import StepFaults
 from retrylab.games.rules import A_MINUTE, Fault, Rules
 from retrylab.sandbox.scratch import spare_folder
 
@@ -64,9 +64,9 @@ class World(ExitStack):
         return self.server.url if self.server else ""
 
     @property
-    def order(self) -> Order:
+    def order(self) -> StepFaults:
         """The faults that a copy must act on at its next step."""
-        return Order(self.skipped, Fault.FULL_DISK in self.used, self.waiting_fault is Fault.HANG)
+        return StepFaults(self.skipped, Fault.FULL_DISK in self.used, self.waiting_fault is Fault.HANG)
 
     @property
     def summary(self) -> object:

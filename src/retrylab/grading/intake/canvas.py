@@ -64,7 +64,7 @@ def read_names(names: Iterable[str], known: Known) -> dict[str, Entry]:
     }
 
 
-def first_name_of(file: str) -> str:
+def original_name_of(file: str) -> str:
     """Return the name that a file had at its first upload. Canvas renames a second `lab.ipynb` to `lab-1.ipynb`."""
     return re.sub(r"-\d+(\.\w+)$", r"\1", file)
 

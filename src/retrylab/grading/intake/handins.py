@@ -196,7 +196,7 @@ def _opened(files: Sequence[File], work: Work) -> Iterator[File]:
 
 def _module_path(file: File) -> str:
     """Return a module's path, without the number that Canvas adds to a second upload."""
-    return canvas.first_name_of(file.name) if file.number else file.name
+    return canvas.original_name_of(file.name) if file.number else file.name
 
 
 def _modules(notebook: File, cells: Sequence[Cell], python: Sequence[File]) -> dict[str, str]:

@@ -140,7 +140,7 @@ def replaces(new: HandIn, old: HandIn) -> bool:
         return new.run > old.run
     together = (new.run, new.source, new.late) == (old.run, old.source, old.late)
     return new.number > old.number and (
-        not together or canvas.first_name_of(new.name) == canvas.first_name_of(old.name)
+        not together or canvas.original_name_of(new.name) == canvas.original_name_of(old.name)
     )
 
 

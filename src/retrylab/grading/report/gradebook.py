@@ -14,7 +14,7 @@ from retrylab.grading.intake.matching import Student, students_of
 from retrylab.grading.intake.overrides import Override
 from retrylab.grading.intake.roster import Roster
 from retrylab.grading.intake.submitters import Submitter, letters
-from retrylab.grading.ledger import Ledger, Standing
+from retrylab.grading.ledger import LastGrade, Ledger
 from retrylab.grading.report.grades import Assignment, Grade, MarksOf, Problem, grade_of, tidy
 from retrylab.grading.report.overriding import apply_overrides
 
@@ -49,7 +49,7 @@ class Gradebook:
     """The participants who have had a row in moodle.csv since the worksheet was given."""
     is_new: bool = True
     changes: list[Change] = field(default_factory=list)
-    standings: dict[str, Standing] = field(default_factory=dict)
+    standings: dict[str, LastGrade] = field(default_factory=dict)
 
     @property
     def notebooks(self) -> list[str]:
@@ -131,7 +131,7 @@ def _hold_misfiled(grades: list[Grade], history: History) -> None:
                 )
 
 
-def _compare(standings: dict[str, Standing], book: Gradebook) -> None:
+def _compare(standings: dict[str, LastGrade], book: Gradebook) -> None:
     """Record in the book how each grade has changed since the last run.
 
     A grade that falls or disappears is always reported, whatever the cause.
@@ -141,10 +141,10 @@ def _compare(standings: dict[str, Standing], book: Gradebook) -> None:
     for grade in book.grades:
         student, score = grade.student, grade.score if grade.is_final else None
         former = [left.pop(name) for name in sorted(student.other_ids) if name in left]
-        old = found.get(student.id) or next(iter(former), Standing(None))
+        old = found.get(student.id) or next(iter(former), LastGrade(None))
         earned = None if grade.unjudged else grade.earned
         best = max((each for each in (old.best, earned) if each is not None), default=None)
-        book.standings[student.id] = Standing(score, best)
+        book.standings[student.id] = LastGrade(score, best)
         if standings and old.score != score:
             book.changes.append(Change(student.id, student.name, old.score, score))
         if earned is not None and best is not None and earned < best and not grade.overrides and not grade.fell:

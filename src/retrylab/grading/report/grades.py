@@ -72,7 +72,7 @@ class Grade:
     def late(self) -> bool:
         return any(each.late for each in self.hand_ins.values())
 
-    def set_points(self, exercise_id: str) -> float | None:
+    def overridden_points(self, exercise_id: str) -> float | None:
         """Return the points that the instructor has set for an exercise, or None."""
         return self.overrides[exercise_id].points if exercise_id in self.overrides else None
 
@@ -81,7 +81,7 @@ class Grade:
 
     def points(self, exercise_id: str) -> float | None:
         """Return an exercise's points, with any override, or None while there is no fair mark."""
-        if (points := self.set_points(exercise_id)) is not None:
+        if (points := self.overridden_points(exercise_id)) is not None:
             return tidy(points)
         return None if exercise_id in self.unjudged else self.marks[exercise_id].score
 
@@ -92,13 +92,13 @@ class Grade:
 
     @property
     def score(self) -> float:
-        total = self.set_points(TOTAL)
+        total = self.overridden_points(TOTAL)
         return tidy(sum(self.points(name) or 0 for name in self.marks) if total is None else total)
 
     @property
     def is_final(self) -> bool:
         is_complete = not self.is_held and all(self.points(name) is not None for name in self.marks)
-        return self.set_points(TOTAL) is not None or is_complete
+        return self.overridden_points(TOTAL) is not None or is_complete
 
     @property
     def problems(self) -> list[str]:

@@ -108,7 +108,7 @@ def _warnings_on(grade: Grade) -> list[str]:
         earned = grade.earned if name == TOTAL else grade.marks[name].score
         if row.points is not None and row.points < earned:
             found.append(f"{NAME} gives {row.points:g} for {name or 'the total'}, which earned {earned}.")
-        if name != TOTAL and row.points is not None and grade.set_points(TOTAL) is not None:
+        if name != TOTAL and row.points is not None and grade.overridden_points(TOTAL) is not None:
             total = grade.overrides[TOTAL].line
             found.append(
                 f"{NAME}, line {row.line}, does not change the grade, because line {total} sets the total. "

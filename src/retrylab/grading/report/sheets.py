@@ -34,7 +34,7 @@ def _document(book: Gradebook) -> dict[str, Any]:
                 "max_score": exercise.points,
                 "message": " ".join(filter(None, [mark.message, mark.note])),
                 "failed_cases": [case.name for case in mark.failures],
-                "overridden": grade.set_points(exercise.id) is not None,
+                "overridden": grade.overridden_points(exercise.id) is not None,
                 "comment": grade.comment(exercise.id),
             }
             for exercise in book.exercises

@@ -139,7 +139,7 @@ PUZZLES = [
         goal="Get all 100 done in 8 s, with at most 900 writes.",
         hints=(
             "Clients that wait for the same time collide again.",
-            "A first wait of 1 ms is far less than a message.",
+            "A first wait of 1 ms is far less than the time that a message takes.",
         ),
         par=2,
         what_happened="With jitter, clients that collided came back at different times, so fewer writes failed. "

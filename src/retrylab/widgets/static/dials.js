@@ -7,7 +7,7 @@ import { button, counted, html, onPress, patch, prose } from "./dom.js";
  * @typedef {{name: string, meaning: string, labels: string[], label: string}} Dial
  * @typedef {{wanted: string, measured: string, is_met: boolean}} Target
  * @typedef {object} View
- * @property {Omit<import("./game.js").Billing, "shows_state">} billing
+ * @property {Omit<import("./game.js").Briefing, "shows_state">} briefing
  * @property {string} code
  * @property {Dial[]} dials
  * @property {string[]} moves
@@ -39,21 +39,21 @@ function targetRow({ wanted, measured, is_met }) {
  * @param {number} hints How many are shown.
  */
 function screen(view, hints) {
-  const { billing, moves } = view;
+  const { briefing, moves } = view;
   const whyNot = !moves.length && "No move has been made yet.";
-  const help = hints < billing.hints.length ? button("Hint", "hint") : button("Show me", "show");
-  const win = [html("strong", {}, `✓ You did it, in ${counted(moves.length, "move")}.`), html("p", {}, prose(billing.what_happened))];
+  const help = hints < briefing.hints.length ? button("Hint", "hint") : button("Show me", "show");
+  const win = [html("strong", {}, `✓ You did it, in ${counted(moves.length, "move")}.`), html("p", {}, prose(briefing.what_happened))];
   return [
-    html("p", { class: "rl-title" }, billing.title),
-    html("p", {}, prose(billing.story)),
-    html("p", { class: "rl-goal" }, html("strong", {}, "Goal: "), prose(billing.goal)),
+    html("p", { class: "rl-title" }, briefing.title),
+    html("p", {}, prose(briefing.story)),
+    html("p", { class: "rl-goal" }, html("strong", {}, "Goal: "), prose(briefing.goal)),
     html(
       "div",
       { class: "rl-bar" },
       html("span", { class: "rl-buttons" }, button("Undo", "undo", { whyNot }), button("Restart", "restart", { whyNot }), help),
-      html("span", { class: "rl-score" }, `${counted(moves.length, "move")} · it can be done in ${billing.par}`),
+      html("span", { class: "rl-score" }, `${counted(moves.length, "move")} · it can be done in ${briefing.par}`),
     ),
-    html("div", { role: "status" }, billing.hints.slice(0, hints).map((hint) => html("p", { class: "rl-hint" }, prose(hint)))),
+    html("div", { role: "status" }, briefing.hints.slice(0, hints).map((hint) => html("p", { class: "rl-hint" }, prose(hint)))),
     view.code && html("pre", { class: "rl-script" }, view.code),
     html(
       "div",

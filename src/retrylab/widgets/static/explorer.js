@@ -24,6 +24,7 @@ import { shareAcross, timeline } from "./timeline.js";
  */
 
 const SPEEDS = [1, 3, 10, 30, 1000];
+/** The first picture shows the overload. Play then starts from the beginning. */
 const FIRST_TIME = 12;
 const TRAVEL_SECONDS = 0.25;
 const REST_MS = 60;
@@ -75,7 +76,7 @@ function sidePanel(view, index, run, { most, areApart }) {
       ? [
           html("div", { class: "rl-totals", role: "status" }, totals),
           html("div", { class: "rl-herd", "data-keep": true }),
-          html("div", { class: "rl-timeline" }, timeline(run, most, areApart), html("div", { class: "rl-cursor" })),
+          html("div", { class: "rl-timeline", "data-strategy": strategy }, timeline(run, most, areApart), html("div", { class: "rl-cursor" })),
         ]
       : html("pre", { class: "rl-box rl-bad", role: "alert" }, trouble),
   );
@@ -158,7 +159,7 @@ export function mount(element, ask) {
       (time >= end() || !element.isConnected ? pause : drawMoment)();
     };
     cancelAnimationFrame(animation);
-    time = time >= end() ? 0 : time;
+    time = time >= end() || time === FIRST_TIME ? 0 : time;
     animation = requestAnimationFrame(advance);
     drawAll();
   }

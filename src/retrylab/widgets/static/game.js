@@ -19,7 +19,7 @@ import { ending, searchResult } from "./outcome.js";
  * @property {string} message
  * @property {boolean} won
  * @property {boolean} is_over
- * @typedef {object} Billing
+ * @typedef {object} Briefing
  * @property {string} title
  * @property {string} story
  * @property {string} goal
@@ -28,7 +28,7 @@ import { ending, searchResult } from "./outcome.js";
  * @property {string} what_happened
  * @property {boolean} shows_state
  * @typedef {object} View
- * @property {Billing} billing
+ * @property {Briefing} briefing
  * @property {string[]} moves
  * @property {Parameters<typeof board>[0] & Play} scene
  * @property {{moves: string[] | null, doubt: string, positions: number} | null} search
@@ -76,12 +76,12 @@ function controls({ name, moves, status }, { options, kills, is_over }, isExpand
  * @param {View} view
  * @param {Memory} memory
  */
-function toolbar({ billing, moves, scene, repair }, memory) {
+function toolbar({ briefing, moves, scene, repair }, memory) {
   const noMoves = !moves.length && "No move has been made yet.";
-  const hints = billing.hints.length;
+  const hints = briefing.hints.length;
   const facts = [
     counted(moves.length, "move"),
-    billing.par && `it can be done in ${billing.par}`,
+    briefing.par && `it can be done in ${briefing.par}`,
     scene.kills !== null && `${counted(scene.kills, "kill")} left`,
   ];
   return html(
@@ -95,7 +95,7 @@ function toolbar({ billing, moves, scene, repair }, memory) {
       button("Expand", "expand", { pressed: memory.isExpanded }),
       hints > 0 && button(memory.hints < hints ? "Hint" : "Show me", memory.hints < hints ? "hint" : "give-up"),
       repair?.was_won && !repair.is_recorded && button("Edit code", "open-editor"),
-      repair?.was_won && repair.is_recorded && (repair.is_edited ? button("Play the original", "original") : button("Play the repair", "edit")),
+      repair?.was_won && repair.is_recorded && (repair.is_edited ? button("Play the original", "original") : !scene.won && button("Play the repair", "edit")),
     ),
     html("span", { class: "rl-score" }, facts.filter(Boolean).join(" · ")),
   );
@@ -106,7 +106,7 @@ function toolbar({ billing, moves, scene, repair }, memory) {
  * @param {Memory} memory
  */
 function game(view, memory) {
-  const { billing, scene, repair } = view;
+  const { briefing, scene, repair } = view;
   const last = scene.events.at(-1);
   const latest = last ? [last, ...scene.changes].join(" ") : "Press Step to run the marked line.";
   const faults = scene.faults.map(({ move, label }) =>
@@ -114,22 +114,22 @@ function game(view, memory) {
   );
   const mayBeSearched = scene.copies.length > 0 && (!repair || repair.is_edited);
   const version = repair?.is_recorded ? ": the repair" : ": your version";
-  const title = [billing.title, repair?.is_edited && version, repair?.was_repaired && " (✓ repaired)"];
+  const title = [briefing.title, repair?.is_edited && version, repair?.was_repaired && " (✓ repaired)"];
   return [
-    billing.title && html("p", { class: "rl-title" }, title),
-    billing.story && html("p", {}, prose(billing.story)),
-    html("p", { class: "rl-goal" }, html("strong", {}, "Goal: "), prose(billing.goal)),
+    briefing.title && html("p", { class: "rl-title" }, title),
+    briefing.story && html("p", {}, prose(briefing.story)),
+    html("p", { class: "rl-goal" }, html("strong", {}, "Goal: "), prose(briefing.goal)),
     repair?.is_recorded && repair.is_edited && html("p", { class: "rl-hint" }, "The code has been repaired. Can you still meet the goal?"),
     toolbar(view, memory),
     html(
       "div",
       { role: "status" },
-      billing.hints.slice(0, memory.hints).map((hint) => html("p", { class: "rl-hint" }, prose(hint))),
+      briefing.hints.slice(0, memory.hints).map((hint) => html("p", { class: "rl-hint" }, prose(hint))),
     ),
     html("div", { class: "rl-buttons rl-faults" }, faults),
     board(scene, (card) => controls(card, scene, memory.isExpanded), memory.isExpanded),
     html("p", { class: "rl-event", role: "status" }, scene.copies.length > 0 && latest),
-    html("p", { class: "rl-values" }, billing.shows_state && scene.state && ["inspect() gives ", html("code", {}, scene.state)]),
+    html("p", { class: "rl-values" }, briefing.shows_state && scene.state && ["inspect() gives ", html("code", {}, scene.state)]),
     html("div", { role: "status", class: "rl-ending" }, ending(view, memory.isEditing)),
     html("div", { role: "status", class: "rl-search" }, mayBeSearched && searchResult(view, memory.progress)),
     html("div", {}, repair && memory.isEditing && editor(repair, memory.repairHints)),

@@ -30,18 +30,18 @@ function wayToRepair(repair) {
  * @param {View} view
  * @param {boolean} isEditing
  */
-function win({ billing, moves, scene, repair }, isEditing) {
+function win({ briefing, moves, scene, repair }, isEditing) {
   const count = counted(moves.length, "move");
   if (repair?.is_edited) {
     return box("bad", `✕ Your version breaks too, in ${count}.`, paragraph("Change the code below, and play again."));
   }
-  const par = billing.par === moves.length ? " Nobody can do it in fewer." : "";
+  const par = briefing.par === moves.length ? " Nobody can do it in fewer." : "";
   const states = [html("code", {}, scene.state), ". Clean runs leave ", html("code", {}, scene.clean_state), "."];
   return box(
     "good",
     `✓ You broke it, in ${count}.${par}`,
-    billing.what_happened && paragraph(billing.what_happened),
-    billing.shows_state && paragraph(["It ended as ", states]),
+    briefing.what_happened && paragraph(briefing.what_happened),
+    briefing.shows_state && paragraph(["It ended as ", states]),
     !isEditing && wayToRepair(repair),
   );
 }
@@ -81,6 +81,6 @@ export function searchResult({ search, scene, repair }, progress) {
     const heading = `✕ It can ${repair ? "still " : ""}be broken, in ${counted(search.moves.length, "move")}.`;
     return box("bad", heading, paragraph("Try to find them, or watch them."), button("Show me", "show"));
   }
-  const tried = `Every order of moves was tried, with ${scene.allows}. That made ${counted(search.positions, "position")}.`;
+  const tried = `Every order of moves was tried, with ${scene.allows}. The search reached ${counted(search.positions, "position")}, and none meets the goal.`;
   return box("good", "✓ No moves break this.", paragraph(tried));
 }
