@@ -15,6 +15,7 @@ from retrylab import doctor
 from retrylab.checks import runner
 from retrylab.stampede import compare
 from retrylab.workspace import FIRST_LESSON, place, progress
+from retrylab.workspace.originals import course_root
 
 
 @pytest.mark.slow
@@ -133,3 +134,8 @@ def test_doctor_tries_bubblewrap(monkeypatch, tmp_path):
     [finding] = [finding for finding in doctor.examine() if finding.subject == "crashtest"]
     assert not finding.ok
     assert "No permissions" in finding.detail or sys.platform != "linux"
+
+
+def test_the_version_is_that_of_the_changelog(retrylab):
+    newest = re.search(r"(?m)^## (\S+)", (course_root() / "CHANGELOG.md").read_text())[1]
+    assert retrylab("--version").stdout == f"retrylab {newest}\n"

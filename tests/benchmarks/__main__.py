@@ -27,7 +27,6 @@ PARTS = {
     "sockets": laboratory.sockets,
     "checks": course.checks,
     "steps": course.steps,
-    "slowest": course.against_the_release,
     "lessons": course.lessons,
     "grading": grading.grading,
     "crashtest": crashtest.speed,

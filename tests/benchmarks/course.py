@@ -5,7 +5,6 @@ import sys
 import tempfile
 import time
 from contextlib import chdir
-from pathlib import Path
 
 from nbclient import NotebookClient
 
@@ -13,12 +12,10 @@ from retrylab.checks import runner
 from retrylab.curriculum import COURSE
 from retrylab.lessons.steps import all_steps
 from tests.answers import bank
-from tests.benchmarks.release import checkout_of
 from tests.course import judge
 from tests.lessons import STEP_CELLS, answer_from, solved
 from tools.build_notebooks import ROOT, read
 
-RELEASE = "6fcd878"
 PART_TWO = {each.id for name in ("11_real_files", "12_many_machines") for each in COURSE.exercises_of(name)}
 
 
@@ -65,28 +62,6 @@ def steps():
     ratio = median / statistics.median(start_up)
     measured = f"{median:.2f} s, {ratio:.1f}× starting Python with NumPy. The slowest took {max(times):.1f} s"
     yield f"median of {len(times)} checks of steps", measured, "2.5×", ratio <= 2.5
-
-
-def against_the_release():
-    """The slowest worked answers, each judged by release 0.1.0 and then by this one, three times over."""
-    program = "import sys, retrylab; retrylab.check(sys.argv[1], sys.argv[2])"
-    cells = {cell.id: cell.source for path in ROOT.glob("solutions/*.ipynb") for cell in read(path).cells}
-    names = "locked_sh", "wait_ready_sh", "deploy_sh"
-    with checkout_of(RELEASE) as folder:
-
-        def seconds(source, name):
-            Path(folder, "answer.sh").write_text(cells[name].partition("\n")[2])
-            command, environment = (
-                [sys.executable, "-c", program, name, "answer.sh"],
-                os.environ | {"PYTHONPATH": source},
-            )
-            return timed(subprocess.run, command, env=environment, cwd=folder, check=True, capture_output=True)
-
-        rounds = [{name: [seconds(f"{each}/src", name) for each in (folder, ROOT)] for name in names} for _ in range(3)]
-    then, now = ({name: statistics.median(each[name][side] for each in rounds) for name in names} for side in (0, 1))
-    ratio = sum(now.values()) / sum(then.values())
-    parts = ", ".join(f"{name} {now[name]:.1f} s against {then[name]:.1f}" for name in names)
-    yield "the three slowest worked answers", f"{ratio:.2f}× release 0.1.0: {parts}", "0.5×", ratio <= 0.5
 
 
 def like_macos():

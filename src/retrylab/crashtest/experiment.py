@@ -101,7 +101,7 @@ class _Experiment:
     ) -> None:
         self._options, self._progress, self._found = options, progress, found
         self._baseline: Baseline | None = None
-        self._attempts: list[sweeps.PlannedTrial] = []
+        self._plans: list[sweeps.PlannedTrial] = []
         self._done = 0
         self._announced: set[Hashable] = set()
         self._secrets: set[str] = set()
@@ -132,38 +132,38 @@ class _Experiment:
                 return Result(options.command, doubts=(reason,), notes=tuple(baseline.notes))
 
         self._baseline = baseline
-        self._attempts = [each for fault in options.faults for each in sweeps.attempts_for(fault, baseline, options)]
-        sweeps.make(pool, self._attempts, self._tick)
-        further = sweeps.behind_the_leftovers(self._attempts)
-        self._attempts += further
+        self._plans = [each for fault in options.faults for each in sweeps.plans_for(fault, baseline, options)]
+        sweeps.make(pool, self._plans, self._tick)
+        further = sweeps.behind_the_leftovers(self._plans)
+        self._plans += further
         sweeps.make(pool, further, self._tick)
         reasons = [] if options.check else self._rule_out_noise(pool, baseline)
-        sweeps.confirm(pool, self._attempts, self._tick)
+        sweeps.confirm(pool, self._plans, self._tick)
         if not baseline.changes_something:
             reasons.append(_ALL_DECLARED if options.declared.each else _NOTHING)
-        doubts += [doubt for attempt in self._attempts for doubt in attempt.trial.doubts]
+        doubts += [doubt for plan in self._plans for doubt in plan.trial.doubts]
         reasons += [f"The command {doubt}" for doubt in list(dict.fromkeys(doubts))[:3]]
-        return result_of(options, baseline, self._attempts, reasons)
+        return result_of(options, baseline, self._plans, reasons)
 
     def so_far(self, reason: str) -> Result:
         """Return what has been found, for a test that cannot go on."""
-        if not (self._baseline and (made := [attempt for attempt in self._attempts if attempt.is_made])):
+        if not (self._baseline and (made := [plan for plan in self._plans if plan.is_made])):
             return masked(Result(self._options.command, doubts=(reason,)), self._secrets)
-        extent = f"It made {len(made):,} of {len(self._attempts):,} trials, and what they found is not confirmed."
+        extent = f"It made {len(made):,} of {len(self._plans):,} trials, and what they found is not confirmed."
         result = result_of(
             self._options, self._baseline, made, [reason + ("\n  " if "\n" in reason else " ") + extent], is_whole=False
         )
         return masked(result, self._secrets)
 
-    def _tick(self, attempt: sweeps.PlannedTrial) -> None:
+    def _tick(self, plan: sweeps.PlannedTrial) -> None:
         """Count a finished trial, and report the progress and any new kind of damage."""
         self._done += 1
-        self._secrets |= attempt.trial.secrets
-        if self._found and attempt.trial.is_bad and (cause := (attempt.fault, attempt.symptom)) not in self._announced:
+        self._secrets |= plan.trial.secrets
+        if self._found and plan.trial.is_bad and (cause := (plan.fault, plan.symptom)) not in self._announced:
             self._announced.add(cause)
-            self._found(masked(findings.headline(attempt), self._secrets))
+            self._found(masked(findings.headline(plan), self._secrets))
         if self._progress:
-            self._progress(self._done, max(self._done, len(self._attempts)))
+            self._progress(self._done, max(self._done, len(self._plans)))
 
     def _rule_out_noise(self, pool: Pool, baseline: Baseline) -> list[str]:
         """Make more clean runs, and repeat the trials whose damage may be only noise.
@@ -172,7 +172,7 @@ class _Experiment:
         reason for doubt if the clean runs keep differing in new ways.
         """
         for _ in range(_RELEARNINGS):
-            harms = {harm for each in self._attempts if each.trial.exit.ok for harm in _may_be_noise(each.trial)}
+            harms = {harm for each in self._plans if each.trial.exit.ok for harm in _may_be_noise(each.trial)}
             if harms & {Harm.CHANGED, Harm.REORDERED}:
                 runs = 6
             elif harms:
@@ -183,9 +183,9 @@ class _Experiment:
                 return []
             baseline.known = known
             pool.each("prepare", known, baseline.pace, baseline.last_pid)
-            sweeps.make(pool, [each for each in self._attempts if _may_be_noise(each.trial)], self._tick)
-        for attempt in self._attempts:
-            attempt.trial = attempt.trial._replace(judgement=Judgement())
+            sweeps.make(pool, [each for each in self._plans if _may_be_noise(each.trial)], self._tick)
+        for plan in self._plans:
+            plan.trial = plan.trial._replace(judgement=Judgement())
         baseline.known.unsettled = {}
         return ["Clean runs keep differing from one another in new ways. Say what a good folder is with --check."]
 

@@ -74,7 +74,7 @@ class Folder:
         item = Item(path, mode=entry.mode, owner=entry.owner, size=entry.size, twin=self._twin(path, entry))
         if entry.is_file:
             read = _read_small if entry.size < _SMALL else formats.read
-            return read(item, entry.content, self._journals(path), f"{self._layout.own}/unpacking")
+            return read(item, entry.content, self._journals(path), f"{self._layout.own}/short_lived")
         if entry.is_link:
             target = os.path.normpath(os.path.join(self._layout.folder, os.path.dirname(path), entry.content))
             dangles = within(target, self._layout.folder) and not self.entry(self._layout.relative(target))

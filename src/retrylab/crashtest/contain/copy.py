@@ -20,7 +20,7 @@ class Copy:
 
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
-        self.contents = Contents(f"{layout.scratch}/contents", f"{layout.own}/passing")
+        self.contents = Contents(f"{layout.scratch}/contents", f"{layout.own}/short_lived")
         self.mapped: set[str] = set()
         """Files that can change without a call."""
         self._state: dict[str, Entry | None] = {}

@@ -117,7 +117,7 @@ def pool_for(options: Options, system_paths: Collection[str]) -> Iterator[Pool]:
         names = [f"worker-{number}" for number in range(min(options.jobs, copies))]
         os.mkdir(f"{scratch}/contents")
         for name in names:
-            for part in "passing", "run/lock", *sandbox.TEMPS.values():
+            for part in "short_lived", "run/lock", *sandbox.TEMPS.values():
                 os.makedirs(f"{scratch}/{name}/{part}", exist_ok=True)
         owners = sandbox.is_root() or not options.contained  # Anyone else's sandbox has only one user and one group.
         _copy(options.folder, [f"{scratch}/base"], owners=owners)

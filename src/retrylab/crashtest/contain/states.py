@@ -74,8 +74,8 @@ class Contents:
 
     SUFFIX = ".retrylab-content"
 
-    def __init__(self, shared: str, passing: str) -> None:
-        self._shared, self.passing = shared, passing
+    def __init__(self, shared: str, short_lived: str) -> None:
+        self._shared, self.short_lived = shared, short_lived
         self._target = shared
         self._made: list[str] = []
 
@@ -85,9 +85,9 @@ class Contents:
         for kept in f"{self._shared}/{name}", f"{self._target}/{name}":
             if os.path.exists(kept):
                 return kept
-        shutil.copyfile(path, aside := f"{self.passing}/aside")
+        shutil.copyfile(path, aside := f"{self.short_lived}/aside")
         os.rename(aside, kept)
-        if self._target == self.passing:
+        if self._target == self.short_lived:
             self._made.append(kept)
         return kept
 
@@ -97,7 +97,7 @@ class Contents:
 
         Otherwise a long sweep would fill the disk.
         """
-        self._target = self.passing
+        self._target = self.short_lived
         try:
             yield
         finally:

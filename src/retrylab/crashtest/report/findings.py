@@ -40,7 +40,7 @@ _FOR_A_HIDDEN_FAULT = {
 
 def finding_of(cause: Sequence[PlannedTrial], command: Sequence[str], points: Sequence[Point]) -> Finding:
     """Return the finding for the trials that share a cause. It describes the first of them."""
-    attempt, point, trial = cause[0], cause[0].point, cause[0].trial
+    plan, point, trial = cause[0], cause[0].point, cause[0].trial
     damage = trial.judgement.damage
     first = damage[0] if damage and trial.exit.ok else None
     detail = list(first.detail if first else last_lines(trial.exit.output))
@@ -52,19 +52,19 @@ def finding_of(cause: Sequence[PlannedTrial], command: Sequence[str], points: Se
     origin = point or sender
     line = origin.line if origin else None
     return Finding(
-        fault=attempt.fault,
+        fault=plan.fault,
         file=line.file if line else None,
         line=line.number if line else None,
         program=point.moment.program if point else os.path.basename(command[0]),
-        damage=sentence(attempt, trial),
-        when=f"The request is sent at {line}" if sender and line else when(attempt),
+        damage=sentence(plan, trial),
+        when=f"The request is sent at {line}" if sender and line else when(plan),
         path=(damage[0].path if damage else None) or None,
         detail=tuple(detail),
-        places=tuple(Counter(_short_place(each.point) for each in cause if each.removed == attempt.removed).items()),
+        places=tuple(Counter(_short_place(each.point) for each in cause if each.removed == plan.removed).items()),
         versions=first.versions if first else None,
         output=first.output if first else trial.exit.output,
         look=trial.look if _was_misled(trial) else None,
-        lessons=_advice(attempt),
+        lessons=_advice(plan),
     )
 
 
@@ -73,15 +73,15 @@ def _sender_of(damage: Damage, points: Sequence[Point]) -> Point | None:
     return next((each for each in points if each.moment.action is Action.REQUEST and each.path == damage.path), None)
 
 
-def headline(attempt: PlannedTrial) -> str:
+def headline(plan: PlannedTrial) -> str:
     """Say in one line what a bad trial did."""
-    place = f" at {_short_place(attempt.point)}" if attempt.point else ""
-    return printable(f"{attempt.fault}{place}: {aftermath(attempt, attempt.trial)}")
+    place = f" at {_short_place(plan.point)}" if plan.point else ""
+    return printable(f"{plan.fault}{place}: {aftermath(plan, plan.trial)}")
 
 
-def evidence(attempt: PlannedTrial, damage: Damage) -> str:
+def evidence(plan: PlannedTrial, damage: Damage) -> str:
     """Say in one line where a difference was seen."""
-    place = _short_place(attempt.point)
+    place = _short_place(plan.point)
     occasion = {
         Fault.AGAIN: "After a second run",
         Fault.KILL: f"After a kill at {place} and a rerun",
@@ -90,7 +90,7 @@ def evidence(attempt: PlannedTrial, damage: Damage) -> str:
         Fault.NETWORK: f"After trouble with the request at {place}",
         Fault.CHILD: f"After the death of a child process at {place}",
         Fault.POWER: f"After a power cut at {place} and a rerun",
-    }[attempt.fault]
+    }[plan.fault]
     return f"{occasion}, {damage.clause}" + (f": {damage.detail[-1]}" if damage.detail else ".")
 
 
@@ -106,21 +106,21 @@ def _short_place(point: Point | None) -> str:
     return f"{point.line.file}:{point.line.number}" if point and point.line else f'"{place(point)}"'
 
 
-def when(attempt: PlannedTrial) -> str:
+def when(plan: PlannedTrial) -> str:
     """Say where the fault struck, such as "Killed just after" and the line."""
-    if not (point := attempt.point):
+    if not (point := plan.point):
         return ""
     where = place(point) if point.line else f"{point.deed}, in: {point.command[:100]}"
-    match attempt.fault:
+    match plan.fault:
         case Fault.RACE:
-            return f"One copy is paused just {'before' if attempt.early else 'after'} {where}"
+            return f"One copy is paused just {'before' if plan.early else 'after'} {where}"
         case Fault.FULL_DISK:
-            if attempt.part:
+            if plan.part:
                 return f"The disk fills part-way through {where}"
             return f"The disk fills {'at' if point.line else 'as'} {where}"
-        case Fault.NETWORK if attempt.trouble:
-            start = "The server stays down. Each " if attempt.lasts else ""
-            return f"{start}{point.path} {_TROUBLES[attempt.trouble]}, at {where}"
+        case Fault.NETWORK if plan.trouble:
+            start = "The server stays down. Each " if plan.lasts else ""
+            return f"{start}{point.path} {_TROUBLES[plan.trouble]}, at {where}"
         case Fault.CHILD:
             deed = f"just after it has {point.moment.action} {point.path}"
             moment = "as it starts" if point.moment.action is Action.START else deed
@@ -131,24 +131,24 @@ def when(attempt: PlannedTrial) -> str:
     return f"Killed just after {f'{point.path}, at ' if is_a_request else ''}{where}"
 
 
-def aftermath(attempt: PlannedTrial, trial: Trial) -> str:
+def aftermath(plan: PlannedTrial, trial: Trial) -> str:
     """Return a clause that says what went wrong: how the run failed, or else the first damage."""
     if not trial.exit.ok:
-        return f"{'a copy' if attempt.fault is Fault.RACE else 'the next run'} {trial.exit}"
+        return f"{'a copy' if plan.fault is Fault.RACE else 'the next run'} {trial.exit}"
     return trial.judgement.damage[0].clause
 
 
-def sentence(attempt: PlannedTrial, trial: Trial) -> str:
+def sentence(plan: PlannedTrial, trial: Trial) -> str:
     """Say in whole sentences what happened after the fault."""
     if trial.exit.ok and (first := trial.judgement.damage[0]).harm in BEFORE_A_RERUN:
         return f"{'At that moment,' if first.harm is Harm.INVARIANT else 'Then'} {first.clause}."
-    if attempt.fault is Fault.RACE:
+    if plan.fault is Fault.RACE:
         is_about_files = trial.exit.ok and trial.judgement.damage[0].harm is not Harm.CRASH
-        return f"Another copy runs meanwhile, and {'in the end ' if is_about_files else ''}{aftermath(attempt, trial)}."
-    run = "That run" if trial.hidden else _RERUNS.get(attempt.fault, "The rerun")
-    if attempt.removed:
-        run = f"If someone then removes {attempt.removed[0]}, the rerun"
-    ending = f"{run} exits 0, and {aftermath(attempt, trial)}." if trial.exit.ok else f"{run} {trial.exit}."
+        return f"Another copy runs meanwhile, and {'in the end ' if is_about_files else ''}{aftermath(plan, trial)}."
+    run = "That run" if trial.hidden else _RERUNS.get(plan.fault, "The rerun")
+    if plan.removed:
+        run = f"If someone then removes {plan.removed[0]}, the rerun"
+    ending = f"{run} exits 0, and {aftermath(plan, trial)}." if trial.exit.ok else f"{run} {trial.exit}."
     is_told = trial.exit.ok and trial.judgement.damage[0].harm is Harm.BLOCKS
     return f"{ending} It is stopped by the leftover {trial.blockers[0]}." if trial.blockers and not is_told else ending
 
@@ -159,21 +159,21 @@ def _was_misled(trial: Trial) -> bool:
     return harms not in ([Harm.REPEATED], [Harm.BLOCKS], [Harm.SENT_TWICE])
 
 
-def _advice(attempt: PlannedTrial) -> tuple[advice.Advice, ...]:
+def _advice(plan: PlannedTrial) -> tuple[advice.Advice, ...]:
     """Choose the advice for a bad trial."""
-    trial, point = attempt.trial, attempt.point
+    trial, point = plan.trial, plan.point
     harms = [damage.harm for damage in trial.judgement.damage]
     if trial.blockers:
         return (advice.DYING_LOCK,)
-    if attempt.fault is Fault.AGAIN and harms[:1] == [Harm.RANDOM]:
+    if plan.fault is Fault.AGAIN and harms[:1] == [Harm.RANDOM]:
         return (advice.MAKE_ONCE,)
     if trial.exit.ok and harms[0] in _FOR_A_HARM:
         for_the_harm = _FOR_A_HARM[harms[0]]
-        return (advice.ONE_LOCK, for_the_harm) if attempt.fault is Fault.RACE else (for_the_harm,)
+        return (advice.ONE_LOCK, for_the_harm) if plan.fault is Fault.RACE else (for_the_harm,)
     if trial.hidden:
-        return (_FOR_A_HIDDEN_FAULT[attempt.fault],)
-    if attempt.fault in _FOR_A_FAULT:
-        return (_FOR_A_FAULT[attempt.fault],)
+        return (_FOR_A_HIDDEN_FAULT[plan.fault],)
+    if plan.fault in _FOR_A_FAULT:
+        return (_FOR_A_FAULT[plan.fault],)
     assert point
     return _advice_on_a_rerun(trial, point, harms)
 

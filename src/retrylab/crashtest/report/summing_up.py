@@ -37,70 +37,70 @@ _DECLARED = {
 
 
 def result_of(
-    options: Options, baseline: Baseline, attempts: Sequence[PlannedTrial], doubts: list[str], *, is_whole: bool = True
+    options: Options, baseline: Baseline, plans: Sequence[PlannedTrial], doubts: list[str], *, is_whole: bool = True
 ) -> Result:
     """Build the result from the trials. `is_whole` is false for a test that stopped early."""
-    attempts = sorted(attempts, key=lambda attempt: options.faults.index(attempt.fault))
-    order = {id(attempt): place for place, attempt in enumerate(attempts)}
-    causes = sorted(by_cause(attempts), key=lambda cause: order[id(cause[0])])
-    causes = [sorted(cause, key=lambda attempt: order[id(attempt)]) for cause in causes]
-    numbers = {id(attempt): number for number, cause in enumerate(causes, 1) for attempt in cause}
+    plans = sorted(plans, key=lambda plan: options.faults.index(plan.fault))
+    order = {id(plan): place for place, plan in enumerate(plans)}
+    causes = sorted(by_cause(plans), key=lambda cause: order[id(cause[0])])
+    causes = [sorted(cause, key=lambda plan: order[id(plan)]) for cause in causes]
+    numbers = {id(plan): number for number, cause in enumerate(causes, 1) for plan in cause}
     sweeps = []
     for fault in options.faults:
-        ours = [attempt for attempt in attempts if attempt.fault is fault and not attempt.removed]
+        ours = [plan for plan in plans if plan.fault is fault and not plan.removed]
         marks = tuple(_mark(each, numbers.get(id(each))) for each in ours if each.trial.reached)
         is_idle = fault is Fault.NETWORK and len(options.faults) > 1
         if ours or (is_whole and not is_idle):
             sweeps.append(Sweep(fault, marks, len(ours) - len(marks), has_invariant=bool(options.invariant)))
         doubts = [*doubts, *_untried(ours)]
-    if is_whole and not attempts and baseline.changes[Action.TALK]:
+    if is_whole and not plans and baseline.changes[Action.TALK]:
         doubts = [*doubts, "No fault could be tried. Add kill to --faults."]
-    questions = [] if options.check else list(_about_noise(options, baseline, attempts))
+    questions = [] if options.check else list(_about_noise(options, baseline, plans))
     notes = [
         *baseline.notes,
-        *(_sampled(options, baseline, attempts) if is_whole else ()),
-        *_notes_on_what_is_left_out(options, baseline, attempts),
+        *(_sampled(options, baseline, plans) if is_whole else ()),
+        *_notes_on_what_is_left_out(options, baseline, plans),
     ]
     return Result(
         options.command,
         tuple(sweeps),
         tuple(findings.finding_of(cause, options.command, baseline.points) for cause in causes),
         tuple(doubts),
-        (*_about_differences(attempts), *questions),
+        (*_about_differences(plans), *questions),
         tuple(notes),
         options.arguments,
-        timelines=tuple(timelines_of(attempts)),
+        timelines=tuple(timelines_of(plans)),
     )
 
 
-def _mark(attempt: PlannedTrial, finding: int | None) -> Mark:
+def _mark(plan: PlannedTrial, finding: int | None) -> Mark:
     """Return a trial's mark for the chart."""
-    harm = findings.aftermath(attempt, attempt.trial) if attempt.trial.is_bad else None
-    return Mark(findings.place(attempt.point), harm, finding, bool(attempt.trial.judgement.asks or attempt.unconfirmed))
+    harm = findings.aftermath(plan, plan.trial) if plan.trial.is_bad else None
+    return Mark(findings.place(plan.point), harm, finding, bool(plan.trial.judgement.asks or plan.unconfirmed))
 
 
-def _untried(attempts: Sequence[PlannedTrial]) -> Iterator[str]:
+def _untried(plans: Sequence[PlannedTrial]) -> Iterator[str]:
     """Yield a doubt if too many trials of one fault never reached their point."""
-    made = [attempt for attempt in attempts if attempt.trial.reached]
-    sites = {attempt.site for attempt in made}
-    if missed := next((attempt for attempt in attempts if attempt.site not in sites), None):
+    made = [plan for plan in plans if plan.trial.reached]
+    sites = {plan.site for plan in made}
+    if missed := next((plan for plan in plans if plan.site not in sites), None):
         yield f"{_UNSTEADY} {missed.fault} never reached {findings.place(missed.point)}"
-    elif 4 * len(made) < 3 * len(attempts):
-        yield f"{_UNSTEADY} {made[0].fault} reached only {len(made)} of {len(attempts)}."
+    elif 4 * len(made) < 3 * len(plans):
+        yield f"{_UNSTEADY} {made[0].fault} reached only {len(made)} of {len(plans)}."
 
 
-def _about_differences(attempts: Sequence[PlannedTrial]) -> Iterator[Question]:
+def _about_differences(plans: Sequence[PlannedTrial]) -> Iterator[Question]:
     """Yield the questions that the trials raise, including one about damage that did not recur."""
     seen: dict[Declaration, str] = {}
-    for attempt in (each for each in attempts if not each.trial.is_bad):
-        for declaration, damage in attempt.trial.judgement.asks:
+    for plan in (each for each in plans if not each.trial.is_bad):
+        for declaration, damage in plan.trial.judgement.asks:
             if declaration not in seen:
-                seen[declaration] = findings.evidence(attempt, damage)
-    if any(damage.harm is Harm.CRASH for attempt in attempts for damage in attempt.trial.judgement.damage):
+                seen[declaration] = findings.evidence(plan, damage)
+    if any(damage.harm is Harm.CRASH for plan in plans for damage in plan.trial.judgement.damage):
         seen = {each: seen[each] for each in seen if each.flag is not Flag.REFUSAL}  # A yes would hide the crash.
     yield from _grouped(seen)
-    flukes = [(each, each.unconfirmed) for each in attempts if each.unconfirmed]
-    if flukes and not any(attempt.trial.is_bad for attempt in attempts):
+    flukes = [(each, each.unconfirmed) for each in plans if each.unconfirmed]
+    if flukes and not any(plan.trial.is_bad for plan in plans):
         damaged = {each.path for _, trial in flukes for each in trial.judgement.damage}
         answer = tuple(filter(None, (declare(Flag.IGNORE, path) for path in sorted(damaged))))
         is_about_files = all(trial.exit.ok for _, trial in flukes) and len(answer) == len(damaged)
@@ -109,14 +109,14 @@ def _about_differences(attempts: Sequence[PlannedTrial]) -> Iterator[Question]:
         yield Question(f"{text} If not, judge it with --check.", answer if is_about_files else (), seen_once)
 
 
-def _about_noise(options: Options, baseline: Baseline, attempts: Sequence[PlannedTrial]) -> Iterator[Question]:
+def _about_noise(options: Options, baseline: Baseline, plans: Sequence[PlannedTrial]) -> Iterator[Question]:
     """Yield the questions about files that differ between clean runs."""
     unsettled = {
         declaration: f"Between clean runs, {damage_of(difference).clause}. If it is a result, judge it with --check."
         for declaration, difference in baseline.known.unsettled.items()
     }
     yield from _grouped(unsettled)
-    asked = (ask.declaration for attempt in attempts for ask in attempt.trial.judgement.asks)
+    asked = (ask.declaration for plan in plans for ask in plan.trial.judgement.asks)
     names, are_secrets = entangled(baseline.random_items, options.declared.plus([*unsettled, *asked]))
     seen = "They hold random values, which are masked. So the comparison cannot tell whether they belong together."
     if are_secrets:
@@ -145,7 +145,7 @@ def _listed(paths: Iterable[str]) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
-def _sampled(options: Options, baseline: Baseline, attempts: Sequence[PlannedTrial]) -> Iterator[str]:
+def _sampled(options: Options, baseline: Baseline, plans: Sequence[PlannedTrial]) -> Iterator[str]:
     """Yield the notes that say how many of a clean run's changes the trials cover."""
     if options.faults == (Fault.AGAIN,):
         return
@@ -163,12 +163,12 @@ def _sampled(options: Options, baseline: Baseline, attempts: Sequence[PlannedTri
         yield f"Network faults were tried at a sample of its {requests:,} requests, which covers every line and route."
     if Fault.NETWORK in options.faults and baseline.changes[Action.TALK]:
         yield "Network faults are tried only on plain HTTP, so none was tried on the rest of its traffic."
-    kills = sum(each.fault is Fault.KILL and not each.removed for each in attempts)
+    kills = sum(each.fault is Fault.KILL and not each.removed for each in plans)
     if Fault.KILL in options.faults and (alike := len(points) - kills) > 0:
         yield f"No kill was needed after {counted(alike, 'change')} that left every file as it was."
 
 
-def _notes_on_what_is_left_out(options: Options, baseline: Baseline, attempts: Sequence[PlannedTrial]) -> Iterator[str]:
+def _notes_on_what_is_left_out(options: Options, baseline: Baseline, plans: Sequence[PlannedTrial]) -> Iterator[str]:
     """Yield the notes that say what was not compared, and what the test has assumed."""
     declared = options.declared
     is_declared = (Flag.LOG, Flag.IGNORE)
@@ -180,7 +180,7 @@ def _notes_on_what_is_left_out(options: Options, baseline: Baseline, attempts: S
     flags = [Flag.REFUSAL] if options.check else list(_DECLARED)
     if parts := [_DECLARED[flag].format(_listed(declared.values[flag])) for flag in flags if declared.values[flag]]:
         yield f"Not compared, as you declared: {'; '.join(parts)}."
-    trials = [attempt.trial for attempt in attempts]
+    trials = [plan.trial for plan in plans]
     stranded = (each.path for trial in trials for each in trial.judgement.damage if each.harm is Harm.STRANDED)
     harmful = {*stranded, *(name for trial in trials for name in trial.blockers)}
     harmful.update(ask.damage.path for trial in trials for ask in trial.judgement.asks)

@@ -60,9 +60,9 @@ class Timeline(NamedTuple):
         }
 
 
-def timelines_of(attempts: Sequence[PlannedTrial]) -> Iterator[Timeline]:
+def timelines_of(plans: Sequence[PlannedTrial]) -> Iterator[Timeline]:
     """Yield a timeline for each request that met both outages."""
-    outages = {(each.point, each.trouble): each.trial.retries for each in attempts if each.lasts}
+    outages = {(each.point, each.trouble): each.trial.retries for each in plans if each.lasts}
     for (point, trouble), refused in outages.items():
         if point and trouble is Trouble.UNAVAILABLE and refused and (hung := outages.get((point, Trouble.HANG))):
             place = f"{point.line.file}:{point.line.number}" if point.line else point.moment.program

@@ -63,14 +63,14 @@ class PlannedTrial:
         return self.point.line or (shape(self.point.command), self.point.moment.action)
 
 
-def attempts_for(fault: Fault, baseline: Baseline, options: Options) -> list[PlannedTrial]:
+def plans_for(fault: Fault, baseline: Baseline, options: Options) -> list[PlannedTrial]:
     """Plan the trials of one fault."""
     points = [point for point in baseline.points if point.moment.action not in (Action.SYNC, Action.START)]
     match fault:
         case Fault.AGAIN:
             return [PlannedTrial(fault, None, ("again", (baseline.second_runs,)))]
         case Fault.KILL | Fault.POWER:
-            return _crash_attempts(fault, baseline, has_services=bool(options.services))
+            return _crash_plans(fault, baseline, has_services=bool(options.services))
         case Fault.RACE:
             # A pause after one change is worth trying only if the command may look at something before its next.
             races = []
@@ -93,13 +93,13 @@ def attempts_for(fault: Fault, baseline: Baseline, options: Options) -> list[Pla
                 for part in sorted({0, point.part})
             ]
         case Fault.NETWORK:
-            return _network_attempts([point for point in points if point.moment.action is Action.REQUEST])
+            return _network_plans([point for point in points if point.moment.action is Action.REQUEST])
         case Fault.CHILD:
             deaths = (point for point in baseline.points if point.by_a_child and point.moment.action is not Action.SYNC)
             return [PlannedTrial(fault, point, ("child", (point.moment,))) for point in deaths]
 
 
-def _network_attempts(requests: Sequence[Point]) -> list[PlannedTrial]:
+def _network_plans(requests: Sequence[Point]) -> list[PlannedTrial]:
     """Plan the network trials, in which each request meets each trouble once.
 
     The first request to each route from each line also meets two outages.
@@ -108,23 +108,23 @@ def _network_attempts(requests: Sequence[Point]) -> list[PlannedTrial]:
     def site(point: Point) -> Hashable:
         return point.line, shape(point.path)
 
-    attempts, sites = [], set()
+    plans, sites = [], set()
     for point in sampling.spread(requests, MOST_REQUESTS, site):
         outages = () if site(point) in sites else (Trouble.UNAVAILABLE, Trouble.HANG)
         sites.add(site(point))
         for trouble, lasts in [*((each, False) for each in Trouble), *((each, True) for each in outages)]:
             job = "network", (point.moment, trouble, lasts)
-            attempts.append(PlannedTrial(Fault.NETWORK, point, job, trouble=trouble, lasts=lasts))
-    return attempts
+            plans.append(PlannedTrial(Fault.NETWORK, point, job, trouble=trouble, lasts=lasts))
+    return plans
 
 
-def _crash_attempts(fault: Fault, baseline: Baseline, *, has_services: bool) -> list[PlannedTrial]:
+def _crash_plans(fault: Fault, baseline: Baseline, *, has_services: bool) -> list[PlannedTrial]:
     """Plan a kill or a power cut after each change that leaves a new state.
 
     No snapshot holds a service, so with one each kill is real.
     """
     power = fault is Fault.POWER
-    attempts, last = [], None
+    plans, last = [], None
     for point, state, sent in zip(
         baseline.points, baseline.cut if power else baseline.killed, baseline.sent, strict=True
     ):
@@ -133,18 +133,18 @@ def _crash_attempts(fault: Fault, baseline: Baseline, *, has_services: bool) -> 
             continue
         if (outline := _outline(state)) != last or point.moment.action in _ALWAYS_KILLED:
             real = "kill", (point.moment, power)
-            attempts.append(PlannedTrial(fault, point, real if has_services else ("rerun", (state, sent)), real))
+            plans.append(PlannedTrial(fault, point, real if has_services else ("rerun", (state, sent)), real))
         last = outline
-    return attempts
+    return plans
 
 
-def behind_the_leftovers(attempts: Sequence[PlannedTrial]) -> list[PlannedTrial]:
+def behind_the_leftovers(plans: Sequence[PlannedTrial]) -> list[PlannedTrial]:
     """Plan each kill again whose rerun a leftover has stopped, this time with the leftover removed.
 
     A stale lock would otherwise hide every other fault.
     """
     further = []
-    for each in attempts:
+    for each in plans:
         if each.fault is Fault.KILL and each.real and (names := each.trial.blockers) and not each.trial.exit.ok:
             job, real = (("without", (names, name, *arguments)) for name, arguments in (each.job, each.real))
             further.append(PlannedTrial(each.fault, each.point, job, real, removed=names))
@@ -159,68 +159,66 @@ def _outline(state: State) -> dict[str, object]:
 Tick = Callable[[PlannedTrial], object]
 
 
-def make(pool: Pool, attempts: Sequence[PlannedTrial], tick: Tick) -> None:
-    """Have the workers make these trials, store each outcome in its attempt, and call `tick` with it."""
-    for place, trial in pool.share(
-        [(name, (*arguments, False)) for name, arguments in (each.job for each in attempts)]
-    ):
-        attempts[place].trial, attempts[place].is_made = trial, True
-        tick(attempts[place])
+def make(pool: Pool, plans: Sequence[PlannedTrial], tick: Tick) -> None:
+    """Have the workers make these trials, store each outcome in its plan, and call `tick` with it."""
+    for place, trial in pool.share([(name, (*arguments, False)) for name, arguments in (each.job for each in plans)]):
+        plans[place].trial, plans[place].is_made = trial, True
+        tick(plans[place])
 
 
-def _make_thoroughly(pool: Pool, attempts: Sequence[PlannedTrial], tick: Tick) -> None:
+def _make_thoroughly(pool: Pool, plans: Sequence[PlannedTrial], tick: Tick) -> None:
     """Make bad trials again, with a real kill and the whole timeout.
 
     A trial that had been stopped for waiting is cleared if it now ends well. Any other that ends well this time is kept
     as unconfirmed, and so becomes a question.
     """
-    for place, trial in pool.share(list(map(_thorough_job, attempts))):
-        attempt = attempts[place]
-        was_cut_short = attempt.trial.exit.status is None
+    for place, trial in pool.share(list(map(_thorough_job, plans))):
+        plan = plans[place]
+        was_cut_short = plan.trial.exit.status is None
         if trial.reached and (trial.is_bad or was_cut_short):
-            attempt.trial = trial
+            plan.trial = trial
         elif trial.reached:
-            attempt.trial, attempt.unconfirmed = trial, attempt.trial
-        tick(attempt)
+            plan.trial, plan.unconfirmed = trial, plan.trial
+        tick(plan)
 
 
-def _thorough_job(attempt: PlannedTrial) -> Job:
-    name, arguments = attempt.real or attempt.job
-    if attempt.trial.exit.status is None:
+def _thorough_job(plan: PlannedTrial) -> Job:
+    name, arguments = plan.real or plan.job
+    if plan.trial.exit.status is None:
         return "with_time_to_wait", (name, *arguments, True)
     return name, (*arguments, True)
 
 
-def by_symptom(attempts: Sequence[PlannedTrial]) -> list[list[PlannedTrial]]:
+def by_symptom(plans: Sequence[PlannedTrial]) -> list[list[PlannedTrial]]:
     """Group the bad trials by their fault and their symptom."""
     groups = defaultdict(list)
-    for attempt in attempts:
-        if attempt.trial.is_bad:
-            groups[attempt.fault, attempt.symptom].append(attempt)
+    for plan in plans:
+        if plan.trial.is_bad:
+            groups[plan.fault, plan.symptom].append(plan)
     return list(groups.values())
 
 
-def by_cause(attempts: Sequence[PlannedTrial]) -> list[list[PlannedTrial]]:
+def by_cause(plans: Sequence[PlannedTrial]) -> list[list[PlannedTrial]]:
     """Group the bad trials by cause, which is the site at which their symptom first appears.
 
     A loop gives one symptom for each file, but all of them start on the same line.
     """
     causes: dict[Hashable, list[PlannedTrial]] = defaultdict(list)
-    for group in by_symptom(attempts):
+    for group in by_symptom(plans):
         first = group[0].trial
         apart = [each.harm for each in first.judgement.damage[:1] if each.harm in _SEPARATE_HARMS and first.exit.ok]
         causes[group[0].fault, group[0].site, first.exit.ok, *apart] += group
     return list(causes.values())
 
 
-def confirm(pool: Pool, attempts: Sequence[PlannedTrial], tick: Tick) -> None:
+def confirm(pool: Pool, plans: Sequence[PlannedTrial], tick: Tick) -> None:
     """Make the first trial of each cause again, thoroughly.
 
     If that ends well, the next trial of the cause becomes its first, and is made again too.
     """
     trusted: set[int] = set()
 
-    while causes := [cause for cause in by_cause(attempts) if cause[0].point and id(cause[0]) not in trusted]:
+    while causes := [cause for cause in by_cause(plans) if cause[0].point and id(cause[0]) not in trusted]:
         firsts = [cause[0] for cause in causes]
         _make_thoroughly(pool, firsts, tick)
         # A wait that ended once is likely to end for the others, and they can then be made side by side.
