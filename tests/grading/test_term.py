@@ -160,7 +160,7 @@ def test_a_hand_in_of_twenty_million_cells_is_refused_unparsed(instructor):
 
 @pytest.fixture
 def released():
-    """Graded by the first release: Ana is right, Bo is wrong, Cy is absent, Di's file is cut short, and Ed's is blank."""
+    """The first release graded these: Ana right, Bo wrong, Cy absent, Di's file cut short, and Ed's blank."""
     shutil.copytree(Path(__file__).with_name("released"), "out")
     return students("out")
 

@@ -66,6 +66,16 @@ def require_sound(course: Course, pack: Pack) -> None:
         if each.exercise_id not in known:
             file, line = each.case.place or ("private", 1)
             raise pack.error(file, line, str(unknown("exercise", each.exercise_id, known)))
+    _require_known_settings(others, course, pack)
+    for exercise in known.values():
+        _require_distinct_cases(pack, exercise)
+    if not (code.notebooks or course.lessons_of(pack)):
+        raise UsageError(f"{pack.source} has no notebook in solutions/, and names no lesson.")
+
+
+def _require_known_settings(others: Course, course: Course, pack: Pack) -> None:
+    """Raise an error if a pack's settings name an exercise or a lesson that the rest of the course does not have."""
+    taken, known = others.exercises(), course.exercises()
     for name in pack.points:
         if name not in taken:
             own = f"the points of {name} are set where it is defined."
@@ -73,10 +83,6 @@ def require_sound(course: Course, pack: Pack) -> None:
     for word in pack.lessons:
         if not others.named_by(word):
             raise pack.setting_error(word, str(unknown("lesson", word, others.assignments)))
-    for exercise in known.values():
-        _require_distinct_cases(pack, exercise)
-    if not (code.notebooks or course.lessons_of(pack)):
-        raise UsageError(f"{pack.source} has no notebook in solutions/, and names no lesson.")
 
 
 def _require_paired_files(others: Course, course: Course, pack: Pack) -> None:
