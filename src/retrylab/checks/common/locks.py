@@ -231,7 +231,7 @@ KILL_PROOF = {
 
 
 def attempt(trial: Callable[[Lock], None], lock: Lock, *, refusal: str = "BlockingIOError") -> None:
-    """Run a case on a lock, and turn a contender's unexpected error into a `Failure`. If a contender raises something unexpected, fail with the race up to that moment."""
+    """Run a case on a lock, and turn a contender's unexpected error into a `Failure` that shows the race."""
     try:
         trial(lock)
     except ContenderError as error:
