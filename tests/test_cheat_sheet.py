@@ -22,6 +22,8 @@ from retrylab.sandbox.families import is_alive, marked, new_mark
 from tests.course import judge
 from tools.build_notebooks import ROOT, read
 
+pytestmark = pytest.mark.slow
+
 
 def column(language):
     page = (ROOT / "docs/cheat-sheet.md").read_text(encoding="utf-8")
@@ -408,7 +410,6 @@ def test_only_proof_counts_as_ready(sheet):
     assert len(api.log) == len(replies) + 1
 
 
-@pytest.mark.slow
 def test_write_whole_survives_a_second_writer_and_a_full_disk():
     verdict = judge("replace_file", InPython().names["write_whole"])
     assert verdict.passed, str(verdict)
@@ -451,7 +452,6 @@ def test_a_failed_item_ends_the_loop_and_sigterm_is_no_longer_held_off():
     assert signal.getsignal(signal.SIGTERM) == before
 
 
-@pytest.mark.slow
 def test_a_key_takes_effect_once_through_kills_and_races():
     names = InPython().names
 

@@ -17,8 +17,9 @@ from retrylab.stampede import compare
 from retrylab.workspace import FIRST_LESSON, place, progress
 from retrylab.workspace.originals import course_root
 
+pytestmark = pytest.mark.slow
 
-@pytest.mark.slow
+
 def test_start_progress_and_reset(retrylab, tmp_path):
     assert retrylab("start", "--no-launch").returncode == 0
     root = tmp_path / "my-course"
@@ -52,7 +53,6 @@ def fetch(url):
     pytest.fail(f"{url} never answered")
 
 
-@pytest.mark.slow
 def test_start_serves_the_first_lesson(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]

@@ -13,6 +13,8 @@ from retrylab.curriculum import COURSE
 from tests.answers import charge_once, deploy, retry, retry_sh, worst_case
 from tests.course import judge
 
+pytestmark = pytest.mark.slow
+
 
 def only(exercise_id, *names):
     exercise = COURSE.find(exercise_id)

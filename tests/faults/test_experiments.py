@@ -25,6 +25,8 @@ from retrylab.faults import (
 )
 from retrylab.sandbox.outcome import Mishap
 
+pytestmark = pytest.mark.slow
+
 FILE = Path("file")
 
 
@@ -198,7 +200,6 @@ def test_exit_handlers_and_threads_run_at_the_end_and_can_be_killed():
     assert content() == "new"
 
 
-@pytest.mark.slow
 def test_a_slow_job_is_told_of_the_limit_and_can_be_given_more():
     for sweep in crash_points, races:
         with pytest.raises(Mishap, match=r"after 0.1 s. For more time, pass limit="):

@@ -11,6 +11,8 @@ from retrylab.errors import UsageError
 from retrylab.faults import Accounts, Script
 from retrylab.play import play
 
+pytestmark = pytest.mark.slow
+
 
 def text(name="config"):
     return lambda: Path(name).read_text() if Path(name).exists() else None
@@ -149,7 +151,6 @@ def test_solve_finds_a_shortest_win(job, settings, length):
     assert after(game, *moves).won
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("begin", ["BEGIN IMMEDIATE", "SELECT 1"])
 def test_two_copies_of_a_transaction(begin):
     def sql(statement):

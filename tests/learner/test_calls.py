@@ -76,6 +76,7 @@ def test_every_exercise_has_three_different_hints_and_distinct_cases():
         assert len({case.name for case in exercise.cases}) == len(exercise.cases) >= 3
 
 
+@pytest.mark.slow
 def test_in_a_kernel(workspace):
     sources = [
         "from retrylab import check, hint",

@@ -8,6 +8,8 @@ from nbclient import NotebookClient
 
 from retrylab.workspace import Workspace, answers, progress
 
+pytestmark = pytest.mark.slow
+
 SETUP = "from retrylab import check\nfrom retrylab.faults import fresh_folder\nfresh_folder()"
 CHECK = "check('ensure_folder', lambda path: path.mkdir(exist_ok=True))"
 

@@ -5,7 +5,7 @@ import pytest
 
 from retrylab.curriculum import COURSE
 from retrylab.learner.course_map import CourseMap
-from retrylab.learner.standing import Standing
+from retrylab.learner.standing import LearnerStanding
 from retrylab.workspace.originals import course_root
 from retrylab.workspace.place import Place
 from retrylab.workspace.progress import Progress
@@ -32,12 +32,12 @@ EXERCISES = "exercises/01_idempotency.ipynb"
     ],
 )
 def test_next_follows_the_learner(solved, place, advice):
-    assert advice in Standing(COURSE, COURSE.originals, Progress(solved), place).advice
+    assert advice in LearnerStanding(COURSE, COURSE.originals, Progress(solved), place).advice
 
 
 def test_the_map_marks_credit_and_each_link_leads_to_a_cell():
     html = CourseMap(
-        Standing(COURSE, COURSE.originals, Progress({"retry"}, credit={"deploy": 6}), None), ".."
+        LearnerStanding(COURSE, COURSE.originals, Progress({"retry"}, credit={"deploy": 6}), None), ".."
     )._repr_html_()
     assert "✓ retry<" in html
     assert "deploy 6/10<" in html

@@ -16,6 +16,8 @@ from retrylab.sandbox import scratch
 from retrylab.sandbox.blocked import is_blocked
 from tests.course import judge
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_process_that_is_starved_of_cpu_is_not_blocked():
     spin = [sys.executable, "-c", "print(flush=True)\nwhile True: pass"]

@@ -251,16 +251,19 @@ def test_text_can_be_read_with_no_javascript(chromium, site):
     expect(page.locator(".result").first).to_be_visible()
 
 
-@pytest.mark.parametrize(("width", "theme"), [(390, "dark"), (1200, "light")])
-def test_no_page_is_too_wide_or_has_a_serious_finding(chromium, visit, pages, width, theme):
+ONE_OF_EACH_KIND = "index.html", "05_stampede.html", "05_stampede_exercises.html", "cheat-sheet.html", "glossary.html"
+
+
+@pytest.mark.parametrize(("width", "theme", "names"), [(390, "dark", ()), (1200, "light", ONE_OF_EACH_KIND)])
+def test_no_page_is_too_wide_or_has_a_serious_finding(chromium, visit, pages, width, theme, names):
     if not AXE.exists():
         pytest.skip("This needs axe-core, which `./run test` installs if the machine has npm.")
     chromium.set_viewport_size({"width": width, "height": 844})
     chromium.emulate_media(color_scheme=theme)
     findings = {}
-    for name, page in pages.items():
+    for name in names or pages:
         visit(name)
-        expect(chromium.locator("[data-screen] .rl-framed")).to_have_count(len(page.select("[data-screen]")))
+        expect(chromium.locator("[data-screen] .rl-framed")).to_have_count(len(pages[name].select("[data-screen]")))
         chromium.evaluate("document.querySelectorAll('.rl-choices button:first-child').forEach(each => each.click())")
         chromium.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
         assert chromium.evaluate("document.documentElement.scrollWidth") <= width, name

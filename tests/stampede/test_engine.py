@@ -56,6 +56,7 @@ def test_every_attempt_matches_the_simpy_model(name, scenario):
         np.testing.assert_allclose(np.column_stack([run.start, run.client, run.end, run.ending]), peer, atol=1e-6)
 
 
+@pytest.mark.slow
 def test_the_medians_match_the_reference_table():
     reference = {
         "fixed": (197, 1448, 80),

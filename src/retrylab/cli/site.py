@@ -18,6 +18,9 @@ def site(
     source: Annotated[str, typer.Option(metavar="URL", help="Where a visitor can get the notebooks.")] = "",
 ) -> None:
     """Write the course as a static site, whose predictions and puzzles play with nothing installed."""
+    from retrylab.site.folder import own_files
+
+    own_files(folder)  # Refuse a wrong folder before the slow imports.
     from retrylab.site.build import build_site
 
     def tell(done: int, total: int) -> None:

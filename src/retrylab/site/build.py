@@ -26,7 +26,6 @@ def build_site(
     """
     if source and not source.startswith(("https://", "http://")):
         raise UsageError(f"--source takes a web address that starts with https://, not {source!r}.")
-    folder.own_files(target)
     converted = pages.read_pages(course.originals)
     for name in {name for page in converted for name in page.ids_of(Kind.PUZZLE)} - set(PUZZLES):
         raise unknown("puzzle", name, PUZZLES)

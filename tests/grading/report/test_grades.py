@@ -84,6 +84,7 @@ def test_the_class_page_goes_worst_first_and_tells_namesakes_apart(instructor):
         assert all(each.select(f"h3{target}") for target in targets)
 
 
+@pytest.mark.slow
 def test_both_pages_fit_a_phone(instructor, chromium):
     name = "Wolfeschlegelsteinhausenbergerdorff" * 2
     instructor.grade({f"{name}/{name}.ipynb": wrong(), "b/5.ipynb": Notebook("05_stampede")}, only=["5", "9"])

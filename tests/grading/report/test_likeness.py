@@ -32,6 +32,7 @@ def test_a_short_solution_means_nothing():
     assert not noted("04_backoff", "retry", Notebook("04_backoff").source("retry"))
 
 
+@pytest.mark.slow
 def test_no_answer_of_the_bank_is_noted():
     """One of them is the worked `provision_sh`, which adds too little to its starter for that to mean anything."""
     found = []
