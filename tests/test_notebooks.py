@@ -111,7 +111,8 @@ def test_a_lesson_is_stored_as_run_from_the_top_so_that_nbval_checks_every_cell(
         if any(tag.startswith("nbval") for tag in cell.metadata.get("tags", [])):
             assert cell.metadata.tags == ["nbval-ignore-output"]
             assert "assert " in cell.source, "a cell whose output is not compared must check itself"
-    assert not re.search(r"NBVAL_|127.0.0.1:|/tmp/|/home/|site-packages|widget-state", path.read_text(encoding="utf-8"))
+        assert "127.0.0.1:" not in str(cell.get("outputs")), "a port in an output differs on every run"
+    assert not re.search(r"NBVAL_|/tmp/|/home/|site-packages|widget-state", path.read_text(encoding="utf-8"))
 
 
 @each([*LESSONS, *SOLUTIONS, ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))])
