@@ -4,9 +4,12 @@ import os
 import signal
 import subprocess
 import time
+from dataclasses import replace
 
 import pytest
 
+from retrylab.checks import runner
+from retrylab.curriculum import COURSE
 from retrylab.faults import in_new_process
 from retrylab.sandbox import families
 from retrylab.sandbox.families import family, kill_all, kill_group, marked, new_mark
@@ -74,7 +77,9 @@ def test_an_answer_that_leaves_orphans_is_stopped_at_the_limit(tmp_path, monkeyp
 
     for name, value in (mark := new_mark()).items():
         monkeypatch.setenv(name, value)
-    verdict = judge("backoff_delay", storms)
+    # Where a fork is slow, the usual limit on time would be met before the limit on processes.
+    exercise = COURSE.find("backoff_delay")
+    verdict = runner.judge(replace(exercise, cases=[replace(exercise.cases[0], limit=20)]), storms)
     assert verdict.failures
     assert "started more than 200 processes" in str(verdict)
     assert 200 <= (tmp_path / "tally").stat().st_size < 1000

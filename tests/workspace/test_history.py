@@ -226,3 +226,11 @@ def test_bad_input_changes_nothing(workspace, retrylab, arguments, cause):
     (sheet := workspace.root / "docs/cheat-sheet.md").write_text("my notes")
     result = retrylab(*arguments)
     assert (result.returncode, cause in result.stderr, sheet.read_text()) == (2, True, "my notes")
+
+
+def test_an_unsent_copy_of_the_saved_text_leaves_it_as_the_last_good_version(tmp_path):
+    (state := tmp_path / ".retrylab").mkdir()
+    (tmp_path / "notes.txt").write_bytes(b"mine")
+    saved = history.keep(state, "notes.txt", b"mine")
+    history.keep(state, "notes.txt", b"mine", history.Reason.UNSENT)
+    assert history.last_good(state, "notes.txt") == saved

@@ -105,7 +105,8 @@ def keep(state: Path, name: str, content: bytes, reason: Reason = Reason.SAVED) 
     earlier, now = versions(state, name), time.time()
     number = earlier[-1].number + 1 if earlier else 1
     if earlier and (before := texts_of(name, (last := earlier[-1]).read())) is not None:
-        if before == texts and reason in (last.reason, Reason.SAVED):
+        # An unsent copy must not replace a saved version, because `last_good` offers only those that were saved.
+        if before == texts and reason in (last.reason, Reason.SAVED, Reason.UNSENT):
             return last
         still_typing = reason == Reason.SAVED and last.at // _GROWS_FOR == now // _GROWS_FOR
         if last.reason == Reason.SAVED and (before == texts or (still_typing and only_adds(before, texts))):
