@@ -27,9 +27,12 @@ class Store:
         """
         before = time.monotonic()
         while True:
+            was_idle = not self.downloads
             await asyncio.sleep(_TICK)
             now = time.monotonic()
             allowance, before = (now - before) * self._bandwidth, now
+            if was_idle:  # Or a late turn would give a new download the bandwidth from before it arrived.
+                continue
             for index, download in enumerate(queue := list(self.downloads)):
                 allowance -= download.grant(allowance / (len(queue) - index))
 
