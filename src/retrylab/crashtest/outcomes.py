@@ -145,8 +145,3 @@ def last_lines(output: str, most: int = 3) -> tuple[str, ...]:
 def duration(seconds: float) -> str:
     """Format a number of seconds, such as "1.5 s"."""
     return f"{seconds:.2g} s" if seconds < 10 else f"{seconds:,.0f} s"
-
-
-def counted(number: int, unit: str) -> str:
-    """Return a number with its unit in the singular or the plural, such as "3 lines"."""
-    return f"{number:,} {unit}{'' if number == 1 else 's'}"

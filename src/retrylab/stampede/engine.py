@@ -49,7 +49,7 @@ def checked_wait(delay: Any, attempt: int) -> float:
     return float(delay)
 
 
-def _record(kind: str, scenario: Scenario) -> MutableSequence[Any]:
+def _new_column(kind: str, scenario: Scenario) -> MutableSequence[Any]:
     """Return an empty list or array, for one number from each attempt.
 
     A list is quicker to add to, and an array needs less memory.
@@ -91,7 +91,7 @@ def simulate(
     flying: deque[tuple[float, float, int]] = deque()  # `served` when complete, deadline, client
     failures = [0] * scenario.clients
     previous = [0.0] * scenario.clients
-    clients, starts, departures = (_record(kind, scenario) for kind in "idd")
+    clients, starts, departures = (_new_column(kind, scenario) for kind in "idd")
     successes = []  # Places among the departures.
     # `load` counts the downloads in flight. It is a float, because Python is slow at sums that mix floats and ints.
     now = served = load = peak = 0.0

@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 from retrylab.crashtest.compare.items import ANY, Item, Unit, by_name
 from retrylab.crashtest.declarations import Declared, Flag, lineage
-from retrylab.crashtest.outcomes import Harm, counted
+from retrylab.crashtest.outcomes import Harm
+from retrylab.text import counted
 
 
 class Evidence(NamedTuple):

@@ -7,7 +7,7 @@ from retrylab.crashtest.changes import Action
 from retrylab.crashtest.compare.suggest import declare, entangled
 from retrylab.crashtest.declarations import Declaration, Flag
 from retrylab.crashtest.options import Fault, Options
-from retrylab.crashtest.outcomes import Harm, counted, duration
+from retrylab.crashtest.outcomes import Harm, duration
 from retrylab.crashtest.report import findings
 from retrylab.crashtest.report.parts import Mark, Question, Sweep
 from retrylab.crashtest.report.result import Result
@@ -15,6 +15,7 @@ from retrylab.crashtest.report.timelines import timelines_of
 from retrylab.crashtest.trials.baseline import Baseline
 from retrylab.crashtest.trials.sweeps import MOST_REQUESTS, PlannedTrial, by_cause
 from retrylab.crashtest.trials.wording import damage_of
+from retrylab.text import counted
 
 _LISTED = 5
 _UNSTEADY = "Its changes differ so much from run to run that"

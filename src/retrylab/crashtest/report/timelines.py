@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from retrylab.crashtest.changes import Trouble
-from retrylab.crashtest.outcomes import Retries, counted, duration
+from retrylab.crashtest.outcomes import Retries, duration
 from retrylab.crashtest.trials.sweeps import PlannedTrial
+from retrylab.text import counted
 
 _LISTED, _DRAWN = 8, 40
 _NO_WAIT = 0.005

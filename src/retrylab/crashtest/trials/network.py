@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from retrylab.crashtest.changes import Moment, Trouble
 from retrylab.crashtest.compare.effects import content_of
-from retrylab.crashtest.outcomes import Damage, Exit, Harm, Retries, counted
+from retrylab.crashtest.outcomes import Damage, Exit, Harm, Retries
 from retrylab.crashtest.trace.runner import LONGEST_WAIT, Runner
 from retrylab.crashtest.trace.watchers import Troublemaker
+from retrylab.text import counted
 
 if TYPE_CHECKING:
     from retrylab.crashtest.trace.backend import Seen

@@ -7,7 +7,8 @@ from collections import Counter
 from retrylab.crashtest.compare.diff import Difference
 from retrylab.crashtest.compare.items import Item, Unit
 from retrylab.crashtest.compare.judge import Comparison
-from retrylab.crashtest.outcomes import Ask, Damage, Harm, Judgement, Versions, counted
+from retrylab.crashtest.outcomes import Ask, Damage, Harm, Judgement, Versions
+from retrylab.text import counted
 
 _MOST_DAMAGE, _CHANGED_LINES, _EXCERPT_LINES, _WIDTH = 1000, 3, 6, 160
 
