@@ -50,6 +50,7 @@ def jupyterlab(folder, port=0, token=None):
     token = token or secrets.token_hex()
     settings = {
         "ServerApp": {"ip": "127.0.0.1", "port": port, "port_retries": 0, "open_browser": False},
+        "LanguageServerManager": {"autodetect": False},  # It would start npm, to look for language servers.
         "IdentityProvider": {"token": token},
         "LabApp": {"extension_manager": "readonly"},
     }

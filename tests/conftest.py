@@ -5,8 +5,10 @@ import sys
 import pytest
 from hypothesis import settings
 
-from retrylab.faults.shell.tools import absence
+from retrylab.faults.shell.tools import advice_if_missing
+from retrylab.sandbox import forkserver
 from tests import browser
+from tests.quick_sandboxes import fork_server
 
 settings.register_profile("repeatable", derandomize=True, deadline=None, database=None, max_examples=150)
 settings.load_profile("repeatable")
@@ -31,6 +33,13 @@ def retrylab(python):
     return functools.partial(python, "-m", "retrylab")
 
 
+@pytest.fixture(scope="module")
+def quick_sandboxes():
+    with fork_server() as line, pytest.MonkeyPatch.context() as patch:
+        patch.setattr(forkserver, "_line", line)
+        yield
+
+
 @pytest.fixture
 def chromium():
     if not browser.CHROMIUM:
@@ -42,7 +51,7 @@ def chromium():
 @pytest.fixture
 def needs():
     def skip_without(*tools):
-        if advice := absence(*tools):
+        if advice := advice_if_missing(*tools):
             pytest.skip(advice)
 
     return skip_without

@@ -4,8 +4,10 @@ import os
 
 import pytest
 
-from retrylab.faults.shell.tools import TOOLS, absence
+from retrylab.faults.shell.tools import TOOLS, advice_if_missing
+from retrylab.start_up import skip_slow_imports
 
+skip_slow_imports()
 _cut_short = {}
 
 
@@ -35,7 +37,11 @@ def pytest_runtest_makereport(item):
     report = yield
     for output in getattr(item, "test_outputs", None) or ():
         named = [tool for tool in TOOLS if tool in output.get("evalue", "")]
-        if report.failed and output.get("ename") in ("MissingTool", "CheckFailed") and (reason := absence(*named)):
+        if (
+            report.failed
+            and output.get("ename") in ("MissingTool", "CheckFailed")
+            and (reason := advice_if_missing(*named))
+        ):
             _cut_short[item.path] = reason
             report.outcome, report.longrepr = "skipped", (str(item.path), 0, reason)
     return report

@@ -11,10 +11,12 @@ import time
 import psutil
 import pytest
 
-from retrylab.sandbox.families import family, memory_in_all
+from retrylab.sandbox.families import family, memory_in_all, usage
 
 FOLDER = "running"
 _GAP = 0.5
+_GROWTH = 1.1
+"""Exact memory is slow to measure, so that is done only when the sum of the resident sizes has grown by this factor."""
 _STEP = 200e6
 """While a test runs, a line is written each time that its peak has grown by so many bytes."""
 
@@ -30,10 +32,12 @@ class Recorder:
         os.fsync(self._file)
 
     def _watch(self, test, ended):
-        memory = processes = written = 0
+        memory = processes = written = measured_at = 0
         while not ended.wait(_GAP):
             everyone = family(os.getpid())
-            memory, processes = max(memory, memory_in_all(everyone)), max(processes, len(everyone))
+            processes = max(processes, len(everyone))
+            if (resident := usage(everyone).resident) > measured_at * _GROWTH:
+                memory, measured_at = max(memory, memory_in_all(everyone)), resident
             if memory > written + _STEP:
                 self._write("peak", test, written := memory, processes)
         self._write("end", test, memory, processes)

@@ -43,22 +43,23 @@ def test_a_notebook_agrees_with_its_checks(path):
     assert headings == [(each.id, str(each.points)) for each in exercises]
 
 
-@each([path for path in EXERCISES if path.stem != "10_capstone"])
+STARTERS = [path for path in EXERCISES if path.stem != "10_capstone"]
+
+
+@pytest.fixture(scope="module")
+def nbval_report(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("starters")
+    options = ["-p", "no:tests.plugin", "-p", "no:cacheprovider", "--nbval-lax", "--nbval-current-env"]
+    subprocess.run([sys.executable, "-m", "pytest", *options, "--junitxml=report.xml", *STARTERS], cwd=folder)
+    return ElementTree.parse(folder / "report.xml")
+
+
+@each(STARTERS)
 @pytest.mark.slow
-def test_nbval_fails_every_check_of_a_starter_and_nothing_else(path, python):
-    python(
-        "-m",
-        "pytest",
-        "-p",
-        "no:tests.plugin",
-        "--nbval-lax",
-        "--nbval-current-env",
-        "-p",
-        "no:cacheprovider",
-        "--junitxml=report.xml",
-        path,
-    )
-    failures = [case.findtext("failure") for case in ElementTree.parse("report.xml").iter("testcase")]
+@pytest.mark.xdist_group("starters")
+def test_nbval_fails_every_check_of_a_starter_and_nothing_else(path, nbval_report):
+    cells = [case for case in nbval_report.iter("testcase") if path.stem in case.get("classname")]
+    failures = [case.findtext("failure") for case in cells]
     code = [cell for cell in read(path).cells if cell.cell_type == "code"]
     assert [failure is not None for failure in failures] == [cell.source.startswith("check(") for cell in code]
     for starter_cell, failure in zip(code, failures[1:], strict=False):

@@ -16,3 +16,19 @@ def test_a_command_loads_no_library_that_it_does_not_use(python, retrylab, argum
     result = python("-c", f"{LIST}from retrylab.cli import main; main()", *arguments)
     assert result.returncode == 0
     assert not HEAVY.intersection(result.stderr.split())
+
+
+def test_jupyter_still_refuses_a_bad_notebook_without_the_slow_import(python):
+    program = """
+from retrylab.start_up import skip_slow_imports
+skip_slow_imports()
+import nbformat
+nbformat.validate(nbformat.v4.new_notebook())
+try:
+    nbformat.validate(nbformat.v4.new_notebook() | {"cells": [{"id": "a", "cell_type": "other"}]})
+except nbformat.ValidationError:
+    print("refused")
+"""
+    result = python("-c", LIST + program)
+    assert result.stdout == "refused\n"
+    assert "lark" not in result.stderr.split()

@@ -22,7 +22,7 @@ def test_a_file_keeps_its_mode_and_its_link_and_so_does_its_copy():
 def test_a_deleted_record_is_restored_and_reported_once(capsys):
     RECORD.write({"value": 3})
     RECORD.path.unlink()
-    assert RECORD.look() == RECORD.look() == {"format": 1, "value": 3}
+    assert RECORD.peek() == RECORD.peek() == {"format": 1, "value": 3}
     assert capsys.readouterr().err.count("was missing, and has been restored") == 1
 
 
@@ -41,4 +41,4 @@ def test_looking_needs_no_right_to_write(damaged, monkeypatch):
     if damaged:
         RECORD.path.write_text("{")
     monkeypatch.setattr(storage, "locked", refuse)
-    assert RECORD.look()["value"] == 3
+    assert RECORD.peek()["value"] == 3

@@ -39,6 +39,7 @@ def _loopback() -> str:
 
 
 def _try_locks() -> None:
+    """Raise `OSError` if `flock` lets two holders take one lock on this machine."""
     import fcntl
 
     from retrylab.faults import fresh_folder
@@ -75,6 +76,7 @@ def _verdicts() -> str:
 
 
 def _tell_blocked_from_busy() -> bool:
+    """Return whether this machine lets us tell a waiting process from a busy one."""
     from retrylab.sandbox.blocked import is_blocked
     from retrylab.sandbox.process import Process
 
@@ -101,9 +103,9 @@ def _waiting() -> str:
 
 def _tool(name: str) -> Finding:
     """Return whether a program that the Bash exercises use is installed, as a finding."""
-    from retrylab.faults.shell.tools import absence
+    from retrylab.faults.shell.tools import advice_if_missing
 
-    advice = absence(name)
+    advice = advice_if_missing(name)
     return Finding(name, advice is None, advice or "is installed", optional=True)
 
 

@@ -8,6 +8,7 @@ class PlainError(Exception):
     """An error that a notebook shows as its message alone: a traceback through the package helps nobody."""
 
     def _render_traceback_(self) -> list[str]:
+        """Give IPython the message to show in place of a traceback."""
         return [str(self)]
 
 

@@ -39,6 +39,7 @@ class Statement:
 
     @property
     def with_comments(self) -> str:
+        """The statement's source, with the comments that stand before and after it."""
         return self.text.join(self.comments)
 
     @property
@@ -123,6 +124,7 @@ def _without_installs(python: str) -> str:
 
 
 def _is_an_install(call: ast.Call) -> bool:
+    """Return whether a call is a one-line `!` or `%` command that runs an installer, such as pip."""
     match call.func:
         case ast.Attribute(ast.Call(ast.Name("get_ipython")), "system" | "getoutput" | "run_line_magic"):
             command = " ".join(str(each.value) for each in call.args if isinstance(each, ast.Constant))
@@ -132,6 +134,7 @@ def _is_an_install(call: ast.Call) -> bool:
 
 
 def _first_line(node: ast.stmt) -> int:
+    """Return the number of a statement's first line, counting its decorators."""
     return min(each.lineno for each in [node, *getattr(node, "decorator_list", [])])
 
 
@@ -156,6 +159,7 @@ def _comments(nodes: list[ast.stmt], lines: list[bytes]) -> Iterator[tuple[str, 
 
 
 def _kind(node: ast.stmt) -> Kind:
+    """Return whether a statement is an import, a definition, a constant or an action."""
     if isinstance(node, ast.Import | ast.ImportFrom):
         return "import"
     if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):

@@ -25,6 +25,7 @@ def locked(state: Path) -> FileLock:
 
 
 def digest(content: bytes) -> str:
+    """Return the SHA-256 hash of these bytes, as hexadecimal digits."""
     return hashlib.sha256(content).hexdigest()
 
 
@@ -83,6 +84,7 @@ class Record:
 
     @property
     def _spare(self) -> Path:
+        """The path of the record's second copy, which is read if the first is damaged."""
         return self.path.with_stem(f"{self.path.stem}.spare")
 
     def read(self) -> dict[str, Any]:
@@ -106,7 +108,7 @@ class Record:
         )
         return spare or {}
 
-    def look(self) -> dict[str, Any]:
+    def peek(self) -> dict[str, Any]:
         """Return the content as `read` does, for a caller who holds no lock, in a folder that may be read-only."""
         if (content := self._parse(self.path)) is not None or not (self.path.exists() or self._spare.exists()):
             return content or {}
@@ -120,6 +122,7 @@ class Record:
             return spare or {}
 
     def write(self, content: dict[str, Any]) -> None:
+        """Store the content and its format number, in the spare copy and then in the record's own file."""
         text = json.dumps(content | {"format": self.format}, indent=2, sort_keys=True) + "\n"
         for path in self._spare, self.path:
             write_whole(path, text.encode(), like=self.path)

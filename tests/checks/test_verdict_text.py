@@ -13,7 +13,7 @@ from retrylab.curriculum import COURSE
 from tests.answers import charge_once, deploy, retry, retry_sh, worst_case
 from tests.course import judge
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("quick_sandboxes")]
 
 
 def only(exercise_id, *names):

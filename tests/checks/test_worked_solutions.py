@@ -14,7 +14,7 @@ from retrylab.faults.api import FakeAPI
 from tests.course import judge
 from tools.build_notebooks import ROOT, read
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("quick_sandboxes")]
 
 
 def source_of(exercise_id):

@@ -10,7 +10,7 @@ import sys
 import pytest
 
 from retrylab.sandbox.families import marked, new_mark
-from tests.crashtest.scripts import ASIDE, TORN, until
+from tests.crashtest.scripts import ASIDE, TORN, interrupted
 
 pytestmark = pytest.mark.slow
 either_way = pytest.mark.parametrize("uncontained", [False, True], ids=["contained", "uncontained"])
@@ -110,22 +110,10 @@ def test_a_daemon_is_stopped_and_named(trial, mark, uncontained):
 
 @either_way
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda stop: stop.name)
-def test_an_interruption_leaves_no_process_and_no_file(folder, tmp_path, mark, stop, uncontained):
-    (temp := tmp_path / "temp").mkdir()
+def test_an_interruption_leaves_no_process_and_no_file(folder, mark, stop, uncontained):
     (folder / "job").write_text(
         f"touch out; {'='.join(*mark.items())} setsid sh -c 'sleep 600; :' & while :; do :; done"
     )
-    command = [sys.executable, "-m", "retrylab", "crashtest", *(["--uncontained"] if uncontained else []), "sh", "job"]
-    with subprocess.Popen(
-        command,
-        cwd=folder,
-        env=os.environ | {"TMPDIR": str(temp)},
-        stderr=subprocess.PIPE,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    ) as test:
-        until(lambda: marked(mark))
-        test.send_signal(stop)
-        assert test.stderr.read() == b""
-    assert test.returncode == (-stop if stop is signal.SIGKILL else 128 + stop)
-    until(lambda: not marked(mark) and not list(temp.iterdir()))
+    ending = interrupted([*(["--uncontained"] if uncontained else []), "sh", "job"], folder, mark, stop)
+    assert ending == (-stop if stop is signal.SIGKILL else 128 + stop, b"")
     assert sorted(os.listdir(folder)) == ["input", "job"]

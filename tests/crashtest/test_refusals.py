@@ -84,7 +84,7 @@ def test_a_folder_past_the_limits(folder, monkeypatch):
 def test_a_folder_that_would_hold_its_own_copies(retrylab, folder, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(folder))
     assert "holds system or temporary folders" in retrylab("crashtest", "--dir", folder, "true").stderr
-    assert sandbox.holds_a_temp("/", "/scratch")
+    assert sandbox.cannot_be_copied("/", "/scratch")
 
 
 def test_an_unreadable_folder(folder, needs):

@@ -1,15 +1,14 @@
 """Jobs that call the fake API, or a service that the test starts in the sandbox."""
 
 import json
-import os
 import signal
 import subprocess
 import sys
 
 import pytest
 
-from retrylab.sandbox.families import marked, new_mark
-from tests.crashtest.scripts import API, answers, until
+from retrylab.sandbox.families import new_mark
+from tests.crashtest.scripts import API, answers, interrupted
 
 pytestmark = pytest.mark.slow
 
@@ -191,18 +190,8 @@ def test_keys_and_tokens_are_masked(retrylab, folder):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL], ids=lambda stop: stop.name)
-def test_an_interruption_leaves_no_service(folder, tmp_path, shop, stop):
-    (temp := tmp_path / "temp").mkdir()
+def test_an_interruption_leaves_no_service(folder, shop, stop):
     mark = new_mark()
     service = f"{'='.join(*mark.items())} setsid {shop} &"
-    command = [sys.executable, "-m", "retrylab", "crashtest", "--service", service, "--", "sh", "-c", "tail -f input"]
-    with subprocess.Popen(
-        command,
-        cwd=folder,
-        env=os.environ | {"TMPDIR": str(temp)},
-        stdout=subprocess.DEVNULL,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    ) as test:
-        until(lambda: marked(mark))
-        test.send_signal(stop)
-    until(lambda: not marked(mark) and not list(temp.iterdir()))
+    status, _ = interrupted(["--service", service, "--", "sh", "-c", "tail -f input"], folder, mark, stop)
+    assert status == (-stop if stop is signal.SIGKILL else 128 + stop)

@@ -57,10 +57,26 @@ def test_a_wait_without_end_is_named(trial):
     assert "waits for more than 60 minutes" in trial("touch out; sleep 1d", timeout=20).reasons[0]
 
 
+BUSY_CLIENT = r"""
+exec 3<>/dev/tcp/127.0.0.1/18090
+deadline=$((SECONDS + 30))
+printf 'GET /ready HTTP/1.0\r\n\r\n' >&3
+awk 'BEGIN { for (i = 0; i < 3e6; i++) total += i }'
+((SECONDS < deadline))
+read -r -t 30 <&3
+touch out
+"""
+"""A client that is still computing when it is paused, as any client may be on a busy machine."""
+
+
 @pytest.mark.parametrize(
     "work",
-    [f"""curl -fsS -m 5 -H Idempotency-Key:a -d '{{"amount": 5}}' {API}/charges""", "timeout 10 touch out"],
-    ids=["request", "watchdog"],
+    [
+        f"""curl -fsS -m 5 -H Idempotency-Key:a -d '{{"amount": 5}}' {API}/charges""",
+        "timeout 10 touch out",
+        BUSY_CLIENT,
+    ],
+    ids=["request", "watchdog", "busy client"],
 )
 def test_a_time_limit_that_runs_out_in_our_own_pause_is_no_crash(trial, needs, work):
     needs("curl")

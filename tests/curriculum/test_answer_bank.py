@@ -6,7 +6,7 @@ from retrylab.curriculum import COURSE
 from tests.answers import bank
 from tests.course import judge
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("quick_sandboxes")]
 
 
 def entries(*, right):

@@ -5,7 +5,7 @@ import pytest
 from retrylab.curriculum.n08_testing_failures.mutants import FLAWS, SLIGHT_FLAWS, waiter
 from tests.course import judge
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("quick_sandboxes")]
 
 
 @pytest.mark.parametrize("style", [{}, {"wordy": True}, {"capitals": True}])

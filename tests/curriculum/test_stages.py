@@ -10,6 +10,8 @@ from tests.course import judge
 from tests.curriculum.partial_answers import PARTIAL
 from tools.build_notebooks import ROOT, read
 
+pytestmark = pytest.mark.usefixtures("quick_sandboxes")
+
 STAGED = {name: exercise for name, exercise in COURSE.exercises().items() if exercise.stages}
 
 

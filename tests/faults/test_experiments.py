@@ -110,6 +110,19 @@ def test_lock_races_find_the_fault_that_takes_three_processes():
     assert {tuple(race.result) for race in lock_races(tidy) if len(race.result) > 1} == {("B", "C")}
 
 
+def test_lock_races_end_for_a_lock_that_exits_quietly_when_it_is_busy():
+    @contextmanager
+    def quitting(path):
+        try:
+            path.mkdir()
+        except FileExistsError:
+            sys.exit(0)
+        yield
+        path.rmdir()
+
+    assert max(len(race.result) for race in lock_races(quitting)) == 1
+
+
 @pytest.mark.parametrize(
     ("job", "told"),
     [

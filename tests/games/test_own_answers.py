@@ -12,7 +12,7 @@ from retrylab.puzzles.for_answers import GAMES
 from tests.answers import bank
 from tests.course import judge
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("quick_sandboxes")]
 
 
 def sample(exercise_id, name):

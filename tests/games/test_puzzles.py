@@ -10,6 +10,8 @@ from retrylab.play import PUZZLES
 from retrylab.puzzles import BY_ID
 from tests.games.test_play import after
 
+pytestmark = pytest.mark.usefixtures("quick_sandboxes")
+
 
 def sentences(text):
     return len(re.findall(r"[.?](?: |$)", re.sub(r"`[^`]*`", "", text)))

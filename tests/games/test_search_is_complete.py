@@ -7,7 +7,7 @@ import pytest
 
 from retrylab.play import play
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("quick_sandboxes")]
 NAMES = "xy"
 
 

@@ -8,7 +8,7 @@ from retrylab.checks.runner import judge
 from retrylab.lessons.steps import find
 from tests.lessons import answer_from, solved
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("quick_sandboxes")]
 
 # Each text takes the place of the step's own answer.
 WRONG = [
@@ -68,7 +68,7 @@ def verdict_on(name, lines, needs):
 @pytest.mark.parametrize(("name", "lines"), WRONG, ids=[name for name, _ in WRONG])
 def test_a_likely_mistake_fails(name, lines, needs):
     verdict = verdict_on(name, lines, needs)
-    assert verdict.failures and not verdict.unjudged
+    assert verdict.failures and not verdict.why_not_tried
     assert "NameError" not in str(verdict), "it should fail for its mistake"
 
 

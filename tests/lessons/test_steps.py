@@ -10,6 +10,8 @@ from retrylab.errors import UsageError
 from retrylab.lessons.steps import all_steps
 from tests.lessons import STEP_CELLS, answer_from, solved
 
+pytestmark = pytest.mark.usefixtures("quick_sandboxes")
+
 each_step = pytest.mark.parametrize("step", all_steps().values(), ids=all_steps())
 
 
@@ -31,7 +33,7 @@ def test_a_step_has_a_hint_a_reason_and_an_answer_that_changes_at_most_three_lin
 def test_a_step_fails_as_given_and_passes_as_solved(step, needs):
     needs(*step.needs)
     given = judge(step, answer_from(step, STEP_CELLS[step.id][0]))
-    assert given.failures and not given.unjudged
+    assert given.failures and not given.why_not_tried
     assert (verdict := judge(step, answer_from(step, solved(step)))).passed, verdict
     idle = answer_from(step, "%%writefile\n:") if step.script else does_nothing
     assert not judge(step, idle).passed

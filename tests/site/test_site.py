@@ -17,7 +17,7 @@ from retrylab.authoring.build import build
 from retrylab.authoring.new import write_sample
 from retrylab.checks.starters import solution_blocks
 from retrylab.curriculum import COURSE
-from retrylab.faults.shell.tools import absence
+from retrylab.faults.shell.tools import advice_if_missing
 from retrylab.play import PUZZLES
 from retrylab.puzzles import BY_ID
 from retrylab.stampede import Scenario, full, simulate
@@ -38,7 +38,7 @@ See [the quiz](../exercises/quiz.ipynb), and [its answers](../solutions/quiz.ipy
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
-    if advice := absence("curl", "flock"):
+    if advice := advice_if_missing("curl", "flock"):
         pytest.skip(advice)
     top = tmp_path_factory.mktemp("built")
     write_sample(pack := top / "pack")
@@ -137,6 +137,7 @@ def test_it_is_small(chromium, site):
     assert sum(path.stat().st_size for path in site.rglob("*") if path.is_file()) < 40_000_000
 
 
+@pytest.mark.usefixtures("quick_sandboxes")
 def test_every_puzzle_is_won_at_par_and_its_repair_holds(chromium, visit, pages):
     won = set()
     for name, page in pages.items():

@@ -210,15 +210,19 @@ def test_the_originals_cannot_be_a_workspace(course):
 
 @pytest.mark.parametrize("action", ["reset", "update"])
 @pytest.mark.slow
-def test_a_kill_never_loses_the_learners_work(action, course):
+def test_a_kill_never_loses_the_learners_work(action, course, tmp_path):
+    # The stepper slows every call, and encoding a whole notebook makes thousands of them.
+    change(course / EXERCISES, lambda each: each.update(cells=[c for c in each.cells if c.id in ("text-00", "retry")]))
+    for name in LESSON, PAGE:
+        (course / name).unlink()
     workspace = Workspace(Path("mine"))
+    workspace.update()
+    write_cell(workspace.root / EXERCISES, "retry", ANSWER)
+    write_cell(course / EXERCISES, "text-00", "second edition")
 
     def setup():
-        copy.course_root = lambda: Path("course").resolve()
-        shutil.copytree(course, "course", ignore=shutil.ignore_patterns("notebooks", "docs"))
-        workspace.update()
-        write_cell(workspace.root / EXERCISES, "retry", ANSWER)
-        write_cell(Path("course", EXERCISES), "text-00", "second edition")
+        copy.course_root = lambda: course
+        shutil.copytree(tmp_path / "mine", "mine")
 
     def answered():
         return sorted(path.name for path in workspace.root.glob("exercises/04*") if "mine, " in path.read_text())

@@ -70,6 +70,7 @@ def _proof_of(pack: Pack) -> bytes:
 
 
 def _as_a_pack(course: Course) -> Pack:
+    """Return the course's own files and answer bank as a `Pack`, so that they can be built like any pack."""
     files = {name: course.originals.read(name) for name in course.originals.files}
     files |= {f"tests/answers/{path.name}": path.read_bytes() for path in course.root.glob("tests/answers/*.py")}
     return Pack(course.root, files, "retrylab", (), {}, ())

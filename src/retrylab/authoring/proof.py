@@ -132,8 +132,8 @@ def _misjudged(exercise: Exercise, answer: Any) -> str | None:
     if strange := catchers(answer).difference(names):
         return f"names no case. {unknown('case', next(iter(strange)), names)}"
     verdict = judge(narrowed(exercise, answer), answer, with_advice=False)
-    if verdict.unjudged:
-        return f"was not tried: {verdict.unjudged}"
+    if verdict.why_not_tried:
+        return f"was not tried: {verdict.why_not_tried}"
     if not answer.fails:
         return None if verdict.passed else f"is marked as right, but {_fails(verdict.failures[0])}"
     missed = sorted(catchers(answer).difference(failure.name for failure in verdict.failures))

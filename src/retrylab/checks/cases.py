@@ -24,10 +24,10 @@ class Tried:
 
     results: tuple[CaseResult, ...]
     blocked: dict[str, str]
-    with_a_story: frozenset[str]
+    replayable: frozenset[str]
 
 
-class _HasAStory:
+class _IsReplayable:
     """The message that a case sends if its last trial had a kill or a race in it."""
 
 
@@ -45,7 +45,7 @@ def try_cases(exercise: Exercise, packed: PackedAnswer) -> Tried | Untouched:
     answer, cases = packed.load(), exercise.cases
     waiting, running = list(range(len(cases))), dict[Process, int]()
     situations, results, blocked = dict[int, str](), dict[int, CaseResult](), dict[int, str]()
-    with_a_story = set[int]()
+    replayable = set[int]()
     last = len(cases) - 1  # After a gate that fails, or a case that runs out of time, the rest count as not tried.
     while waiting or running:
         for index in _ready(cases, waiting, [*running.values()], _AT_ONCE if packed.keeps_to_itself else 1):
@@ -54,8 +54,8 @@ def try_cases(exercise: Exercise, packed: PackedAnswer) -> Tried | Untouched:
         for process, message in listen(running).items():
             index = running[process]
             if (outcome := process.outcome) is None:
-                if isinstance(message, _HasAStory):
-                    with_a_story.add(index)
+                if isinstance(message, _IsReplayable):
+                    replayable.add(index)
                 else:
                     situations[index] = message
                 continue
@@ -77,7 +77,7 @@ def try_cases(exercise: Exercise, packed: PackedAnswer) -> Tried | Untouched:
     return Tried(
         (*(results[index] for index in counted), *not_run),
         {cases[index].name: blocked[index] for index in counted if blocked[index]},
-        frozenset(cases[index].id for index in with_a_story if not cases[index].hidden),
+        frozenset(cases[index].id for index in replayable if not cases[index].hidden),
     )
 
 
@@ -104,7 +104,7 @@ def _try_case(case: Case, answer: Any) -> tuple[bool, Remark]:
         return False, failure.remark
     finally:
         if trials.has_a_kill_or_a_race():
-            child.parent.send(_HasAStory())
+            child.parent.send(_IsReplayable())
 
 
 def _result(case: Case, situation: str, outcome: Outcome) -> CaseResult:

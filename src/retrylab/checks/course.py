@@ -60,6 +60,7 @@ class Course:
         return {name: self.exercises_of(name) for name in self._names}
 
     def exercises_of(self, notebook: str) -> list[Exercise]:
+        """Return the exercises of one notebook, with any changes that the packs make to them."""
         own = [code.notebooks[notebook] for code in self.code.values() if notebook in code.notebooks]
         found = own[0] if own else _exercises_in(f"{self.package}.n{notebook}")
         return list(map(self._with_pack_changes, found))

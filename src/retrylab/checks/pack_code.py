@@ -62,6 +62,7 @@ class PackExercise(Exercise):
     """
 
     def __post_init__(self) -> None:
+        """Check the exercise's fields, and add it to the pack that is being loaded."""
         file, line = _place()
         if not re.fullmatch(r"checks/[^_].*", file):
             raise UsageError("An exercise belongs in the file in checks/ that is named after its notebook.")
@@ -81,6 +82,7 @@ class PackExercise(Exercise):
     def case(
         self, name: str, *, limit: float = FORKING_LIMIT, gate: bool = False, lane: str = "", id: str = ""
     ) -> Callable[[Trial], Trial]:
+        """Return a decorator that adds a function to this exercise as a public case."""
         if (place := _place())[0].startswith("private/"):
             raise UsageError(f'A case in private/ is added with @hidden("{self.id}", "its name").')
         case_id = id or _id_of(name)

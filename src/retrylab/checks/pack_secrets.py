@@ -57,6 +57,7 @@ def _cells_for_students(
 
 
 def _tags(cell: Cell) -> list[str]:
+    """Return the tags in a cell's metadata."""
     return list(cell.get("metadata", {}).get("tags", []))
 
 

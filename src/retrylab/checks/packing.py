@@ -33,6 +33,7 @@ class PackedAnswer:
 
 
 def pack_answer(exercise: Exercise, answer: Any) -> PackedAnswer:
+    """Pack a learner's function or script, so that a sandbox can load it."""
     return _pack_script(exercise, answer) if exercise.script else PackedAnswer(_pack_function(exercise, answer))
 
 

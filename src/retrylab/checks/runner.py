@@ -11,7 +11,7 @@ from retrylab.checks.packing import PackedAnswer, pack_answer
 from retrylab.checks.status import Status
 from retrylab.checks.verdict import CaseResult, Verdict
 from retrylab.errors import UsageError
-from retrylab.faults.shell.tools import absence
+from retrylab.faults.shell.tools import advice_if_missing
 from retrylab.sandbox.interpreter import run_sandboxed
 from retrylab.sandbox.outcome import Outcome
 from retrylab.sandbox.scratch import scratch_fault
@@ -22,30 +22,31 @@ Watcher = Callable[[CaseResult | None], object]
 
 def judge(exercise: Exercise, answer: Any, *, with_advice: bool = True, watch: Watcher | None = None) -> Verdict:
     """Try an answer on the exercise's cases, and return the verdict. Nothing is shown or saved."""
-    if exercise.script and (lack := absence("bash", *exercise.needs)):
-        return Verdict(exercise, unjudged=f"not checked. {lack}", cause=Status.UNJUDGED)
+    if exercise.script and (lack := advice_if_missing("bash", *exercise.needs)):
+        return Verdict(exercise, why_not_tried=f"not checked. {lack}", cause=Status.UNJUDGED)
     try:
         packed = pack_answer(exercise, answer)
     except UsageError as error:
-        return Verdict(exercise, unjudged=str(error))
+        return Verdict(exercise, why_not_tried=str(error))
     outcome = _in_a_sandbox(exercise, packed, watch)
     if isinstance(outcome.value, Untouched):
         where = f"line {outcome.value.line.number}" if outcome.value.line else "it"
         stub = f"says {STARTER}" if exercise.script else "raises NotImplementedError"
         why = f"no answer yet, as {where} still {stub}. Replace that, and run its cell again."
-        return Verdict(exercise, unjudged=why, cause=Status.MISSING)
+        return Verdict(exercise, why_not_tried=why, cause=Status.MISSING)
     if outcome.ok and (verdict := _verdict(exercise, outcome.value)).passed:
         return replace(verdict, advice=_advice(exercise, packed)) if with_advice and exercise.advice else verdict
     fault = scratch_fault()
     if not fault and not outcome.ok:
         fault = f"The process that holds your answer {outcome}"
     if fault:
-        return Verdict(exercise, unjudged=f"could not be checked. {fault}", cause=Status.UNJUDGED)
+        return Verdict(exercise, why_not_tried=f"could not be checked. {fault}", cause=Status.UNJUDGED)
     return verdict
 
 
 def _verdict(exercise: Exercise, tried: Tried) -> Verdict:
-    return Verdict(exercise, tried.results, blocked=tried.blocked, with_a_story=tried.with_a_story)
+    """Turn the results of the cases into a `Verdict`."""
+    return Verdict(exercise, tried.results, blocked=tried.blocked, replayable=tried.replayable)
 
 
 def _in_a_sandbox(exercise: Exercise, packed: PackedAnswer, watch: Watcher | None = None) -> Outcome:

@@ -25,6 +25,7 @@ class CaseResult:
     hidden: bool = False
 
     def __post_init__(self) -> None:
+        """Make the id from the name, if no id was given."""
         object.__setattr__(self, "id", self.id or id_for(self.name))
 
     @classmethod
@@ -39,7 +40,7 @@ class Verdict:
 
     exercise: Exercise
     results: tuple[CaseResult, ...] = ()
-    unjudged: str = ""
+    why_not_tried: str = ""
     """Why no case was tried, as when the starter is untouched."""
     cause: Status = Status.FAILED
     """The status to report if no case was tried."""
@@ -47,17 +48,19 @@ class Verdict:
     """After a pass, the advice cases that failed. They are not among the `results`, and count for nothing."""
     blocked: dict[str, str] = field(default_factory=dict)
     """Each case that could not pass because of another's fault, and the name of that other."""
-    with_a_story: frozenset[str] = frozenset()
+    replayable: frozenset[str] = frozenset()
     """The ids of the cases that ended in a trial with a kill or a race, which can be stepped through."""
 
     @property
     def status(self) -> Status:
-        if self.unjudged:
+        """Passed or failed, or else the cause that kept the answer from being tried."""
+        if self.why_not_tried:
             return self.cause
         return Status.PASSED if self.passed else Status.FAILED
 
     @property
     def passed(self) -> bool:
+        """Whether there are results, and every one is a pass."""
         return bool(self.results) and all(result.status == "passed" for result in self.results)
 
     @property
@@ -68,6 +71,7 @@ class Verdict:
 
     @property
     def score(self) -> int:
+        """The points earned. They are all or nothing, unless the exercise gives points for each property."""
         if earned := self.properties:
             return self.exercise.points * sum(earned.values()) // len(earned)
         return self.exercise.points if self.passed else 0
@@ -105,7 +109,7 @@ class Verdict:
     @property
     def counterexample(self) -> CaseResult | None:
         """The first failure that can be stepped through."""
-        return next((result for result in self.failures if result.id in self.with_a_story), None)
+        return next((result for result in self.failures if result.id in self.replayable), None)
 
     @property
     def picture(self) -> Picture | None:
@@ -114,8 +118,9 @@ class Verdict:
 
     @property
     def headline(self) -> str:
-        if self.unjudged:
-            return f"{self.exercise.id}: {self.unjudged}"
+        """The first line of the verdict, such as "retry: 3 of 5 cases pass"."""
+        if self.why_not_tried:
+            return f"{self.exercise.id}: {self.why_not_tried}"
         if self.properties:
             return f"{self.exercise.id}: {self.score} of {self.exercise.points} points"
         if self.passed:
@@ -124,6 +129,7 @@ class Verdict:
         return f"{self.exercise.id}: {passes} of {len(self.results)} cases pass"
 
     def __str__(self) -> str:
+        """Return the whole verdict as the learner reads it."""
         paragraphs = [self.headline]
         if self.passed:
             paragraphs += [result.detail for result in self.results if result.detail]

@@ -9,6 +9,7 @@ import typer
 
 from retrylab.cli import author, crashtest, history, hub, instructor, laboratory, learner, site, submit
 from retrylab.errors import Question, UsageError
+from retrylab.start_up import skip_slow_imports
 from retrylab.storage import explain
 from retrylab.version import VERSION
 
@@ -23,6 +24,7 @@ for commands in learner, history, submit, laboratory, crashtest, instructor, sit
 
 
 def _print_the_version(is_wanted: bool) -> None:
+    """Print the version and exit, if `--version` was given."""
     if is_wanted:
         print(f"retrylab {VERSION}")
         raise typer.Exit
@@ -38,6 +40,8 @@ def _options(
 
 
 def main() -> None:
+    """Run the `retrylab` command. Print a usage error or a question without a traceback, and exit with status 2."""
+    skip_slow_imports()
     if isinstance(sys.stdout, io.TextIOWrapper):  # There is none if the caller has closed it.
         sys.stdout.reconfigure(errors="backslashreplace")  # For a name that the terminal cannot show.
     try:

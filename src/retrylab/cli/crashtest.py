@@ -165,6 +165,7 @@ def _live_findings(*, is_for_a_program: bool) -> Iterator[tuple[Callable[[int, i
 
 @contextmanager
 def _progress_bar() -> Iterator[Callable[[int, int], None]]:
+    """Show a progress bar on stderr, and yield a function that moves it."""
     from rich.console import Console
     from rich.progress import Progress
 

@@ -8,6 +8,7 @@ import typer
 
 from retrylab.cli.learner import WorkspaceOption, say_to_reload, workspace_holding
 from retrylab.errors import UsageError
+from retrylab.text import counted, printable
 from retrylab.workspace import Workspace, history
 from retrylab.workspace.history import Reason, Version
 
@@ -58,6 +59,7 @@ def _command(name: str) -> str:
 
 
 def _version(workspace: Workspace, name: str, number: int) -> Version:
+    """Return the kept version of a file that has this number, or raise `UsageError`."""
     found = {each.number: each for each in history.versions(workspace.state, name)}
     if number not in found:
         raise UsageError(f"{name} has no version {number}. To list those that it has, type: {_command(name)}")
@@ -73,16 +75,18 @@ def _present(workspace: Workspace, name: str) -> list[str]:
 
 
 def _list_files(workspace: Workspace) -> None:
+    """Print each file that has earlier versions, with their number."""
     if not (names := history.names(workspace.state)):
         print("No earlier versions are kept yet.")
         return
     for name in names:
         found = history.versions(workspace.state, name)
-        print(f"{name}: {len(found)} version{'' if len(found) == 1 else 's'}, the last from {found[-1].when}")
+        print(f"{name}: {counted(len(found), 'version')}, the last from {found[-1].when}")
     print(f"\nTo list the versions of one, name it, as in: {_command(names[0])}")
 
 
 def _list_versions(workspace: Workspace, name: str) -> None:
+    """Print each kept version of a file, with the lines that the file no longer has."""
     if not (found := history.versions(workspace.state, name)):
         print(f"No earlier version of {name} is kept.")
         return
@@ -95,14 +99,10 @@ def _list_versions(workspace: Workspace, name: str) -> None:
         lacking = [line for line in history.lines_only_in(texts or [], present) if line not in shown]
         shown.update(lacking)
         for line in lacking[:_MOST_LINES]:
-            print(f"        | {_printable(line[:100])}")
+            print(f"        | {printable(line[:100])}")
         if len(lacking) > _MOST_LINES:
             print(f"        and {len(lacking) - _MOST_LINES} more")
     print(f"\nTo read one:        {_command(name)} --show N\nTo go back to one:  {_command(name)} --restore N")
-
-
-def _printable(text: str) -> str:
-    return "".join(each if each.isprintable() or each in "\t\n" else "?" for each in text)
 
 
 def _show(workspace: Workspace, name: str, version: Version) -> None:
@@ -113,12 +113,13 @@ def _show(workspace: Workspace, name: str, version: Version) -> None:
     different = [(number, text) for number, text in enumerate(texts, 1) if text.strip() and text not in present]
     print(f"# Version {version.number} of {name}, from {version.when}: {_REASONS[version.reason]}")
     for number, text in different:
-        print(f"\n# Cell {number}" if name.endswith(".ipynb") else "", _printable(text.rstrip()), sep="\n")
+        print(f"\n# Cell {number}" if name.endswith(".ipynb") else "", printable(text.rstrip()), sep="\n")
     if not different:
         print("# Your file has all of this text now.")
 
 
 def _restore(workspace: Workspace, name: str, version: Version) -> None:
+    """Put an earlier version of a file back, and print how to undo that."""
     kept = workspace.restore(name, version)
     print(f"{name} is back at version {version.number}, from {version.when}.")
     if isinstance(kept, Path):

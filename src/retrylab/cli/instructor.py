@@ -32,6 +32,7 @@ class TakesSeveral(TyperCommand):
     """Lets one `--only` take several notebooks, which an option cannot do by itself."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Parse the arguments, after writing `--only a b` as `--only a --only b`."""
         from retrylab.curriculum import COURSE
 
         spread: list[str] = []
@@ -158,6 +159,7 @@ def grading_progress() -> Iterator[Callable[[int, int, int], None]]:
 
 
 def show_grades(book: "Gradebook", out: Path) -> None:
+    """Print a summary of a grading run: the scores, the problems, the changes, and the files to use next."""
     scores = [grade.score for grade in book.grades if grade.is_final]
     middle = f" The median is {statistics.median(scores):g} of {book.max_score}." if scores else ""
     print(f"{', '.join(book.notebooks)}: {len(scores)} of {len(book.grades)} students graded in full.{middle}")
@@ -185,6 +187,7 @@ def show_grades(book: "Gradebook", out: Path) -> None:
 
 
 def _points(score: float | None) -> str:
+    """Return a score as text, or "no grade"."""
     return "no grade" if score is None else f"{score:g}"
 
 

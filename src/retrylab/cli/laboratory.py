@@ -77,17 +77,19 @@ def serve(
     signal.pthread_sigmask(signal.SIG_BLOCK, stops)  # Before any thread starts, so that only sigwait sees them.
     api = FakeAPI(*script or (), then=then, port=port, on_request=show_request, remember=10_000, upstream=upstream)
     with api:
-        show_api(api.url, api.upstream.url if api.upstream else None)
+        print_api_guide(api.url, api.upstream.url if api.upstream else None)
         signal.sigwait(stops)
 
 
 def show_findings(findings: "list[Finding]") -> None:
+    """Print one line for each of the doctor's findings."""
     for finding in findings:
         mark = "ok" if finding.ok else "absent" if finding.optional else "PROBLEM"
         print(f"{mark:<8}{finding.subject:<12}{finding.detail}".replace("\n", "\n" + " " * 18))
 
 
 def show_sweeps(sweeps: "dict[str, Sweep]") -> None:
+    """Print a table with the median results of each retry strategy."""
     first = next(iter(sweeps.values()))
     scenario = first.scenario
     print(
@@ -103,6 +105,7 @@ def show_sweeps(sweeps: "dict[str, Sweep]") -> None:
 
 
 def show_sweeps_as_json(sweeps: "dict[str, Sweep]") -> None:
+    """Print the median results of each retry strategy as JSON."""
     from retrylab.stampede.results import MEASURES
 
     medians = {
@@ -112,7 +115,8 @@ def show_sweeps_as_json(sweeps: "dict[str, Sweep]") -> None:
     print(json.dumps(medians, indent=2))
 
 
-def show_api(url: str, upstream: str | None) -> None:
+def print_api_guide(url: str, upstream: str | None) -> None:
+    """Print the fake API's address, routes and behaviours, for someone who has just started it."""
     from retrylab.faults.api.routes import CONTROLS, ROUTES
     from retrylab.faults.api.script import BEHAVIOURS, STATUSES
 
@@ -127,9 +131,11 @@ def show_api(url: str, upstream: str | None) -> None:
 
 
 def show_request(request: "Request") -> None:
+    """Print one request that the fake API got, with its time."""
     told = str(request).encode("unicode_escape").decode()  # A client must not send escape codes to the terminal.
     print(f"{request.start:8.2f} s  {told}\n", end="", flush=True)
 
 
 def _seconds(value: float) -> str:
+    """Return a number of seconds as text, or "never" if it is infinite."""
     return f"{value:,.1f}" if math.isfinite(value) else "never"

@@ -13,6 +13,7 @@ from rich.text import Text
 
 from retrylab.cli.packs import CourseOption, WithLessonsOption, packs_to_keep
 from retrylab.errors import UsageError, unknown
+from retrylab.text import counted
 from retrylab.workspace import Update, Workspace, answers, place, progress
 from retrylab.workspace.copy import FOLDER_VARIABLE
 from retrylab.workspace.originals import FIRST_LESSON, PACKS, course_root
@@ -36,6 +37,10 @@ def _usual_workspace() -> Workspace:
 
 
 def find_workspace(folder: Path | None) -> Workspace:
+    """Return the learner's copy of the course, in `folder` or in the usual places.
+
+    Raise `UsageError` if there is none.
+    """
     for candidate in [folder] if folder else [_usual_workspace().root, course_root() / DEFAULT_FOLDER]:
         if workspace := Workspace.around(candidate.resolve()):
             return workspace
@@ -100,6 +105,7 @@ def start(
 
 
 def _show_update(workspace: Workspace, update: Update) -> None:
+    """Print what an update did to the learner's copy of the course."""
     counts = {"added": len(update.added), "updated": len(update.refreshed) + len(update.carried)}
     changes = "".join(f" Files {what}: {count}." for what, count in counts.items() if count)
     print(f"Your copy of the course is in {workspace.root}.{changes}")
@@ -171,8 +177,9 @@ def show_answers(
 
 
 def _show_answer(name: str, answer: answers.Answer) -> None:
+    """Print the source of one answer that passed, with its points and date."""
     when = time.strftime("%Y-%m-%d %H:%M", time.localtime(answer.at))
-    print(f"# {name}: {answer.score} point{'' if answer.score == 1 else 's'}, on {when}")
+    print(f"# {name}: {counted(answer.score, 'point')}, on {when}")
     print("\n\n".join(answer.statements).rstrip() or "# Its source could not be found.", end="\n\n")
     for file, text in answer.modules.items():
         print(f"# It imports your {file}, which held:\n{text.rstrip()}\n")
@@ -195,5 +202,6 @@ def reset(
 
 
 def say_to_reload() -> None:
+    """Print how to see a changed notebook in JupyterLab."""
     print("If it is open in JupyterLab, choose File > Reload Notebook from Disk to see the change.")
     print("First copy any edits there that have not been saved.")

@@ -27,6 +27,7 @@ def course_with(folders: list[Path] | None) -> "Course":
 
 
 def prove_packs(course: "Course") -> None:
+    """Test each pack folder of the course against its sample answers, unless that was done since its last change."""
     if any(pack.source.is_dir() for pack in course.packs):
         from retrylab.authoring.build import require_proved  # It brings the grader, which is slow to import.
 

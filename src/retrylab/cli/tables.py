@@ -12,4 +12,5 @@ def table_of(*headers: str, numbers: tuple[str, ...] = ()) -> Table:
 
 
 def show_table(table: Table) -> None:
+    """Print a table, and treat all of its cells as plain text."""
     Console(markup=False, highlight=False, emoji=False).print(table)

@@ -97,6 +97,7 @@ class Change:
 
     @property
     def moment(self) -> Moment:
+        """The program, action and count that identify this change in another run of the command."""
         return Moment(self.program, self.action, self.nth)
 
 

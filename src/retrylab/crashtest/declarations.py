@@ -43,6 +43,7 @@ class Declared:
             self.values[flag].append(value)
 
     def plus(self, more: Iterable[Declaration]) -> "Declared":
+        """Return a new `Declared`, with these declarations added."""
         return Declared([*self.each, *more])
 
     def find(self, flag: Flag, path: str, home: str = "") -> tuple[str, str] | None:
@@ -56,6 +57,7 @@ class Declared:
 
 @functools.lru_cache(maxsize=100_000)
 def _find(globs: tuple[str, ...], path: str, home: str) -> tuple[str, str] | None:
+    """Return the first glob that matches the path or a folder above it, with the path that it matched."""
     for glob in globs:
         for each in lineage(path):
             spellings = each, os.path.basename(each), each.removeprefix(f"{home}/")

@@ -31,6 +31,7 @@ class Interrupted(KeyboardInterrupt):
         self.result = result
 
     def _render_traceback_(self) -> list[str]:
+        """Give IPython the message to show in place of a traceback."""
         return [str(self)]
 
 
@@ -111,6 +112,7 @@ class _Experiment:
         return masked(self._run(pool), self._secrets)
 
     def _run(self, pool: Pool) -> Result:
+        """Make the clean runs and then the trials of every fault, and return the result."""
         options = self._options
         baseline: Baseline | NoBaseline = pool.first("baseline")
         doubts: list[str] = pool.first("doubts")

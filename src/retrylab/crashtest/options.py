@@ -60,6 +60,7 @@ class Options:
 
     @property
     def has_servers(self) -> bool:
+        """Whether the command has a server to call, from `--api` or `--service`."""
         return self.api or bool(self.services)
 
 
@@ -133,6 +134,7 @@ def _words_of(command: str | Sequence[Text]) -> tuple[str, ...]:
 
 
 def _require_folder(folder: Text) -> None:
+    """Raise `UsageError` unless the path is a folder."""
     if not os.path.exists(folder):
         raise UsageError(f"There is no folder {os.fspath(folder)}.")
     if not os.path.isdir(folder):
@@ -140,6 +142,7 @@ def _require_folder(folder: Text) -> None:
 
 
 def _check_limits(timeout: float, jobs: int | None) -> None:
+    """Raise `UsageError` if the timeout or the number of jobs is out of range."""
     if not (timeout > 0 and math.isfinite(timeout)):
         raise UsageError(f"The timeout must be a number of seconds above 0, not {timeout:g}.")
     if jobs is not None and not 1 <= jobs <= MOST_JOBS:
@@ -208,6 +211,7 @@ def _faults(names: str | Iterable[str], *, has_invariant: bool) -> tuple[Fault, 
 
 
 def _require_program(words: Sequence[str], folder: str, path: str) -> None:
+    """Raise `UsageError` if the command's program cannot be found or run."""
     program = words[0]
     if "/" in program:
         if not os.path.isfile(file := os.path.join(folder, program)):

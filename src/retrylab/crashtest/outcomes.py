@@ -17,6 +17,7 @@ class Exit(NamedTuple):
 
     @property
     def ok(self) -> bool:
+        """Whether the run exited with status 0."""
         return self.status == 0
 
     def __str__(self) -> str:
@@ -131,6 +132,7 @@ class Trial(NamedTuple):
 
     @property
     def is_bad(self) -> bool:
+        """Whether the last run failed, or left some damage."""
         return not self.exit.ok or bool(self.judgement.damage)
 
 

@@ -21,6 +21,7 @@ ENSURE_FOLDER = Exercise(
 
 @ENSURE_FOLDER.case("creates the folder")
 def creates_the_folder(answer: Any) -> None:
+    """Check that the answer creates a folder that is missing."""
     for name in "releases", "logs":
         given(f"`path` is {name}, and there is no such folder.")
         answer(here(name))
@@ -30,6 +31,7 @@ def creates_the_folder(answer: Any) -> None:
 
 @ENSURE_FOLDER.case("can be run again")
 def can_be_run_again(answer: Any) -> None:
+    """Check that a second call succeeds, and keeps the files in the folder."""
     given("The folder releases is there from an earlier run, with a file in it.")
     Process(lambda: answer(here("releases"))).wait().result()
     here("releases").mkdir(exist_ok=True)
@@ -41,6 +43,7 @@ def can_be_run_again(answer: Any) -> None:
 
 @ENSURE_FOLDER.case("does not hide a real problem")
 def does_not_hide_a_problem(answer: Any) -> None:
+    """Check that the answer raises `OSError` when a file has the folder's name, and keeps that file."""
     given("A file called releases is in the way.")
     here("releases").write_text("notes")
     outcome = Process(lambda: answer(here("releases"))).wait()

@@ -16,7 +16,15 @@ from functools import partial
 from typing import Any
 
 from retrylab.checks.common.delays import close, exact_delay, require_number
-from retrylab.checks.common.http import NETWORK_LIMIT, PATIENT, expect_requests, outcome_of, story, told, within
+from retrylab.checks.common.http import (
+    NETWORK_LIMIT,
+    PATIENT,
+    describe_ending,
+    describe_server,
+    expect_requests,
+    outcome_of,
+    within,
+)
 from retrylab.checks.exercise import Exercise, Failure, expect, figure, given
 from retrylab.faults.api import ARTIFACT, FakeAPI
 from retrylab.faults.clock import use_real_time
@@ -43,6 +51,7 @@ WORST_CASE = Exercise(
 
 
 def _expect_worst_cases(trials: list[tuple[int, float, float, float]], answer: Any) -> None:
+    """Fail unless the answer returns the longest possible total time for each set of arguments."""
     for attempts, timeout, base, cap in trials:
         given(f"worst_case(attempts={attempts}, timeout={timeout}, base={base}, cap={cap})")
         wanted = attempts * timeout + sum(exact_delay(attempt, base, cap) for attempt in range(attempts - 1))
@@ -80,6 +89,7 @@ def _no_sleep_through(moment: str, seconds: float) -> Iterator[None]:
 
 
 def _expect_no_alarm(ended: Outcome) -> None:
+    """Fail if the answer left an alarm signal set."""
     if signal.setitimer(signal.ITIMER_REAL, 0)[0]:
         how = "raised" if ended.error else "returned"
         raise Failure(f"Your code {how} with an alarm still set, which would later go off in its caller.")
@@ -94,7 +104,7 @@ def _expect_timeout(call: Any, seconds: float) -> None:
     ):
         ended = outcome_of(call)
     if not isinstance(ended.error, TimeoutError):
-        raise Failure(told(ended), "Expected Python's built-in TimeoutError.")
+        raise Failure(describe_ending(ended), "Expected Python's built-in TimeoutError.")
     if time.monotonic() - began < seconds * 0.9:
         raise Failure("Your code raised TimeoutError well before its time was up.")
 
@@ -118,27 +128,31 @@ FETCH_WITHIN = Exercise(
 def _fetch(answer: Any, behaviour: str | int, seconds: float) -> tuple[FakeAPI, Outcome]:
     """Run the answer against a server with this behaviour, and return the server and how the call ended."""
     use_real_time()
-    given(f"seconds={seconds!r}. {story([behaviour])}")
+    given(f"seconds={seconds!r}. {describe_server([behaviour])}")
     with FakeAPI(then=behaviour) as api:
         return api, outcome_of(lambda: answer(f"{api.url}/artifact", seconds))
 
 
 @FETCH_WITHIN.case("returns the body, quick or slow", limit=NETWORK_LIMIT / 2, gate=True)
 def returns_the_body(answer: Any) -> None:
+    """Check that the answer returns the body of a good reply, whether it comes quickly or slowly."""
     for behaviour in "ok", 203, "drip-body:0.005":
         api, ended = _fetch(answer, behaviour, PATIENT)
         if ended.value != ARTIFACT:
-            raise Failure(told(ended), f"Expected the body, as bytes: {len(ARTIFACT):,} of them.")
+            raise Failure(describe_ending(ended), f"Expected the body, as bytes: {len(ARTIFACT):,} of them.")
         expect_requests(api, 1, ended)
         _expect_no_alarm(ended)
 
 
 @FETCH_WITHIN.case("reports other failures as what they are", limit=NETWORK_LIMIT / 2)
 def reports_other_failures(answer: Any) -> None:
+    """Check that an error status or a broken reply raises an error other than `TimeoutError`."""
     for behaviour in 503, 404, 304, "truncate", "reset":
         api, ended = _fetch(answer, behaviour, PATIENT)
         if ended.error is None or isinstance(ended.error, TimeoutError):
-            raise Failure(told(ended), "Expected an error, and not TimeoutError: there was plenty of time left.")
+            raise Failure(
+                describe_ending(ended), "Expected an error, and not TimeoutError: there was plenty of time left."
+            )
         expect_requests(api, 1, ended)
         _expect_no_alarm(ended)
 
@@ -155,8 +169,9 @@ def _shorten_httpx_default(seconds: float) -> None:
 
 
 def _expect_fetch_to_time_out(behaviour: str, seconds: float, answer: Any) -> None:
+    """Fail unless the answer times out after `seconds`, against a server with this behaviour."""
     _fetch(answer, "ok", PATIENT)  # Untimed, so that one-off costs such as imports are behind us.
-    situation = f"seconds={seconds!r}. {story([behaviour])}"
+    situation = f"seconds={seconds!r}. {describe_server([behaviour])}"
     if behaviour == "hang":
         _shorten_httpx_default(0.5)
         situation += "\nTo save time here, the limit that httpx uses when given none is 0.5 s, not 5 s."
@@ -191,6 +206,7 @@ RUN_WITH_DEADLINE = Exercise(
 
 @RUN_WITH_DEADLINE.case("returns the exit status as soon as there is one", limit=NETWORK_LIMIT / 2, gate=True)
 def returns_the_status(answer: Any) -> None:
+    """Check that the answer returns the command's exit status as soon as the command ends."""
     use_real_time()
     for script, status in ("exit 0", 0), ("sleep 0.1; exit 3", 3), ("exit 124", 124), ("sleep 60 & exit 0", 0):
         given(f"seconds={PATIENT!r}, command={['sh', '-c', script]}")
@@ -200,6 +216,7 @@ def returns_the_status(answer: Any) -> None:
 
 @RUN_WITH_DEADLINE.case("passes arguments intact, and copes with much output", limit=NETWORK_LIMIT / 2)
 def passes_arguments(answer: Any) -> None:
+    """Check that the answer passes the arguments unchanged, and does not block on a lot of output."""
     use_real_time()
     for command in ["expr", "a  b; $HOME", ":", "a  b; .HOME"], ["sh", "-c", "seq 50000; seq 50000 >&2"]:
         given(f"seconds={PATIENT!r}, {command=}")

@@ -27,6 +27,7 @@ AMPLIFICATION = Exercise(
 
 
 def _expect_calls(trials: list[tuple[list[int], float]], answer: Any) -> None:
+    """Fail unless the answer returns the expected number of calls for each set of layers and failure rate."""
     for attempts, rate in trials:
         given(f"amplification({attempts}, {rate})")
         got = answer(layers := list(attempts), rate)
@@ -95,6 +96,7 @@ def _play(answer: Any, capacity: float, refund: float, *steps: int | str) -> Non
 
 @RETRY_BUDGET.case("starts full, and spends a token on each retry", gate=True)
 def spends(answer: Any) -> None:
+    """Check that a new budget is full, and that each retry takes one token."""
     _play(answer, 3, 0.25, "yyyn")
     _play(answer, 1, 0.5, "yn")
     _play(answer, 0, 0.5, "n")
@@ -102,6 +104,7 @@ def spends(answer: Any) -> None:
 
 @RETRY_BUDGET.case("earns a part of a token for each success")
 def earns(answer: Any) -> None:
+    """Check that each success adds the given part of a token."""
     _play(answer, 2, 0.25, "yy", 4, "yn")
     _play(answer, 5, 1.5, "yyyyy", 2, "yyyn")
     _play(answer, 1, 0, "y", 50, "n")
@@ -110,24 +113,28 @@ def earns(answer: Any) -> None:
 
 @RETRY_BUDGET.case("needs a whole token for a retry")
 def whole(answer: Any) -> None:
+    """Check that the budget refuses a retry when it has less than a whole token."""
     _play(answer, 2, 0.25, "yy", 3, "n")
     _play(answer, 2.5, 0.25, "yyn", 2, "yn")
 
 
 @RETRY_BUDGET.case("charges nothing for a refusal")
 def refusals(answer: Any) -> None:
+    """Check that a refused retry takes no token."""
     _play(answer, 1, 0.5, "ynnnnn", 2, "yn")
     _play(answer, 1, 0.5, "y", 1, "nn", 1, "yn")
 
 
 @RETRY_BUDGET.case("holds no more than its capacity")
 def overflow(answer: Any) -> None:
+    """Check that the budget never holds more tokens than its capacity."""
     _play(answer, 2, 0.25, 100, "yyn")
     _play(answer, 2, 0.75, "y", 2, "yyn", 1, "n")
 
 
 @RETRY_BUDGET.case("keeps two budgets apart")
 def apart(answer: Any) -> None:
+    """Check that two budgets do not share their tokens."""
     given("a = RetryBudget(1, 0.5), and b = RetryBudget(3, 0.5). Each is asked for four retries, a first.")
     budgets = answer(1, 0.5), answer(3, 0.5)
     if (allowed := [sum(budget.allow_retry() for _ in range(4)) for budget in budgets]) != [1, 3]:
@@ -136,6 +143,7 @@ def apart(answer: Any) -> None:
 
 @RETRY_BUDGET.case("lets the server recover")
 def in_the_simulation(answer: Any) -> Remark:
+    """Check that the simulated server recovers from an outage when all clients share the answer's budget."""
     scenario = Scenario(clients=1800, rate=6, outage_start=30, noise=0, max_attempts=5)
     given("The lesson's steady arrivals, with RetryBudget(10, 0.1) shared by all the clients.")
     runs = {"No budget": simulate(full(), scenario), "Your budget": simulate(full(), scenario, budget=answer(10, 0.1))}

@@ -96,6 +96,7 @@ class Explorer:
         return "A fixed wait is always 5 s, so it has no base or cap." if strategy == "fixed" else ""
 
     def _side_view(self, side: Side) -> Data:
+        """Return one side's strategy, sliders and simulated run, as plain data for the browser."""
         run = side.result
         return {
             "place": side.place,
@@ -107,6 +108,7 @@ class Explorer:
         }
 
     def _scenario(self) -> Scenario:
+        """Return the `Scenario` that the controls describe now."""
         settings: dict[str, Any] = {name: value for name, value in self.settings.items() if name != "seed"}
         return Scenario(**settings)
 
@@ -131,6 +133,7 @@ class Explorer:
         return other.view()
 
     def _repr_mimebundle_(self, **options: Any) -> tuple[Data, Data]:
+        """Return the explorer for a notebook to show, with a still picture for viewers that have no widgets."""
         troubles = [side.result for side in self.sides if isinstance(side.result, str)]
         data: Data = {"text/plain": "\n".join(troubles)}
         metadata: Data = {}

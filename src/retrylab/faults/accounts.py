@@ -22,27 +22,34 @@ class Accounts:
     """Whether every change is refused with `PermissionError`, as for a user who is not root."""
 
     def users(self) -> set[str]:
+        """Return the names of all users."""
         return {row[1] for row in self._rows() if row[0] == "user"}
 
     def groups(self) -> set[str]:
+        """Return the names of all groups."""
         return {row[1] for row in self._rows() if row[0] == "group"}
 
     def groups_of(self, user: str) -> set[str]:
+        """Return the names of the groups that a user belongs to."""
         self._require("user", user)
         return {row[2] for row in self._rows() if row[:2] == ["member", user]}
 
     def add_user(self, user: str) -> None:
+        """Create a user."""
         self._add("user", user)
 
     def add_group(self, group: str) -> None:
+        """Create a group."""
         self._add("group", group)
 
     def add_member(self, user: str, group: str) -> None:
+        """Add a user to a group. Both must exist."""
         self._require("user", user)
         self._require("group", group)
         self._add("member", user, group)
 
     def remove_member(self, user: str, group: str) -> None:
+        """Take a user out of a group."""
         self._require_root()
         rows = [row for row in self._rows() if row != ["member", user, group]]
         with unobserved():
@@ -64,6 +71,7 @@ class Accounts:
             raise LookupError(f"{kind} {name!r} does not exist")
 
     def _require_root(self) -> None:
+        """Raise `PermissionError` if the accounts are read-only."""
         if self.read_only:
             raise PermissionError("only root may change accounts")
 

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Iterable
 
 from retrylab.faults.jobs import Action, Job
-from retrylab.faults.kill_sweep import prepare, remains
+from retrylab.faults.kill_sweep import folder_state, prepare
 from retrylab.faults.shell.simple_commands import is_simple
 from retrylab.faults.stepping import Point, Stepped
 from retrylab.sandbox.families import family
@@ -27,12 +27,12 @@ def blind_spots(job: Job, setup: Action | None) -> list[str]:
     """
     prepare(setup)
     unseen: dict[str, None] = {}
-    before, had_children, changed = remains(), False, False
+    before, had_children, changed = folder_state(), False, False
     with job.start() as scout:
         while scout.outcome is None:
             last, point = next(reversed(scout.history), None), scout.step()
             has_children = isinstance(scout, Stepped) and bool(point and family(scout.pid)[1:])
-            if (after := remains()) != before:
+            if (after := folder_state()) != before:
                 changed = True
                 if job.can_tear:
                     simple = (

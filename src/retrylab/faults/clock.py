@@ -24,9 +24,11 @@ class VirtualClock:
     """How much longer than asked each sleep lasts, as on a busy machine."""
 
     def now(self) -> float:
+        """Return the virtual time, in seconds."""
         return self.time
 
     def sleep(self, seconds: float) -> None:
+        """Record a wait and move the virtual time on, without really waiting."""
         if not seconds >= 0:
             raise ValueError(f"sleep length must be non-negative, not {seconds!r}")
         self.waits.append(seconds)

@@ -141,6 +141,7 @@ class Fleet(ExitStack):
         return Log(tuple(self._events), {who: process.kill() for who, process in self._machines.items()})
 
     def _machine(self, who: str) -> Stepped:
+        """Return the process called `who`, or raise `UsageError` if it has not been started."""
         if who not in self._machines:
             raise UsageError(f"{who!r} has not been started.")
         return self._machines[who]
@@ -180,9 +181,11 @@ class Fleet(ExitStack):
             self._log(who, "end", "finishes" if outcome.ok else outcome.summary)
 
     def _log(self, who: str, kind: Kind, what: str) -> None:
+        """Add an event to the log, with the time since the fleet began."""
         self._events.append(Event(time.monotonic() - self._began, who, kind, what))
 
     def _sleep_until(self, moment: float) -> None:
+        """Sleep until the monotonic clock reaches `moment`."""
         time.sleep(max(0, moment - time.monotonic()))
 
 

@@ -36,9 +36,11 @@ class Function:
     can_tear = False
 
     def start(self) -> Stepper:
+        """Start the function in a new process, and return the stepper that controls it."""
         return Stepped(self.call, self.limit)
 
     def complete(self) -> Outcome:
+        """Run the function to its end in a new process, and return how it ended."""
         with self.start() if trials.camera else Process(self.call, self.limit) as process:
             return process.wait()
 

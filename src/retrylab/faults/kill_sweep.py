@@ -52,7 +52,7 @@ def prepare(setup: Action | None) -> None:
         setup()
 
 
-def remains() -> dict[str, tuple[int, object]]:
+def folder_state() -> dict[str, tuple[int, object]]:
     """Return the mode and content of everything in the working directory, by path. A kill would leave this."""
     found: dict[str, tuple[int, object]] = {}
     for folder, folders, files in os.walk("."):
@@ -94,7 +94,7 @@ def distinct_kills(job: Runnable, setup: Action | None = None, elsewhere: Action
     def to_new_state(victim: Stepper, count: int) -> bool:
         seen: list[object] = []
         while len(seen) < count and victim.step():
-            state = (victim.notes, remains(), elsewhere() if elsewhere else None)
+            state = (victim.notes, folder_state(), elsewhere() if elsewhere else None)
             if state not in seen:
                 seen.append(state)
         return len(seen) == count
@@ -104,7 +104,7 @@ def distinct_kills(job: Runnable, setup: Action | None = None, elsewhere: Action
 
 def _contents() -> Counter[bytes]:
     """Return the files' contents. Names are left out, so that a rename does not count as a write."""
-    return Counter(content for _, content in remains().values() if isinstance(content, bytes))
+    return Counter(content for _, content in folder_state().values() if isinstance(content, bytes))
 
 
 def _writing_commands(job: Job) -> list[tuple[int, int]]:
@@ -144,9 +144,9 @@ def _changes_at_its_end(job: Job, setup: Action | None, points: int) -> bool:
     prepare(setup)
     with job.start() as scout:
         scout.run_to(points)
-        before = remains()
+        before = folder_state()
         scout.wait().result()
-    return remains() != before
+    return folder_state() != before
 
 
 def every_crash(job: Job, inspect: Action, *, setup: Action | None = None) -> Crashes:

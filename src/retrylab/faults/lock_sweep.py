@@ -83,6 +83,7 @@ class LockContenders(Stage):
     """Contenders for one lock, in a fresh folder."""
 
     def __init__(self, lock: AnyLock, name: str, *, a_fails: bool = False) -> None:
+        """Move to a fresh folder, in which the lock will have this `name`."""
         super().__init__()
         prepare(None)
         self._a_fails = a_fails
@@ -113,8 +114,8 @@ class LockContenders(Stage):
         return self._state(who) == Move.INSIDE
 
     def decided(self, who: str) -> bool:
-        """Return whether `who` has got in or has been refused."""
-        return self._state(who) is not None
+        """Return whether `who` has got in, has been refused, or has ended with neither."""
+        return self._state(who) is not None or self.cast[who].outcome is not None
 
     def leave(self, who: str, *, steps: int | None = None) -> bool:
         """Step `who` to its end, or for at most `steps` steps. Return whether it has ended."""

@@ -149,6 +149,7 @@ class Disk(ExitStack):
     """
 
     def __init__(self) -> None:
+        """Start the model from the current folder, and count all that is in it as synced."""
         super().__init__()
         self._top = os.stat(".").st_ino
         # Each inode is held open, so that its number is not reused, and a file can be read after it loses its name.
@@ -239,6 +240,7 @@ def _add(versions: list[Any], latest: object) -> None:
 
 
 def content_of(path: Path) -> Content:
+    """Return a file's bytes, or None if there is no such file."""
     return path.read_bytes() if path.is_file() else None
 
 

@@ -44,9 +44,11 @@ class Queue:
     """For how many seconds a message is hidden, once it has been received."""
 
     def __post_init__(self) -> None:
+        """Raise `ValueError` if the visibility timeout is not a number of seconds."""
         _require_seconds("timeout", self.timeout)
 
     def send(self, key: str, body: str = "") -> None:
+        """Add a message to the end of the queue."""
         if not (isinstance(key, str) and isinstance(body, str)):
             raise TypeError(f"a key and a body are strings, not {key!r} and {body!r}")
         self._change("INSERT INTO messages (key, body) VALUES (?, ?)", key, body)
@@ -110,6 +112,7 @@ class Queue:
         self._change("UPDATE messages SET fate = ? WHERE id = ? AND fate IS NULL", fate, _checked(message).id)
 
     def _connect(self) -> sqlite3.Connection:
+        """Open the queue's database, and create any of its tables that are missing."""
         db = sqlite3.connect(self.path, timeout=60, isolation_level=None)
         db.executescript(_SCHEMA)
         return db
@@ -143,5 +146,6 @@ def _checked(message: Message) -> Message:
 
 
 def _require_seconds(name: str, value: float) -> None:
+    """Raise `ValueError` unless the value is a finite number, 0 or more."""
     if not (isinstance(value, int | float) and 0 <= value < math.inf):
         raise ValueError(f"{name} must be a number, 0 or more, not {value!r}")

@@ -105,6 +105,7 @@ class Stage(ExitStack):
                 self.finish(who, patient=len(running) == 1)
 
     def kill(self, who: str) -> None:
+        """Kill the process `who`, and record that in the race's turns."""
         trials.kill(self.cast[who])
         self.turns.append(Turn(who, "is killed", is_event=True))
 

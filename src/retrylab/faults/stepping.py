@@ -7,7 +7,6 @@ moments inside `Path.write_text`, between the `open` that empties a file and the
 import io
 import sys
 import threading
-import traceback
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -57,6 +56,7 @@ class Point:
 
     @property
     def name(self) -> str:
+        """The call's name, as a message shows it, such as "write()"."""
         return f"{self.call}()"
 
     def __str__(self) -> str:
@@ -149,8 +149,11 @@ def report_sql() -> None:
     vars(sqlite3)["connect"] = connect
 
 
-def is_importing(frame: FrameType) -> bool:
-    return any(each.f_globals.get("__name__") in _IMPORT_MACHINERY for each, _ in traceback.walk_stack(frame))
+def is_importing(frame: FrameType | None) -> bool:
+    """Return whether an import is under way on this stack."""
+    while frame and frame.f_globals.get("__name__") not in _IMPORT_MACHINERY:
+        frame = frame.f_back  # `traceback.walk_stack` is much slower, because it works out each line number.
+    return frame is not None
 
 
 def _point(frame: FrameType, event: str, function: Any) -> Point | None:
@@ -215,6 +218,7 @@ class Stepper(ABC):
         return self
 
     def __exit__(self, *exception: object) -> None:
+        """Kill the job if it is still running."""
         self.kill()
 
     @abstractmethod
@@ -229,7 +233,8 @@ class Stepper(ABC):
         """Run to the end, and return how the job ended."""
 
     @abstractmethod
-    def kill(self) -> Outcome: ...
+    def kill(self) -> Outcome:
+        """Kill the process where it is, and return how it ended."""
 
     def _reached(self, point: Point | None) -> Point | None:
         """Record the point at which a step has ended, and return it."""
@@ -272,6 +277,10 @@ class Stepped(Process, Stepper):
         """The SQL that the job has run, if it has called `report_sql`. Whoever reads this list empties it."""
 
     def step(self, *, patient: bool = True) -> Point | None:
+        """Let the process run to its next point, and return that point.
+
+        Return None if it ends first. If `patient` is false, also return None when it is blocked.
+        """
         if self._paused and self.outcome is None:
             self.resume(self.order)
         while isinstance(point := self.receive(patient=patient), Aside):
@@ -282,6 +291,7 @@ class Stepped(Process, Stepper):
         return self._reached(point)
 
     def wait(self) -> Outcome:
+        """Let the process run to its end, and return how it ended."""
         while self.step():
             pass
         return super().wait()

@@ -54,6 +54,7 @@ class TrialResult:
     trial: str
 
     def __post_init__(self) -> None:
+        """Record which trial is running, so that this result can be shown again."""
         object.__setattr__(self, "trial", current())
 
 

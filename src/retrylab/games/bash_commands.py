@@ -56,14 +56,17 @@ def gives_only_a_status(command: str) -> bool:
 
 
 def may_wait_for_a_lock(command: str) -> bool:
+    """Return whether a command mentions `flock` or `sqlite3`, which can wait for a lock."""
     return bool(re.search(r"\b(flock|sqlite3)\b", command))
 
 
 def may_call_a_server(command: str) -> bool:
+    """Return whether a command mentions `curl`, or is too complex to be sure that it calls no server."""
     return "curl" in command or not is_simple(command)
 
 
 def starts_a_background_job(line: str) -> bool:
+    """Return whether a line has an `&` that starts a background job."""
     return bool(re.search(r"(?<![&<>|])&(?![&>])", _outline(line)))
 
 

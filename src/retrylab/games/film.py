@@ -22,6 +22,7 @@ class Film(Shown):
         return [" ".join([scene["event"], *scene["changes"]]) for scene in self.scenes]
 
     def view(self) -> Data:
+        """Return the film's title, finding and scenes, as plain data for the browser."""
         return {"film": {"title": self.title, "finding": self.finding, "scenes": self.scenes}}
 
     def act(self, action: Data, on_progress: Callable[[int], object]) -> None:

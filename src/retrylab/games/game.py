@@ -107,6 +107,7 @@ class Game(Shown):
             return self._finding
 
     def view(self) -> Data:
+        """Return the briefing, the moves, the present scene and any search result, as plain data for the browser."""
         with self._lock:
             search = None
             if found := self._finding:
@@ -120,6 +121,7 @@ class Game(Shown):
 
     @property
     def _position(self) -> Position:
+        """The position that the moves so far lead to."""
         with self._lock:
             return self._replays.position(self._moves)
 
@@ -159,6 +161,7 @@ class Game(Shown):
                     self._go_to(self._finding.moves)
 
     def prepare_for_a_click(self) -> None:
+        """Start to work out the positions that are one move away, so that the next click is quick."""
         self._replays.look_ahead(self._moves)
 
     def __repr__(self) -> str:

@@ -52,10 +52,12 @@ def script_file(path: Path) -> str:
 
 
 def has_source(spot: Spot) -> bool:
+    """Return whether the source of this place's file can be read."""
     return bool(linecache.getlines(spot.file))
 
 
 def text_at(spot: Spot) -> str:
+    """Return the line of source at this place, without its indentation."""
     return linecache.getline(spot.file, spot.line).strip()
 
 
@@ -106,6 +108,7 @@ def _bash_statement(spot: Spot) -> Statement:
 
 
 def _indent(line: str) -> int:
+    """Return the number of blank characters at the start of a line."""
     return len(line) - len(line.lstrip())
 
 

@@ -50,6 +50,7 @@ class _Recorder:
     """Builds the graph of a game's positions, by playing moves on real processes."""
 
     def __init__(self, rules: Rules, guide: Guide, referee: Referee) -> None:
+        """Start the graph with the game's first position."""
         self._new_table = partial(Table, rules, guide, referee, shows_memory=True)
         self._trusts_keys, self._most_steps = keys_can_be_trusted(guide), most_steps(guide)
         self._numbers: dict[Hashable, int] = {}

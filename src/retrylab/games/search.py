@@ -61,6 +61,7 @@ def keys_can_be_trusted(guide: Guide) -> bool:
 
 class _Search:
     def __init__(self, rules: Rules, guide: Guide, referee: Referee, on_progress: Callable[[int], object]) -> None:
+        """Start the search with the game's first position."""
         self._new_table = partial(Table, rules, guide, referee)
         self._rules, self._on_progress = rules, on_progress
         self._most_steps = most_steps(guide)

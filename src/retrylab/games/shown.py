@@ -35,10 +35,12 @@ class Shown(ABC):
         return {"text/plain": f"{self.how_to_start}\n\n{self!r}".strip()}
 
     def _refresh(self) -> None:
+        """Draw the widget again, if it is being shown."""
         if self._screen:
             self._screen.refresh()
 
     def _repr_mimebundle_(self, **options: Any) -> tuple[Data, Data]:
+        """Return the widget for a notebook to show, with a still version for viewers that have no widgets."""
         if self._screen is None:
             from retrylab.widgets.screen import Screen  # It loads ipywidgets, which a script does not need.
 

@@ -135,7 +135,7 @@ def grade(
             containment,
         )
         book.notes += remarks + moved
-        book.as_published = _copies_of_solutions(course, book)
+        book.like_the_solution = _copies_of_solutions(course, book)
         _publish(book, store)
         if (book.standings, book.exported) != (ledger.standings, set(ledger.exported)):
             store.save(replace(ledger, standings=book.standings, exported=sorted(book.exported)))
@@ -209,6 +209,7 @@ def _set_assignment(
 
 
 def _forget_best_scores(ledger: Ledger) -> None:
+    """Clear each student's stored best score in the ledger."""
     ledger.standings = {name: replace(each, best=None) for name, each in ledger.standings.items()}
 
 

@@ -39,6 +39,7 @@ def cells_of(content: bytes) -> tuple[Cell, ...]:
 
 
 def read_json(content: bytes) -> Any:
+    """Parse a handed-in file as JSON. Raise `Unreadable` or `TooLarge` if that cannot be done."""
     if not content.strip():
         raise Unreadable("it is empty")
     # Parsing takes memory for every value, and a small zip can hold tens of millions of them.
@@ -75,6 +76,7 @@ def _field(thing: Any, *keys: str) -> Any:
 
 
 def _cell(cell: Any) -> Cell:
+    """Turn one cell of a notebook's JSON into a `Cell`, whatever parts of it are missing or odd."""
     lines = _field(cell, "source") or ""
     source = "".join(map(str, lines)) if isinstance(lines, list) else str(lines)
     source = source.encode(errors="replace").decode().replace("\r\n", "\n").replace("\r", "\n")

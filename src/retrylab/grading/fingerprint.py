@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 from retrylab.checks.course import Course
-from retrylab.faults.shell.tools import TOOLS, absence
+from retrylab.faults.shell.tools import TOOLS, advice_if_missing
 from retrylab.grading.official import has_solutions, official
 from retrylab.workspace.packs import SETTINGS
 
@@ -26,7 +26,7 @@ def fingerprint(course: Course, notebook: str) -> str:
         path.name for each in sys.path if each.endswith("-packages") for path in Path(each).glob("*.dist-info")
     )
     packs = [repr(content) for pack in course.packs for name, content in pack.files.items() if _SHAPES.match(name)]
-    ours = [cells, code_digest(_PACKAGE), packs, platform.python_version(), libraries, absence(*TOOLS)]
+    ours = [cells, code_digest(_PACKAGE), packs, platform.python_version(), libraries, advice_if_missing(*TOOLS)]
     return hashlib.sha256(json.dumps(ours).encode()).hexdigest()
 
 

@@ -15,6 +15,7 @@ from retrylab.checks.status import Status
 from retrylab.errors import Question
 from retrylab.grading.batch import grade
 from retrylab.grading.marks import Mark
+from retrylab.start_up import skip_slow_imports
 from retrylab.storage import write_whole
 from retrylab.workspace.originals import PACKS, course_root
 from retrylab.workspace.packs import packs_in
@@ -39,6 +40,7 @@ def _test(exercise: Exercise, mark: Mark, reveal: bool) -> dict[str, Any]:
 
 
 def main(submission: Path, results: Path, words: list[str]) -> None:
+    """Grade one submission, and write its score and feedback to Gradescope's results file."""
     notebooks, packs = [word for word in words if word != "--reveal"], packs_in(course_root() / PACKS)
     try:
         with tempfile.TemporaryDirectory(prefix="retrylab-") as folder:
@@ -57,4 +59,5 @@ def main(submission: Path, results: Path, words: list[str]) -> None:
 
 
 if __name__ == "__main__":
+    skip_slow_imports()
     main(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3:])

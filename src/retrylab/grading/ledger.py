@@ -73,19 +73,23 @@ class Ledger:
 
 
 def _submitter(stored: dict[str, Any]) -> Submitter:
+    """Make a `Submitter` from its stored JSON."""
     return Submitter(**stored | {"site": Site(stored["site"])})
 
 
 def _roster(stored: dict[str, Any]) -> Roster:
+    """Make a `Roster` from its stored JSON."""
     sheet = stored["worksheet"] and Worksheet(**stored["worksheet"])
     return Roster([Enrolment(**row) for row in stored["rows"]], stored["notes"], sheet, stored["points"])
 
 
 def _work(stored: dict[str, Any]) -> Work:
+    """Make a submitter's `Work` from its stored JSON."""
     unused = [Unused(**each | {"flaw": Flaw(each["flaw"])}) for each in stored["unused"]]
     return Work(list(map(_hand_in, stored["hand_ins"])), unused)
 
 
 def _hand_in(stored: dict[str, Any]) -> HandIn:
+    """Make a `HandIn` from its stored JSON."""
     marks = stored["marks"] and {name: Mark.of_stored(mark) for name, mark in stored["marks"].items()}
     return replace(HandIn(**stored), cells=tuple(Cell(**cell) for cell in stored["cells"]), marks=marks)

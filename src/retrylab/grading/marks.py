@@ -29,13 +29,15 @@ class Mark:
     """Whether an import that it needs failed. The student's machine may have had the module."""
 
     @classmethod
-    def of_proof(cls, exercise: Exercise, proof: Any, *, cell_passed: bool) -> "Mark":
+    def from_report(cls, exercise: Exercise, report: Any, *, cell_passed: bool) -> "Mark":
         """Return the mark that a kernel's report of the check gives.
 
         Points need a result for every official case. The report is checked, because it came from the student's kernel.
         """
-        match proof:
-            case {"exercise": exercise.id, "cases": [], "unjudged": str(why), "status": status} if status in _NO_CASES:
+        match report:
+            case {"exercise": exercise.id, "cases": [], "why_not_tried": str(why), "status": status} if (
+                status in _NO_CASES
+            ):
                 return cls(Status(status), message=_cleaned(why))
             case {"exercise": exercise.id, "cases": list(rows), "pictures": list(drawn)} if _is_complete(
                 exercise, rows
@@ -50,15 +52,18 @@ class Mark:
 
     @classmethod
     def of_stored(cls, stored: dict[str, Any]) -> "Mark":
+        """Make a `Mark` from its stored JSON."""
         cases = tuple(CaseResult(**each) for each in stored["cases"])
         return replace(cls(**stored), status=Status(stored["status"]), cases=cases, pictures=tuple(stored["pictures"]))
 
     @property
     def word(self) -> str:
+        """The mark's status, as the reports word it."""
         return WORDS[self.status]
 
     @property
     def failures(self) -> list[CaseResult]:
+        """The results of the cases that failed."""
         return [case for case in self.cases if case.status == "failed"]
 
     @property

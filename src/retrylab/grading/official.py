@@ -23,6 +23,7 @@ def lessons(course: Course) -> list[tuple[Cell, ...]]:
 
 
 def require_solutions(course: Course, notebooks: Iterable[str]) -> None:
+    """Raise an error if the worked solution of one of these notebooks cannot be read."""
     for notebook in notebooks:
         official(course, "solutions", notebook)
 

@@ -44,6 +44,7 @@ def recover(course: Course, root: Path) -> Ledger:
 
 
 def _ledger(course: Course, root: Path, document: dict[str, Any]) -> Ledger:
+    """Build a `Ledger` from the content of an old `grades.json` and the feedback pages beside it."""
     students, notebooks = document["students"], document["notebooks"]
     if absent := [name for name in notebooks if name not in course.assignments]:
         raise _NeedsAPack(absent[0])
@@ -80,6 +81,7 @@ def _in_canvas(course: Course, file: str, student: dict[str, Any]) -> canvas.Ent
 
 
 def _submitter(course: Course, student: dict[str, Any]) -> Submitter:
+    """Work out who handed in a student's files, from the file names in an old `grades.json`."""
     for top in (file.partition("/")[0] for file in student["files"].values()):
         if named := moodle.read_name(top):
             return named[0]
@@ -90,6 +92,7 @@ def _submitter(course: Course, student: dict[str, Any]) -> Submitter:
 
 
 def _hand_ins(course: Course, root: Path, student: dict[str, Any]) -> Iterator[HandIn]:
+    """Yield a `HandIn`, with its old marks but no cells, for each of a student's files in an old `grades.json`."""
     details = _counterexamples(root / "feedback" / Path(student["feedback"]).name)
     for notebook, file in student["files"].items():
         marks = {}

@@ -29,6 +29,7 @@ _REPORTS = ("index.html", "grades.*", "canvas.csv", "moodle*", overrides.NAME, "
 
 
 def _is_a_ledger(stored: dict[str, Any]) -> bool:
+    """Return whether this parsed JSON can be loaded as a `Ledger`."""
     try:
         return bool(Ledger.of_stored(stored))
     except (ValueError, LookupError, TypeError, AttributeError):
@@ -41,10 +42,12 @@ class GradesFolder:
 
     @property
     def _state(self) -> Path:
+        """The hidden folder in which the grader keeps its own records."""
         return self.root / ".grading"
 
     @property
     def _ledger(self) -> Record:
+        """The stored record that holds the ledger."""
         return Record(self._state / "ledger.json", ledger.FORMAT, _is_a_ledger)
 
     @property
@@ -54,13 +57,16 @@ class GradesFolder:
 
     @property
     def overrides(self) -> Path:
+        """The path of the instructor's `overrides.csv`."""
         return self.root / overrides.NAME
 
     @property
     def is_in_use(self) -> bool:
+        """Whether the grader has written to this folder before."""
         return self._state.is_dir() or (self.root / "grades.json").exists()
 
     def _reports(self) -> list[Path]:
+        """Return the paths of the reports that are in the folder now."""
         return [path for pattern in _REPORTS for path in self.root.glob(pattern) if path.exists()]
 
     @contextmanager
@@ -90,10 +96,12 @@ class GradesFolder:
                 os.umask(usual)
 
     def load(self, course: Course) -> Ledger:
+        """Return the stored ledger. If there is none, build one from the folder's reports."""
         stored = self._ledger.read()
         return Ledger.of_stored(stored) if stored else recover(course, self.root)
 
     def save(self, known: Ledger) -> None:
+        """Store the ledger."""
         self._ledger.write(known.stored())
 
     def set_aside(self) -> Path | None:
@@ -130,6 +138,7 @@ class GradesFolder:
         return drawn
 
     def forget_marks(self) -> None:
+        """Delete the stored marks and their pictures, so that the notebooks are run again."""
         remove_tree(self._state / "marks")
         remove_tree(self._state / "pictures")
 

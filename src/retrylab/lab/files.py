@@ -47,13 +47,16 @@ class WorkspaceFiles(AsyncLargeFileManager):
 
     @cached_property
     def _workspace(self) -> Workspace:
+        """The learner's copy of the course that this server serves."""
         return Workspace(Path(self.root_dir))
 
     @cached_property
     def _save_lock(self) -> asyncio.Lock:
+        """The lock that lets only one save run at a time."""
         return asyncio.Lock()
 
     async def save(self, model: dict[str, Any], path: str = "") -> dict[str, Any]:
+        """Save a file for a tab, and tell the tab about any version that had to be kept."""
         async with self._save_lock:
             self._current = _Save(path.strip("/"), model.get("based_on"))
             saved: dict[str, Any] = await super().save(model, path)  # type: ignore[no-untyped-call]

@@ -28,6 +28,7 @@ def open_in_browser(workspace: Workspace, address: str) -> None:
 
 
 def require_free(port: int) -> None:
+    """Raise `UsageError` if a server cannot listen on this port."""
     try:
         socket.create_server(("127.0.0.1", port)).close()
     except OSError as error:
@@ -63,7 +64,8 @@ def _become(module: str, workspace: Workspace, options: list[str]) -> NoReturn:
         "LabApp.workspaces_dir": Workspace(root).state / "tabs",
     }
     # With -P, a learner's own random.py in this folder is not taken for Python's.
-    command = [sys.executable, "-P", "-m", module, *(f"--{name}={value}" for name, value in settings.items()), *options]
+    command = [sys.executable, "-P", "-m", "retrylab.lab.run_server", module]
+    command += [*(f"--{name}={value}" for name, value in settings.items()), *options]
     if os.geteuid() == 0:
         command.append("--allow-root")
     # So that `retrylab` works from a notebook or a JupyterLab terminal, in any folder, with no environment activated.

@@ -23,10 +23,12 @@ class _Resume(JupyterHandler):
     """
 
     def initialize(self, workspace: Workspace) -> None:
+        """Remember the workspace. Tornado calls this for each request."""
         self._workspace = workspace
 
     @authenticated
     def get(self) -> None:
+        """Redirect the browser to the cell where the learner stopped, or to the first lesson."""
         stop = place.read(self._workspace.state) or place.Place(FIRST_LESSON)
         query = f"?cell={quote(stop.cell)}" if stop.cell else ""
         self.redirect(url_path_join(self.base_url, "lab/tree", quote(stop.notebook)) + query)
@@ -68,6 +70,7 @@ class _Unsent(_Route):
     @authenticated
     @authorized
     def post(self) -> None:
+        """Keep a draft that a tab could not save as a version in the history, and reply with its number."""
         name, body = self._file_request()
         draft = body.get("content")
         content = notebooks.encode(draft) if isinstance(draft, dict) else str(draft).encode(errors="replace")
@@ -84,6 +87,7 @@ class _Copy(_Route):
     @authenticated
     @authorized
     def post(self) -> None:
+        """Write a kept version beside its file. Reply with the copy's path, and the first cell that differs."""
         name, body = self._file_request()
         with locked(state := self._workspace.state):
             found = [each for each in history.versions(state, name) if each.number == body.get("number")]
@@ -101,6 +105,7 @@ class _Map(_Route):
     @authenticated
     @authorized
     async def get(self) -> None:
+        """Reply with the course map as HTML. It is drawn again only if the learner's records have changed."""
         top = self.get_argument("top")
         records = [Path(self._workspace.state, name) for name in ("progress.json", "place.json", "practice.json")]
         stamp = top, [path.read_bytes() for path in records if path.exists()]
@@ -119,12 +124,14 @@ class _HandIn(_Route):
     @authenticated
     @authorized
     async def post(self) -> None:
+        """Run `retrylab submit`, and reply with its report and the name of the zip."""
         async with self._shared.setdefault("handing in", asyncio.Lock()):
             written, report = await self._run("retrylab", "submit")
         await self.finish({"report": report, "zip": HAND_IN if written else None})
 
 
 def routes(base_url: str, workspace: Workspace) -> list[tuple[str, type[JupyterHandler], dict[str, Any]]]:
+    """Return each address that the course adds to the server, with its handler and options."""
     options = {"workspace": workspace, "shared": {}}
     api = {"unsent": _Unsent, "copy": _Copy, "map": _Map, "hand-in": _HandIn}
     return [

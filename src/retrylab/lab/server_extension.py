@@ -45,6 +45,7 @@ def _link_jupyter_server_extension(server: ServerApp) -> None:
 
 
 def _load_jupyter_server_extension(server: ServerApp) -> None:
+    """Add the course's routes, save hooks and style sheet to the server. Jupyter calls this at start-up."""
     workspace = Workspace(Path(server.root_dir))
     for hook in _drop_live_widgets, partial(_note_place, workspace):
         server.contents_manager.register_pre_save_hook(hook)  # type: ignore[no-untyped-call]
@@ -55,4 +56,5 @@ def _load_jupyter_server_extension(server: ServerApp) -> None:
 
 
 def _jupyter_server_extension_points() -> list[dict[str, str]]:
+    """Tell Jupyter that this module is a server extension."""
     return [{"module": __name__}]

@@ -41,6 +41,7 @@ class Part:
 
     @property
     def title(self) -> str:
+        """The title of this part of the lesson, made from its notebook's name."""
         return title_of(Path(self.notebook).stem)
 
 

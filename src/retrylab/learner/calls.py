@@ -35,7 +35,7 @@ class CheckFailed(PlainError, AssertionError):
     """An answer did not pass. `verdict` has every case's result."""
 
     def __init__(self, verdict: Verdict) -> None:
-        super().__init__(verdict.headline if verdict.unjudged else f"{verdict.exercise.id} is not solved yet.")
+        super().__init__(verdict.headline if verdict.why_not_tried else f"{verdict.exercise.id} is not solved yet.")
         self.verdict = verdict
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -83,7 +83,7 @@ def _save_verdict(exercise_id: str, verdict: Verdict, answer: Any) -> int:
 def _show_verdict(exercise_id: str, verdict: Verdict, best: int) -> None:
     """Print the verdict, and a reminder if an earlier answer scored more. In a notebook, also draw its pictures."""
     # In a notebook, `CheckFailed` already shows the one line of an unjudged verdict.
-    if not (verdict.unjudged and kernel_shell()):
+    if not (verdict.why_not_tried and kernel_shell()):
         print(verdict)
     if verdict.properties and best > verdict.score:
         print(
@@ -125,6 +125,7 @@ class CheckInterrupted(KeyboardInterrupt):
     """The learner has interrupted a check. A notebook shows one line in place of the traceback."""
 
     def _render_traceback_(self) -> list[str]:
+        """Give IPython a short message to show in place of a traceback."""
         return ["The check was interrupted, and its processes are gone."]
 
 
@@ -158,6 +159,7 @@ def kernel_shell() -> Any:
 
 
 def _draw(picture: Picture) -> None:
+    """Draw a verdict's picture, and display it in the notebook."""
     from IPython.display import display
 
     from retrylab import plots

@@ -30,6 +30,7 @@ class CourseMap:
         return f"{self.standing.summary} {self.standing.advice}"
 
     def _repr_html_(self) -> str:
+        """Return the map as HTML: the learner's points, what to do next, and a stop for each lesson."""
         lead = "That is all of them."
         if step := self.standing.next:
             lead = f"Next: {self._to_task(step.task, step.task.id)}."
@@ -43,6 +44,7 @@ class CourseMap:
         return {"text/html": self._repr_html_()}, {"retrylab": {"map": self.top}}
 
     def _link(self, notebook: str, text: str, style: str = "", cell: str = "") -> str:
+        """Return an HTML link to a notebook, or to one of its cells."""
         address = quote(f"{self.top}/{notebook}") + (f"#cell-id={quote(cell)}" if cell else "")
         return f'<a href="{address}" style="{style}">{escape(text)}</a>'
 
@@ -67,6 +69,7 @@ class CourseMap:
         )
 
     def _row(self, heading: str, items: str) -> str:
+        """Return the HTML for one row of the map, with a heading beside its items."""
         return (
             '<div style="display:flex;flex-wrap:wrap">'
             f'<div style="flex:0 0 190px;padding:3px 0;font-weight:bold">{heading}</div>'

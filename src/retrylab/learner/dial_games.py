@@ -76,6 +76,7 @@ class DialGame(Shown):
         return next((self._between(start, labels) for labels in nearest_first if self._wins(labels)), None)
 
     def view(self) -> Data:
+        """Return the briefing, the moves and the present result, as plain data for the browser."""
         chosen = self.puzzle
         briefing = {name: getattr(chosen, name) for name in ("title", "story", "goal", "hints", "par", "what_happened")}
         rest = {"briefing": briefing, "code": chosen.code, "moves": self.moves, "notice": self._notice}
@@ -90,6 +91,7 @@ class DialGame(Shown):
         return {"dials": dials, "won": self._wins(labels)} | asdict(self._result(labels))
 
     def act(self, action: Data, on_progress: Callable[[int], object]) -> None:
+        """Carry out an action from the browser: make a move, undo, restart, or show a solution."""
         match action:
             case {"do": "move", "move": str(move)} if move in self.options:
                 self.move(move)
@@ -138,4 +140,5 @@ class DialGame(Shown):
         return self._results[labels]
 
     def _wins(self, labels: Labels) -> bool:
+        """Return whether these settings meet all of the puzzle's targets."""
         return all(target.is_met for target in self._result(labels).targets)

@@ -25,7 +25,7 @@ def step_through(exercise_id: str, answer: Any) -> Film:
     """Show, one step at a time, the kill or the race in which an answer fails. It takes what `check` takes."""
     __tracebackhide__ = True
     verdict = judge(exercise := course_here().find(exercise_id), answer, with_advice=False)
-    if verdict.unjudged:
+    if verdict.why_not_tried:
         raise UsageError(verdict.headline)
     if not verdict.counterexample:
         instead = f"Try play_answer({exercise.arguments})." if exercise.id in GAMES else f"See {exercise.call}."
@@ -56,6 +56,7 @@ def _film(exercise: Exercise, packed: PackedAnswer, failure: CaseResult) -> Film
 
 
 def _rules(exercise_id: str, load: Callable[[], Any]) -> Rules:
+    """Return the rules of the game on an exercise, for the answer that `load` gives."""
     return GAMES[exercise_id].rules(load)
 
 
@@ -76,9 +77,11 @@ class _Offer(Shown):
         self._problem = ""
 
     def view(self) -> Data:
+        """Return the view of the game once it is open, and until then the button that opens it."""
         return self._opened.view() if self._opened else {"offer": {"label": self._label, "problem": self._problem}}
 
     def act(self, action: Data, on_progress: Callable[[int], object]) -> None:
+        """Open the game on the first click, and pass each later action on to it."""
         if self._opened:
             self._opened.act(action, on_progress)
             return
@@ -88,6 +91,7 @@ class _Offer(Shown):
             self._problem = printable(str(error))
 
     def prepare_for_a_click(self) -> None:
+        """Let the game, if it is open, work out its next positions in advance."""
         if self._opened:
             self._opened.prepare_for_a_click()
 

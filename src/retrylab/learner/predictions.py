@@ -19,6 +19,7 @@ class Question(Shown):
     module = "prediction"
 
     def __init__(self, prediction: Prediction) -> None:
+        """Give each choice a letter, and load any choice that the learner made before."""
         self.prediction = prediction
         self.choices: dict[str, Choice] = dict(zip(string.ascii_lowercase, prediction.choices, strict=False))
         earlier = practice_so_far().predictions.get(prediction.id)
@@ -37,13 +38,16 @@ class Question(Shown):
         return f"{'Right' if choice.is_right else 'Not quite'}. {choice.reply}"
 
     def view(self) -> Data:
+        """Return the question, its choices and the chosen letter, as plain data for the browser."""
         choices = [vars(choice) | {"letter": letter} for letter, choice in self.choices.items()]
         return {"question": self.prediction.question, "choices": choices, "chosen": self.chosen, "notice": self._notice}
 
     def act(self, action: Data, on_progress: Callable[[int], object]) -> None:
+        """Record the choice that the learner clicked."""
         self.choose(action["letter"])
 
     def still(self) -> Data:
+        """Return the question as text and as HTML with a folded answer, for viewers that have no widgets."""
         choices = "".join(f"<li>{prose(choice.text)}</li>" for choice in self.choices.values())
         replies = "".join(
             f"<p><b>({letter}) is {'right' if choice.is_right else 'not right'}.</b> {prose(choice.reply)}</p>"

@@ -38,6 +38,7 @@ class PuzzleGame(Game):
     """A game on one of the course's puzzles. It saves the learner's wins, drafts and repairs."""
 
     def __init__(self, chosen: Puzzle) -> None:
+        """Open the puzzle, with the learner's saved draft and best result."""
         self.puzzle, self.code = chosen, chosen.code
         self._notice = ""
         so_far = practice_so_far()
@@ -52,6 +53,7 @@ class PuzzleGame(Game):
             self._change_rules(partial(rules_of, self.puzzle.id, self.code))
 
     def act(self, action: Data, on_progress: Callable[[int], object]) -> None:
+        """Carry out an action from the browser: keep a draft, play with edited code, or make an ordinary move."""
         match action:
             case {"do": "draft", "code": str(code)}:
                 self._keep_draft(code)
@@ -69,6 +71,7 @@ class PuzzleGame(Game):
                 super().act(action, on_progress)
 
     def view(self) -> Data:
+        """Return the game's view, with the state of the learner's repair added."""
         view, chosen, is_edited = super().view(), self.puzzle, self.code != self.puzzle.code
         return view | {
             "briefing": vars(briefing_of(chosen, is_edited=is_edited)),
@@ -86,6 +89,7 @@ class PuzzleGame(Game):
         }
 
     def _keep_draft(self, code: str) -> None:
+        """Save the code that the learner is typing, if it has changed and is not too long."""
         if code != self._draft and len(code) <= MAX_CODE:
             self._draft = code
             self._save(lambda record: record.drafts.update({self.puzzle.id: code}))
@@ -103,6 +107,7 @@ class PuzzleGame(Game):
         super()._changed()
 
     def _save(self, change: Callable[[Practice], object]) -> None:
+        """Apply a change to the learner's practice record, and show a notice if it cannot be saved."""
         if warning := remember(change):
             self._notice = warning
 

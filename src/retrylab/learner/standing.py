@@ -29,6 +29,7 @@ class Task:
 
     @property
     def solved(self) -> bool:
+        """Whether the learner has earned all of this exercise's points."""
         return self.score == self.points
 
 
@@ -44,6 +45,7 @@ class Lesson:
 
     @property
     def title(self) -> str:
+        """The lesson's title, made from its name."""
         return title_of(self.name)
 
 
@@ -74,6 +76,7 @@ class LearnerStanding:
         place: Place | None,
         practice: Practice | None = None,
     ) -> None:
+        """Combine the course's lessons and exercises with the learner's saved progress."""
         self._place, places, statements = place, originals.answer_places(), originals.statement_places()
         self.lessons = [
             Lesson(
@@ -100,11 +103,13 @@ class LearnerStanding:
 
     @property
     def summary(self) -> str:
+        """One sentence with the number of exercises solved and of points earned."""
         solved, earned = sum(task.solved for task in self.tasks), sum(task.score for task in self.tasks)
         return f"{solved} of {len(self.tasks)} solved, {earned} of {sum(task.points for task in self.tasks)} points."
 
     @property
     def has_begun(self) -> bool:
+        """Whether the learner has earned a point or asked for a hint."""
         return any(task.score or task.hints for task in self.tasks)
 
     @property

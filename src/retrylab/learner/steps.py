@@ -28,8 +28,9 @@ class _Report:
 
     @property
     def _heading(self) -> str:
+        """The first line of the report, which says whether the step is done."""
         goal = self.step.cases[0].name
-        if self.verdict.unjudged:
+        if self.verdict.why_not_tried:
             return self.verdict.headline
         return f"✓ Done. It {goal}." if self.verdict.passed else f"Not yet. The check wants code that {goal}."
 
@@ -40,8 +41,9 @@ class _Report:
         return "\n".join([self._heading, *(textwrap.indent(each.detail, "  ") for each in self.verdict.failures)])
 
     def _repr_mimebundle_(self, **options: Any) -> Data:
+        """Return the report as HTML. A pass shows why the change works, and a failure shows hints and an answer."""
         step, passed = self.step, self.verdict.passed
-        parts = [block(self._heading) if self.verdict.unjudged else f"<p><b>{prose(self._heading)}</b></p>"]
+        parts = [block(self._heading) if self.verdict.why_not_tried else f"<p><b>{prose(self._heading)}</b></p>"]
         if passed:
             parts.append(f"{_OURS}{block(step.new)}<p>{prose(step.debrief)}</p>")
         else:

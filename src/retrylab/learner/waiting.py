@@ -27,6 +27,7 @@ class Waiting:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        """Clear the progress display."""
         if self._display:
             self._display.update({"text/plain": ""}, raw=True)
 
@@ -46,6 +47,7 @@ class Waiting:
             self._show(parts, new)
 
     def _show(self, parts: list[str], new: list[str]) -> None:
+        """Show the results so far: in place in a notebook, or as new lines on stderr anywhere else."""
         if not self._shell:
             print(*new, sep="\n", file=sys.stderr, flush=True)
         elif self._display:

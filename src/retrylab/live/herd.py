@@ -99,6 +99,7 @@ class _Herd:
                 return
 
     async def run(self) -> LiveRun:
+        """Start the server and all the clients on loopback, wait for them, and return the record of the run."""
         scenario, speed = self._scenario, self._speed
         self._began = time.monotonic()
         outage = (self._began + moment / speed for moment in (scenario.outage_start, scenario.outage_end))

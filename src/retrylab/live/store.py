@@ -45,9 +45,11 @@ class Download(asyncio.Protocol):
         self._granted, self._sent = 0.0, 0
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        """Remember the connection of a new client."""
         self._transport = cast(asyncio.Transport, transport)
 
     def data_received(self, data: bytes) -> None:
+        """Answer a request once it is complete: refuse it during the outage, and otherwise start its download."""
         self._request = self._request[-3:] + data
         if not self._request.endswith(b"\r\n\r\n"):
             return
@@ -60,6 +62,7 @@ class Download(asyncio.Protocol):
             self._store.downloads[self] = None
 
     def connection_lost(self, error: Exception | None) -> None:
+        """Stop this client's download."""
         self._store.downloads.pop(self, None)
 
     def grant(self, share: float) -> float:

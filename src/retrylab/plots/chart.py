@@ -47,6 +47,7 @@ class Chart:
     description: str
 
     def save(self, path: Path | str) -> None:
+        """Write the chart to a picture file, in the format that its extension names."""
         require_picture_path(Path(path))
         self.figure.savefig(path, dpi=_DPI)
 
@@ -60,6 +61,7 @@ class Chart:
         return base64.b64encode(png.getvalue()).decode()
 
     def _repr_mimebundle_(self, **_: object) -> tuple[dict[str, str], dict[str, Any]]:
+        """Return the chart for a notebook to show, as a PNG with its description as text."""
         data = {"image/png": self.png, "text/plain": self.description}
         return data, {"image/png": {"width": round(self.figure.get_figwidth() * 90), "alt": self.description}}
 

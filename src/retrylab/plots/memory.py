@@ -16,6 +16,7 @@ def _shown(content: Content) -> str:
 
 
 def _draw_file(axes: Axes, y: float, label: str, versions: tuple[bytes, ...]) -> None:
+    """Draw one file as a labelled box that lists each content that it may hold."""
     is_certain = len(versions) == 1
     box = {"boxstyle": "square,pad=0.5", "facecolor": "white", "edgecolor": INK if is_certain else BAD}
     text = "\nor ".join(map(_shown, reversed(versions)))

@@ -13,6 +13,7 @@ from retrylab.plots.chart import BAD, FAINT, GOOD, INK, MUTED, Chart, canvas, cl
 
 
 def _label(request: Request) -> str:
+    """Return a request's label, cut short to fit a chart."""
     return clipped(request.label, 32)
 
 

@@ -33,6 +33,7 @@ def finishing_order(run: Run) -> NDArray[np.intp]:
 
 
 def _draw_clients(axes: Axes, run: Run) -> None:
+    """Draw a row for each client, with its refused, timed-out and finished attempts."""
     row = finishing_order(run)[run.client] + 1
     every = -(-run.scenario.clients // MOST_ROWS)
     refused, wasted, won = ((run.ending == ending) & (row % every == 0) for ending in Ending)
@@ -59,6 +60,7 @@ def _thinned(times: NDArray[np.float64], load: NDArray[np.int64]) -> tuple[NDArr
 
 
 def _draw_load(axes: Axes, run: Run, top: float) -> None:
+    """Draw the number of downloads in flight over time, against the server's capacity."""
     times, load = _thinned(*run.in_flight())
     capacity = run.scenario.capacity
     axes.fill_between(times, np.minimum(load, capacity), step="post", color="#8C8C8C", linewidth=0)
@@ -77,6 +79,7 @@ def _draw_load(axes: Axes, run: Run, top: float) -> None:
 
 
 def _draw_timelines(figure: FigureBase, runs: Mapping[str, Run]) -> None:
+    """Draw each run's clients and load on one time axis, with a legend."""
     horizon = max(max(run.end.max(), run.scenario.outage_end) for run in runs.values())
     top = max(max(run.peak_in_flight, round(run.scenario.capacity)) for run in runs.values())
     panels = figure.subplots(2 * len(runs), sharex=True, height_ratios=[2.6, 1] * len(runs))
@@ -106,6 +109,7 @@ def _draw_timelines(figure: FigureBase, runs: Mapping[str, Run]) -> None:
 
 
 def _describe(runs: Mapping[str, Run]) -> str:
+    """Return the description of the timelines, for a reader who cannot see the chart."""
     return "Timelines with a row for each client. " + " ".join(f"{name}: {run}." for name, run in runs.items())
 
 

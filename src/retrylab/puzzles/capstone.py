@@ -1,7 +1,7 @@
 """Puzzles in which every part looks right, and the deploy is still wrong."""
 
 from retrylab.games.rules import Fault
-from retrylab.puzzles.props import lines_in, nothing
+from retrylab.puzzles.props import count_lines, nothing
 from retrylab.puzzles.puzzle import Puzzle
 
 PUZZLES = [
@@ -40,7 +40,7 @@ PUZZLES = [
                         marker.touch()
         """,
         copies=2,
-        inspect=lambda: lines_in("migrations"),
+        inspect=lambda: count_lines("migrations"),
         breaks=lambda facts: facts.state > 1 or (facts.is_over and not facts.state),
         works=lambda facts: facts.state == 1,
     ),

@@ -38,6 +38,7 @@ _EDITED = Situation(
 
 
 def _accounts() -> Accounts:
+    """Return the stand-in account database in the current folder."""
     return Accounts(Path("accounts"))
 
 

@@ -63,6 +63,7 @@ def _billing() -> tuple[int, int]:
 
 
 def _is_not_billed_once(facts: Facts) -> bool:
+    """Return whether the message was billed twice, or the game ended before it was billed and taken off the queue."""
     return bool(facts.state[0] > 1 or (facts.is_over and facts.state != (1, 0)))
 
 

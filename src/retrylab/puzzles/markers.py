@@ -32,10 +32,12 @@ def _new_shop() -> None:
 
 
 def _price() -> int:
+    """Return the price in the puzzle's database, in cents."""
     return int(sql("SELECT cents FROM prices")[0])
 
 
 def _is_not_taxed_once(facts: Facts) -> bool:
+    """Return whether the tax was added twice, or the game ended without it."""
     return bool(facts.state > 120 or (facts.is_over and facts.state != 120))
 
 

@@ -31,17 +31,20 @@ def install_release_command(arguments: list[str]) -> Reply:
 
 
 def _append(name: str, line: str) -> None:
+    """Add a line to the end of a file."""
     with open(name, "a", encoding="utf-8") as file:
         print(line, file=file)
 
 
 @one_call
 def charge_card() -> None:
+    """Stand in for a charge, by adding a line to the file `charges`."""
     _append("charges", "500 cents")
 
 
 @one_call
 def migrate() -> None:
+    """Stand in for a migration, by adding a line to the file `migrations`."""
     _append("migrations", "added the tax")
 
 
@@ -87,6 +90,7 @@ def queue() -> Queue:
 
 @one_call
 def take_lease(seconds: float) -> int:
+    """Take the lease for `seconds`, and return its new token. Raise `BlockingIOError` if another holds it."""
     now = clock.reading(time.time())
     if not sql("SELECT 1 FROM lease WHERE expires <= ?", now):
         raise BlockingIOError("another deploy holds the lease")
@@ -96,11 +100,13 @@ def take_lease(seconds: float) -> int:
 
 @one_call
 def still_holds_lease(token: int) -> bool:
+    """Return whether the lease has this token, and has not expired."""
     return bool(sql("SELECT 1 FROM lease WHERE token = ? AND expires > ?", token, clock.reading(time.time())))
 
 
 @one_call
 def give_back_lease(token: int) -> None:
+    """Release the lease, if it still has this token."""
     sql("UPDATE lease SET expires = 0 WHERE token = ?", token)
 
 
@@ -114,6 +120,7 @@ NAMES: dict[str, object] = {
 
 
 def text_in(name: str) -> str | None:
+    """Return a file's text, or None if there is no such file."""
     return Path(name).read_text(errors="replace") if Path(name).is_file() else None
 
 
@@ -122,16 +129,18 @@ def config() -> str | None:
     return text_in("config.ini")
 
 
-def lines_in(name: str) -> int:
+def count_lines(name: str) -> int:
     """Return the number of lines in a file, or 0 if there is no such file."""
     return len((text_in(name) or "").splitlines())
 
 
 def size_of(name: str) -> int | None:
+    """Return a file's size in bytes, or None if there is no such file."""
     return Path(name).stat().st_size if Path(name).is_file() else None
 
 
 def download_is_whole(size: int | None) -> bool:
+    """Return whether a file of this size is as long as the fake API's download."""
     from retrylab.faults.api import ARTIFACT  # Only a game with a server pays for this import.
 
     return size == len(ARTIFACT)
@@ -147,8 +156,10 @@ def nothing() -> None:
 
 
 def has_two_inside(facts: Facts) -> bool:
+    """Return whether two or more copies are inside the lock now."""
     return len(facts.inside) > 1
 
 
 def each_went_inside(facts: Facts) -> bool:
+    """Return whether each copy that has ended got inside the lock once."""
     return facts.notes == len(facts.ended)

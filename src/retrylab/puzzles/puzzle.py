@@ -62,6 +62,7 @@ class Puzzle:
     """The programs that a Bash puzzle needs."""
 
     def __post_init__(self) -> None:
+        """Remove the indentation and the outer blank lines from the puzzle's code and its repair."""
         for name in "code", "repair":
             object.__setattr__(self, name, textwrap.dedent(getattr(self, name)).lstrip("\n").rstrip() + "\n")
 
@@ -115,6 +116,7 @@ class Puzzle:
 
 
 def _require_python(code: str, function: str) -> None:
+    """Raise `UsageError` unless the code is valid Python, and defines this function."""
     try:
         compile(code, "<code>", "exec")
     except (SyntaxError, RecursionError, MemoryError) as error:
@@ -127,6 +129,7 @@ def _require_python(code: str, function: str) -> None:
 
 
 def _require_bash(code: str) -> None:
+    """Raise `UsageError` unless Bash can parse the code. The code is not run."""
     parsed = subprocess.run(["bash", "-n"], input=code, capture_output=True, encoding="utf-8", errors="replace")
     if parsed.returncode:
         raise UsageError(f"Bash cannot read this code: {parsed.stderr.removeprefix('bash: ').splitlines()[0]}")

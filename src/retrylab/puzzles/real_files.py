@@ -17,6 +17,7 @@ _SYNCED = """
 
 
 def _is_damaged(facts: Facts) -> bool:
+    """Return whether the file holds neither the old text nor the new."""
     return facts.state not in (OLD, NEW)
 
 

@@ -7,13 +7,14 @@ from types import SimpleNamespace
 
 from retrylab.games.inside.clock import clock
 from retrylab.games.rules import Facts, Fault
-from retrylab.puzzles.props import download_is_whole, lines_in, nothing, size_of
+from retrylab.puzzles.props import count_lines, download_is_whole, nothing, size_of
 from retrylab.puzzles.puzzle import Puzzle
 
 _KEYS = "If two requests have the same `Idempotency-Key` header, the server charges only for the first."
 
 
 def _is_not_charged_once(facts: Facts) -> bool:
+    """Return whether the customer was charged twice, or the game ended without a charge and a successful run."""
     return facts.charges > 1 or (facts.is_over and not (facts.charges and facts.succeeded))
 
 
@@ -180,7 +181,7 @@ PUZZLES = [
                 charge_card()
         """,
         copies=2,
-        inspect=lambda: lines_in("charges"),
+        inspect=lambda: count_lines("charges"),
         breaks=lambda facts: facts.state > 1 or (facts.is_over and not facts.state),
         works=lambda facts: facts.state == 1,
     ),

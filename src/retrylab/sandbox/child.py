@@ -1,6 +1,7 @@
 """The child's side of a fork: its output is captured, it has no keyboard, and it reports how it ended."""
 
 import builtins
+import gc
 import io
 import os
 import signal
@@ -25,6 +26,7 @@ parent: Connection
 
 
 def in_sandbox() -> bool:
+    """Return whether this process is a child that a sandbox has forked."""
     return "parent" in globals()
 
 
@@ -64,16 +66,19 @@ class Trap(io.TextIOBase):
     encoding = "utf-8"
 
     def write(self, text: str) -> int:
+        """Keep the end of what is printed, and pass the text on if there is a stream to copy it to."""
         Trap.tail = (Trap.tail + text[-KEPT_OUTPUT:])[-KEPT_OUTPUT:]
         if self.copy:
             self.copy.write(text)
         return len(text)
 
     def fileno(self) -> int:
+        """Return the descriptor of stdout, for code that asks the stream for one."""
         return 1
 
     @property
     def buffer(self) -> Any:
+        """The real binary stream of stdout, for code that writes bytes."""
         return sys.__stdout__.buffer if sys.__stdout__ else None
 
 
@@ -84,6 +89,7 @@ def run_and_exit(job: Callable[[], object], connection: Connection) -> NoReturn:
     """Run `job`, tell the parent how it ended, and exit. The parent's code never resumes in this process."""
     global parent
     try:
+        gc.freeze()  # A collection would touch, and so copy, every object of the parent.
         parent = connection
         sys.stdout, sys.stderr = stdout, stderr
         Trap.tail = ""

@@ -66,6 +66,7 @@ def family(pid: int, *, fresh: bool = False) -> list[psutil.Process]:
 
 
 def is_alive(process: psutil.Process) -> bool:
+    """Return whether a process still exists, and is not a zombie."""
     with suppress(psutil.Error):
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     return False

@@ -5,6 +5,7 @@ import signal
 import socket
 import sys
 from multiprocessing.connection import Connection
+from typing import NoReturn
 
 _line: socket.socket | None = None
 
@@ -15,20 +16,25 @@ def open_forkserver() -> None:
     Call this before there are threads, or any learner's code.
     """
     global _line
-    from retrylab.sandbox import supervisor
-
     near, far = socket.socketpair()
     if os.fork():
         far.close()
         _line = near
         return
+    near.close()
+    serve(far)
+
+
+def serve(line: socket.socket) -> NoReturn:
+    """Fork a supervisor for each descriptor that arrives on `line`. Exit when its other end closes."""
     try:
-        near.close()
+        from retrylab.sandbox import supervisor
+
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # Nobody waits for a supervisor: its last act is to reply.
-        while descriptors := socket.recv_fds(far, 1, 1)[1]:
+        while descriptors := socket.recv_fds(line, 1, 1)[1]:
             if not os.fork():
-                far.close()
+                line.close()
                 supervisor.main(descriptors[0], _copy_callers_settings(descriptors[0]))
                 break
             os.close(descriptors[0])

@@ -75,6 +75,7 @@ def _listen(connection: Connection, on_news: Callable[[Any], object]) -> Outcome
 
 
 def _start_supervisor(descriptor: int, environment: dict[str, str], limit: float) -> subprocess.Popen[bytes]:
+    """Start a new Python that supervises a sandbox, and talks to us on this descriptor."""
     return subprocess.Popen(
         [sys.executable, "-P", "-m", "retrylab.sandbox.supervisor", str(descriptor), str(limit)],
         pass_fds=[descriptor],

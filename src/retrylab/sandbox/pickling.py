@@ -71,6 +71,7 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
                 self._names.add(constant)
 
     def reducer_override(self, thing: Any) -> Any:
+        """Say how to pickle the things that cloudpickle gets wrong or refuses, such as locks and `sys.stdout`."""
         if isinstance(thing, ModuleType):
             self._modules.add(thing.__name__)
         if type(thing) is CodeType:
@@ -101,6 +102,7 @@ def pack(job: Callable[[], object]) -> bytes:
 
 
 def _pack(job: Callable[[], object]) -> bytes:
+    """Pickle a job with the notebook's source lines and the learner's own modules. Raise `UsageError` if that fails."""
     cells = {name: entry for name, entry in linecache.cache.items() if len(entry) == 4 and entry[1] is None}
     own = [
         module

@@ -47,6 +47,7 @@ class Process:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        """Kill the process if it is still running."""
         self.kill()
 
     def resume(self, reply: object = None) -> None:
@@ -68,6 +69,7 @@ class Process:
         return None
 
     def wait(self) -> Outcome:
+        """Wait for the process to end or to pass its limit, and return how it ended."""
         while self.outcome is None:
             self.receive()
         return self.outcome

@@ -16,6 +16,7 @@ class Program:
     main: Callable[[], object]
 
     def __call__(self) -> object:
+        """Call the function. Then wait for its threads and run its exit handlers, as Python does when it exits."""
         atexit._clear()  # Drop the handlers of the process that forked this one.
         try:
             return self.main()

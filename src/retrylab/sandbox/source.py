@@ -4,6 +4,7 @@ import functools
 import linecache
 import re
 import traceback
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from types import FrameType
@@ -32,7 +33,7 @@ def is_own(filename: str) -> bool:
     return not (filename.startswith(_NOT_OWN) or _LIBRARY.search(filename))
 
 
-def _first_own(frames: list[tuple[FrameType, int]]) -> Line | None:
+def _first_own(frames: Iterable[tuple[FrameType, int]]) -> Line | None:
     """Return the line of the first of these frames that is in the learner's code, if any."""
     for frame, number in frames:
         if number and is_own(frame.f_code.co_filename):
@@ -42,7 +43,7 @@ def _first_own(frames: list[tuple[FrameType, int]]) -> Line | None:
 
 def running_line(frame: FrameType | None) -> Line | None:
     """Return the innermost of the learner's lines on this stack."""
-    return _first_own(list(traceback.walk_stack(frame))) if frame else None
+    return _first_own(traceback.walk_stack(frame)) if frame else None
 
 
 def raising_line(error: BaseException) -> Line | None:

@@ -70,3 +70,4 @@ def main(descriptor: int, limit: float) -> None:
 
 if __name__ == "__main__":
     main(int(sys.argv[1]), float(sys.argv[2]))
+    os._exit(0)  # The caller waits for this process, and a normal exit would first unload every module.

@@ -21,7 +21,7 @@ def prepare(notebook: Any) -> None:
     """Give each code cell a `site` entry in its metadata, and mark the cells that a prediction hides."""
     code = [cell for cell in notebook.cells if cell.cell_type == "code"]
     for cell in code:
-        cell.metadata.site = _part_played_by(cell, is_first=cell is code[0])
+        cell.metadata.site = _how_to_show(cell, is_first=cell is code[0])
         if _SCRIPT.match(cell.source):
             cell.metadata.magics_language = "bash"
     for place, cell in enumerate(notebook.cells):
@@ -43,7 +43,8 @@ def _results(later: list[Any]) -> list[Any]:
     return later[:count]
 
 
-def _part_played_by(cell: Any, *, is_first: bool) -> Data:
+def _how_to_show(cell: Any, *, is_first: bool) -> Data:
+    """Return what the template needs to show a code cell: as a screen, as the map, folded, or as a check."""
     source = cell.source
     for kind, name in calls_in(source):
         if kind is Kind.PREDICTION:

@@ -27,6 +27,7 @@ def own_files(folder: Path) -> set[str]:
 
 
 def write_site(folder: Path, files: Mapping[str, bytes]) -> None:
+    """Write the site's files, and delete those of an earlier build that it no longer has."""
     old = own_files(folder)
     folder.mkdir(parents=True, exist_ok=True)
     _record(folder, {*old, *files})
@@ -39,10 +40,12 @@ def write_site(folder: Path, files: Mapping[str, bytes]) -> None:
 
 
 def _record(folder: Path, names: Collection[str]) -> None:
+    """Store the names of the files that are ours."""
     write_whole(folder / RECORD, json.dumps({"format": 1, "files": sorted(names)}, indent=0).encode())
 
 
 def _listed(record: Path) -> list[str]:
+    """Return the names that the record of an earlier build lists."""
     try:
         match json.loads(record.read_bytes()):
             case {"format": 1, "files": list(names)}:

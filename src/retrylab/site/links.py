@@ -18,6 +18,7 @@ def slug(text: str) -> str:
 
 
 def name_the_headings(page: BeautifulSoup) -> None:
+    """Give each heading an anchor that no other heading on the page has."""
     for anchor in page.select("a.anchor-link"):
         anchor.decompose()
     taken: set[str] = set()

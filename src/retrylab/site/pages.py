@@ -33,6 +33,8 @@ _PNG = "data:image/png;base64,"
 
 @dataclass
 class Page:
+    """One notebook or Markdown page of the course, with the HTML that was made from it."""
+
     source: str
     """Its name in the course, such as `notebooks/01_idempotency.ipynb`."""
     notebook: Any
@@ -41,14 +43,17 @@ class Page:
 
     @property
     def folder(self) -> str:
+        """The name of the folder that the page's source is in, such as "notebooks"."""
         return PurePosixPath(self.source).parent.name
 
     @property
     def file(self) -> str:
+        """The name of the page's HTML file."""
         return f"{PurePosixPath(self.source).stem}{'_exercises' * (self.folder == 'exercises')}.html"
 
     @property
     def title(self) -> str:
+        """The page's first heading, or else the name of its source."""
         return self.body.h1.get_text().strip() if self.body.h1 else PurePosixPath(self.source).stem
 
     @property
@@ -58,6 +63,7 @@ class Page:
         return title_of(stem) if stem[:1].isdigit() and not self.title[:1].isdigit() else self.title
 
     def ids_of(self, kind: Kind) -> list[str]:
+        """Return the ids of the page's predictions, puzzles or steps, in order."""
         code = (cell.source for cell in self.notebook.cells if cell.cell_type == "code")
         return [name for source in code for each, name in calls_in(source) if each is kind]
 
@@ -133,6 +139,7 @@ def _finished(file: str, html: str) -> Iterator[tuple[str, bytes]]:
 
 
 def _picture_file(image: Tag) -> tuple[str, bytes]:
+    """Point an embedded picture at a file of its own, and return that file's name and content."""
     content = base64.b64decode(str(image["src"]).removeprefix(_PNG))
     name = f"pictures/{hashlib.sha256(content).hexdigest()[:16]}.png"
     height, width = imread(io.BytesIO(content)).shape[:2]

@@ -17,7 +17,8 @@ class Budget(Protocol):
         If not, that client gives up. This is called after each failure that leaves attempts to spare.
         """
 
-    def record_success(self) -> None: ...
+    def record_success(self) -> None:
+        """Tell the budget that a request has succeeded."""
 
 
 class Breaker(Protocol):
@@ -26,7 +27,8 @@ class Breaker(Protocol):
     def allow(self, now: float) -> bool:
         """Say whether a client may make its next attempt. If not, nothing is sent, and that client gives up."""
 
-    def record(self, now: float, succeeded: bool) -> None: ...
+    def record(self, now: float, succeeded: bool) -> None:
+        """Tell the breaker whether a request succeeded, and when."""
 
 
 def require_brakes(budget: Budget | None, breaker: Breaker | None) -> None:

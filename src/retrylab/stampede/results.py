@@ -47,6 +47,7 @@ class Run:
 
     @property
     def attempts(self) -> int:
+        """The number of attempts that all the clients made together."""
         return len(self.client)
 
     @property
@@ -139,6 +140,7 @@ class Sweep:
         return value
 
     def median(self, measure: str) -> float:
+        """Return the median of one measure over all the runs."""
         return self.percentile(measure, 50)
 
     def __str__(self) -> str:
@@ -146,5 +148,6 @@ class Sweep:
 
 
 def _describe(finished_s: float, attempts: float, peak: float, gave_up: float) -> str:
+    """Return a run's totals in words, such as "all done at 38.0 s, 400 attempts, peak 30 in flight"."""
     end = f"{gave_up:,} gave up" if gave_up else f"all done at {finished_s:.1f} s"
     return f"{end}, {attempts:,} attempts, peak {peak:,} in flight"

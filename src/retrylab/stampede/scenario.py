@@ -19,10 +19,12 @@ def require_count(name: str, value: Any, *, least: int = 1) -> None:
 
 
 def _is_number(value: Any) -> bool:
+    """Return whether a value is a real number. True and False do not count."""
     return isinstance(value, Real) and not isinstance(value, bool)
 
 
 def require_number(name: str, value: Any, least: float = -math.inf, most: float = math.inf) -> None:
+    """Raise `UsageError` unless the setting is a number from `least` to `most`."""
     if not (_is_number(value) and least <= value <= most):
         within = f" from {least:g} to {most:g}" if math.isfinite(least) else ""
         raise UsageError(f"{name} must be a number{within}, not {value!r}.")
@@ -54,6 +56,7 @@ class Scenario:
     """How many clients arrive in a second, one by one at random. With None, they all start together."""
 
     def __post_init__(self) -> None:
+        """Raise `UsageError` if a setting is out of range."""
         require_count("clients", self.clients)
         require_count("max_attempts", self.max_attempts)
         require_seconds("outage", self.outage, zero=True)
@@ -83,6 +86,7 @@ class Scenario:
 
     @property
     def outage_end(self) -> float:
+        """The time at which the outage ends, in seconds."""
         return self.outage_start + self.outage
 
     @property

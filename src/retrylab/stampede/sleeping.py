@@ -32,6 +32,7 @@ class PolicySlept(UsageError):
 
 
 def _refuse_sleep(frame: FrameType, event: str, function: Any) -> None:
+    """Raise an error if the policy is about to call `time.sleep`. `sys.setprofile` calls this."""
     if event == "c_call" and function is _sleep:
         raise _Slept(running_line(frame))
 

@@ -27,6 +27,7 @@ def modules_of(entry: str) -> dict[str, str]:
 
 
 def style_sheet() -> str:
+    """Return all of the widget's CSS files, joined into one text."""
     return "".join(path.read_text(encoding="utf-8") for path in sorted(STATIC.glob("*.css")))
 
 

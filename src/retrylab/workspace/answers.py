@@ -19,6 +19,7 @@ class Answer:
 
 
 def _answers(content: dict[str, Any]) -> dict[str, list[Answer]]:
+    """Turn the content of `answers.json` into a list of answers for each exercise."""
     return {
         name: [
             Answer([*map(str, each["statements"])], dict(each["modules"]), int(each["score"]), float(each["at"]))
@@ -30,6 +31,7 @@ def _answers(content: dict[str, Any]) -> dict[str, list[Answer]]:
 
 
 def _is_valid(content: dict[str, Any]) -> bool:
+    """Return whether parsed JSON has the shape of `answers.json`."""
     try:
         _answers(content)
     except (LookupError, TypeError, ValueError, AttributeError):
@@ -38,12 +40,13 @@ def _is_valid(content: dict[str, Any]) -> bool:
 
 
 def _record(state: Path) -> Record:
+    """Return the `Record` for `answers.json` in this state folder."""
     return Record(state / "answers.json", 1, _is_valid)
 
 
 def read(state: Path) -> dict[str, list[Answer]]:
     """Return each exercise's different answers, with the latest last."""
-    return _answers(_record(state).look())
+    return _answers(_record(state).peek())
 
 
 def keep(state: Path, exercise_id: str, answer: Answer) -> None:

@@ -38,6 +38,7 @@ class Update:
 
 
 def _manifest(state: Path) -> Record:
+    """Return the `Record` for `manifest.json` in this state folder."""
     return Record(state / "manifest.json", 1, lambda content: isinstance(content.get("files"), dict))
 
 
@@ -45,6 +46,8 @@ class _HandedOut:
     """Each file as the learner got it: a digest of its bytes, and of each cell. The caller holds the lock."""
 
     def __init__(self, state: Path) -> None:
+        """Read the records of which files and cells were handed out to this workspace."""
+
         def has_editions(content: dict[str, Any]) -> bool:
             return isinstance(files := content.get("files"), dict) and all(
                 type(each) is dict for each in files.values()
@@ -65,6 +68,7 @@ class _HandedOut:
         )
 
     def is_outdated(self, name: str, latest: bytes) -> bool:
+        """Return whether the course's `latest` version of a file differs from the one that was handed out."""
         if new := notebooks.decode(latest):
             return self.editions.get(name) != notebooks.edition_of(new)
         return self.digests.get(name) != digest(latest)
@@ -76,6 +80,7 @@ class _HandedOut:
             self.editions[name] = notebooks.edition_of(new)
 
     def save(self) -> None:
+        """Store the records of what was handed out, if they have changed."""
         for record, files in (self._manifest, self.digests), (self._cells, self.editions):
             if record.read().get("files") != files:
                 record.write({"files": files})
@@ -96,6 +101,7 @@ class Workspace:
         return self.root / STATE
 
     def packs(self) -> tuple[Pack, ...]:
+        """Return the packs that have been added to this workspace."""
         return packs_in(self.state / PACKS)
 
     def originals(self, *, with_lessons: bool = False) -> Originals:
@@ -104,7 +110,7 @@ class Workspace:
         With a pack, it has only the lessons that the pack names, unless it was ever given the whole course.
         """
         packs = self.packs()
-        whole = with_lessons or not packs or FIRST_LESSON in _manifest(self.state).look().get("files", {})
+        whole = with_lessons or not packs or FIRST_LESSON in _manifest(self.state).peek().get("files", {})
         return Originals.of(course_root(), packs, None if whole else [name for each in packs for name in each.lessons])
 
     def update(

@@ -23,6 +23,7 @@ def advice_on(state: Path, name: str, *, has_original: bool) -> str:
 
 
 def _cause(content: bytes) -> str:
+    """Return the likely reason, in words, why these bytes cannot be opened as a notebook."""
     if not content.strip():
         return "it is empty"
     if re.search(rb"(?m)^<{7} ", content):

@@ -46,9 +46,11 @@ class Version:
 
     @property
     def when(self) -> str:
+        """The local date and time at which this version was kept, as text."""
         return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(self.at))
 
     def read(self) -> bytes:
+        """Return this version's bytes."""
         return self.path.read_bytes()
 
 

@@ -32,6 +32,7 @@ def label_of(notebook: Any) -> Label:
 
 
 def with_label(notebook: Notebook, label: Label) -> Notebook:
+    """Return the notebook with the label in its metadata. An empty label changes nothing."""
     if not label.notebooks:
         return notebook
     stored = {"format": _FORMAT, "assignment": list(label.notebooks), "packs": list(label.packs)}

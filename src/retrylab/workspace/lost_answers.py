@@ -17,6 +17,7 @@ from retrylab.workspace.notebooks import Notebook
 
 
 def _is_valid(content: dict[str, Any]) -> bool:
+    """Return whether parsed JSON has a time for each file, as this module's record must."""
     return isinstance(files := content.get("files"), dict) and all(type(at) in (int, float) for at in files.values())
 
 
@@ -24,9 +25,10 @@ class LostAnswers:
     """The answers that passed, and for each notebook the time up to which they have been dealt with."""
 
     def __init__(self, state: Path) -> None:
+        """Read the answers that have passed, and the time at which each notebook was last looked over for them."""
         self._state, self._passed = state, answers.read(state)
         self._record = Record(state / "settled.json", 1, _is_valid)
-        self._settled: dict[str, float] = self._record.look().get("files", {})
+        self._settled: dict[str, float] = self._record.peek().get("files", {})
 
     def put_back(self, name: str, content: bytes, saved_at: float, original: bytes) -> tuple[bytes, list[str]]:
         """Add the lost answers to a notebook's content. Return the new content, and the ids of their exercises.
@@ -54,6 +56,7 @@ class LostAnswers:
         return (notebooks.encode(mine) if restored else content), restored
 
     def _could_be_lost(self, name: str, answer: Answer, saved_at: float, is_blank: bool) -> bool:
+        """Return whether an answer may have left its notebook by accident, and not by the learner's choice."""
         settled = self._settled.get(name, saved_at)
         if answer.at > saved_at or (is_blank and answer.at > settled):
             return True
@@ -86,6 +89,7 @@ def _missing(answer: Answer, notebook: Notebook) -> list[str]:
 
 @functools.lru_cache(maxsize=1000)
 def _statements_in(source: str) -> frozenset[str]:
+    """Return the text of each top-level statement in a cell's source."""
     from retrylab.statements import parse  # It loads IPython, and is seldom needed.
 
     return frozenset(statement.text.strip() for statement in parse(source, 0).statements)

@@ -43,10 +43,12 @@ def encode(notebook: Notebook) -> bytes:
 
 
 def text_of(cell: Cell) -> str:
+    """Return a cell's source as one string."""
     return "".join(cell["source"])
 
 
 def texts(notebook: Notebook) -> list[str]:
+    """Return the source of each of a notebook's cells."""
     return [text_of(cell) for cell in notebook["cells"]]
 
 
@@ -62,15 +64,18 @@ def first_difference(notebook: Notebook, other: Notebook) -> str | None:
 
 
 def code_cell(source: str) -> Cell:
+    """Return a new code cell with this source and a new id."""
     cell: Cell = {"cell_type": "code", "execution_count": None, "id": _new_id(), "metadata": {}, "outputs": []}
     return cell | {"source": source.splitlines(keepends=True)}
 
 
 def _new_id() -> str:
+    """Return a random id for a cell."""
     return uuid.uuid4().hex[:12]
 
 
 def without_outputs(notebook: Notebook) -> Notebook:
+    """Return a copy of the notebook with no outputs and no execution counts."""
     blank: Cell = {"outputs": [], "execution_count": None}
     return notebook | {"cells": [cell | blank if "outputs" in cell else cell for cell in notebook["cells"]]}
 
@@ -85,6 +90,7 @@ def _digest(cell: Cell) -> str:
 
 
 def edition_of(notebook: Notebook) -> Edition:
+    """Return a hash of each of the notebook's cells, by the cell's id."""
     return {cell["id"]: _digest(cell) for cell in notebook["cells"]}
 
 

@@ -67,6 +67,7 @@ class Originals:
         return cls(files, points, Label(tuple(sorted(assigned)), tuple(sorted(pack.name for pack in packs))))
 
     def read(self, name: str) -> bytes:
+        """Return the unchanged bytes of one of the course's files."""
         found = self.files[name]
         return found if isinstance(found, bytes) else found.read_bytes()
 
@@ -92,6 +93,7 @@ class Originals:
         return self._places(notebooks.statement_cells)
 
     def _places(self, cells: Callable[[notebooks.Notebook], dict[str, notebooks.Cell]]) -> dict[str, tuple[str, str]]:
+        """Return, for each exercise, the notebook and the id of the cell that `cells` finds for it."""
         names = [name for name in self.files if name.startswith("exercises/") or name == FIRST_LESSON]
         return {
             exercise_id: (name, cell["id"])

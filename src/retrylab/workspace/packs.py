@@ -45,6 +45,7 @@ class Pack:
 
 
 def _error(source: Path, file: str, line: int | str | None, text: str) -> UsageError:
+    """Return a `UsageError` that names a file of a pack, and the place in it."""
     place = f", line {line}" if isinstance(line, int) else f", {line}" if line else ""
     return UsageError(f"{source / file}{place}: {text}")
 
@@ -67,10 +68,12 @@ def read_pack(source: Path) -> Pack:
 
 
 def packs_in(folder: Path) -> tuple[Pack, ...]:
+    """Read each zipped pack in a folder."""
     return tuple(map(read_pack, sorted(folder.glob("[!.]*.zip"))))
 
 
 def zipped(files: Mapping[str, bytes]) -> bytes:
+    """Return these files as the bytes of a zip. The same files always give the same bytes."""
     with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
         for name, data in files.items():
             archive.writestr(zipfile.ZipInfo(name), data)
@@ -78,12 +81,14 @@ def zipped(files: Mapping[str, bytes]) -> bytes:
 
 
 def _loose_files(folder: Path) -> dict[str, bytes]:
+    """Read a pack's files from its folder, and return their bytes by name."""
     paths = [path for pattern in _PATTERNS for path in sorted(folder.glob(pattern)) if not path.name.startswith(".")]
     _limit(folder, sum(path.stat().st_size for path in paths))
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
 
 
 def _zipped_files(source: Path) -> dict[str, bytes]:
+    """Read a pack's files from its zip, and return their bytes by name."""
     try:
         with zipfile.ZipFile(source) as archive:
             _limit(source, sum(entry.file_size for entry in archive.infolist()))
@@ -100,6 +105,7 @@ def _limit(source: Path, size: int) -> None:
 
 
 def _parse_settings(source: Path, content: bytes) -> dict[str, Any]:
+    """Parse a pack's `retrylab.toml`, or raise a `UsageError` that says what is wrong with it."""
     try:
         return tomllib.loads(content.decode("utf-8-sig"))
     except UnicodeDecodeError:

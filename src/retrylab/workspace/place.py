@@ -15,6 +15,7 @@ class Place:
 
 
 def _record(state: Path) -> Record:
+    """Return the `Record` for `place.json` in this state folder."""
     return Record(
         state / "place.json", 1, lambda found: all(type(found.get(key)) is str for key in ("notebook", "cell"))
     )
@@ -22,7 +23,7 @@ def _record(state: Path) -> Record:
 
 def read(state: Path) -> Place | None:
     """Return where the learner stopped, or None if that is not known or its notebook has gone."""
-    content = _record(state).look()
+    content = _record(state).peek()
     there = content and (state.parent / content["notebook"]).is_file()
     return Place(content["notebook"], content["cell"]) if there else None
 

@@ -23,6 +23,7 @@ class Practice:
     """True for each step that has passed its check."""
 
     def note_win(self, puzzle_id: str, moves: int) -> None:
+        """Record that a puzzle was won, and keep the fewest moves that it has taken."""
         self.won[puzzle_id] = min(moves, self.won.get(puzzle_id, moves))
 
 
@@ -30,6 +31,7 @@ _KINDS = {"won": int, "drafts": str, "repairs": str, "predictions": str, "steps"
 
 
 def _is_valid(content: dict[str, Any]) -> bool:
+    """Return whether parsed JSON has the shape of `practice.json`."""
     return all(
         isinstance(part := content.get(name, {}), dict) and all(type(value) is kind for value in part.values())
         for name, kind in _KINDS.items()
@@ -37,15 +39,18 @@ def _is_valid(content: dict[str, Any]) -> bool:
 
 
 def _record(state: Path) -> Record:
+    """Return the `Record` for `practice.json` in this state folder."""
     return Record(state / "practice.json", 1, _is_valid)
 
 
 def _practice(content: dict[str, Any]) -> Practice:
+    """Turn the content of `practice.json` into a `Practice`."""
     return Practice(**{name: dict(content.get(name, {})) for name in _KINDS})
 
 
 def read(state: Path) -> Practice:
-    return _practice(_record(state).look())
+    """Return what the learner has done inside the lessons, from this state folder."""
+    return _practice(_record(state).peek())
 
 
 @contextmanager

@@ -22,6 +22,7 @@ class Progress:
 
 
 def _is_valid(content: dict[str, Any]) -> bool:
+    """Return whether parsed JSON has the shape of `progress.json`."""
     solved, hints, credit = content.get("solved"), content.get("hints"), content.get("credit", {})
     return (
         isinstance(solved, list)
@@ -33,15 +34,18 @@ def _is_valid(content: dict[str, Any]) -> bool:
 
 
 def _record(state: Path) -> Record:
+    """Return the `Record` for `progress.json` in this state folder."""
     return Record(state / "progress.json", 1, _is_valid)
 
 
 def _progress(content: dict[str, Any]) -> Progress:
+    """Turn the content of `progress.json` into a `Progress`."""
     return Progress(set(content.get("solved", ())), dict(content.get("hints", {})), dict(content.get("credit", {})))
 
 
 def read(state: Path) -> Progress:
-    return _progress(_record(state).look())
+    """Return the learner's solved exercises and hints, from this state folder."""
+    return _progress(_record(state).peek())
 
 
 @contextmanager

@@ -92,7 +92,7 @@ def test_a_syntax_error_is_a_candidate_that_cannot_run():
 def test_a_failed_import_matters_only_if_its_name_is_used(line, source, missed):
     notebook = answer(f"{line}\n{source}")
     first = found(notebook)[0]
-    assert parsed(notebook).is_missed(first.statements[0], first) == missed
+    assert parsed(notebook).needs_a_name_from(first.statements[0], first) == missed
 
 
 def test_a_worked_answer_stands_in_for_one_that_failed():

@@ -46,6 +46,7 @@ class Bash:
     also_fails: tuple[str, ...] = ()
 
     def __fspath__(self) -> str:
+        """Write the script to a scratch file, and return that file's path."""
         path = spare_folder() / "answer.sh"
         path.write_text(textwrap.dedent(self.text).lstrip("\n"), encoding="utf-8")
         return str(path)

@@ -17,7 +17,7 @@ from retrylab.faults.clock import VirtualClock
 from retrylab.faults.shell import Ran, Script
 from retrylab.faults.shell.stand_ins import StandIn, mv_across_disks
 from retrylab.faults.shell.time_commands import sleep
-from retrylab.faults.shell.tools import TOOLS, absence
+from retrylab.faults.shell.tools import TOOLS, advice_if_missing
 from retrylab.sandbox.limits import LIMIT
 from retrylab.sandbox.outcome import Outcome
 
@@ -45,7 +45,7 @@ def script_on_its_own_disk(answer: Path, *arguments: object, **options: Any) -> 
     return script(answer, *arguments, **options)
 
 
-def typed(job: Script) -> str:
+def command_for(job: Script) -> str:
     """Return the command line that a person would type for this run."""
     settings = [f"{name}={shlex.quote(value)}" for name, value in job.environment.items()]
     words = [re.sub(r"^http://127\.0\.0\.1:\d+", "$SERVER", word) for word in job.arguments]
@@ -54,7 +54,7 @@ def typed(job: Script) -> str:
 
 def attempt(job: Script, situation: str = "") -> Ran:
     """Report what is being tried, run the script, and return the result. Fail if it gave `sleep` a bad length."""
-    given("\n".join(filter(None, [f"$ {typed(job)}", situation])))
+    given("\n".join(filter(None, [f"$ {command_for(job)}", situation])))
     job = copy.copy(job)
     job.clock = job.clock or VirtualClock()
     job.commands = job.commands | recorded_sleep(job.clock)
@@ -65,7 +65,10 @@ def attempt(job: Script, situation: str = "") -> Ran:
 
 
 def recorded_sleep(clock: VirtualClock) -> dict[str, StandIn]:
-    """Return a `sleep` to add to a script's own `commands`, so that even a call that it refuses is recorded."""
+    """Return an entry for a script's `commands`, with a `sleep` that uses `clock`.
+
+    A script records each call of its own commands, so even a call that this `sleep` refuses can be seen.
+    """
     return {"sleep": partial(sleep, clock)}
 
 
@@ -85,7 +88,7 @@ def failure(ran: Ran | Outcome, *lines: str) -> Failure:
     """Return a `Failure` with these lines, followed by the end of what the script printed."""
     output = ran.output if isinstance(ran, Ran) else ran.printed
     unknown = [tool for tool in TOOLS if f" {tool}: " in output]  # As Bash names a command that it cannot find.
-    return Failure(*lines, *last_printed(output), *filter(None, [absence(*unknown)]))
+    return Failure(*lines, *last_printed(output), *filter(None, [advice_if_missing(*unknown)]))
 
 
 def expect_status(ran: Ran, wanted: int | None) -> None:
@@ -101,10 +104,15 @@ def ending(ran: Ran) -> str:
     return f"The script exited with status {ran.status}" + (f", after {ran.line}" if ran.line else ".")
 
 
+def _arguments_of(ran: Ran, name: str) -> list[list[str]]:
+    """Return the arguments of each call to the stand-in command `name`."""
+    return [arguments for command, *arguments in ran.calls if command == name]
+
+
 def expect_calls(ran: Ran, name: str, count: int) -> None:
-    """Fail unless the script called its own `commands` exactly `count` times. `name` is for the message."""
-    if len(ran.calls) != count:
-        raise failure(ran, f"{name} ran {times(len(ran.calls))}. Expected: {times(count)}.", ending(ran))
+    """Fail unless the script called the stand-in command `name` exactly `count` times."""
+    if (calls := len(_arguments_of(ran, name))) != count:
+        raise failure(ran, f"{name} ran {times(calls)}. Expected: {times(count)}.", ending(ran))
 
 
 def expect_sleeps(ran: Ran, wanted: Sequence[float]) -> None:
@@ -130,9 +138,9 @@ AWKWARD_ARGUMENTS = ["two words", "", "*", "it's", "$(touch oops)", "-n", "a;b",
 
 def expect_arguments(ran: Ran, name: str, wanted: list[str]) -> None:
     """Fail unless the command was called at least once, and got the `wanted` arguments every time."""
-    if not ran.calls:
+    if not (calls := _arguments_of(ran, name)):
         expect_calls(ran, name, 1)
-    for _, *got in ran.calls:
+    for got in calls:
         if got != wanted:
             raise failure(ran, f"{name} got:", f"  {brief(got)}", "expected:", f"  {brief(wanted)}")
 

@@ -43,7 +43,7 @@ _DESCRIPTIONS = {
 }
 
 
-def story(script: Sequence[str | int]) -> str:
+def describe_server(script: Sequence[str | int]) -> str:
     """Describe a fake API's script in plain words."""
 
     def tell(word: str) -> str:
@@ -84,7 +84,7 @@ def outcome_of(call: Callable[[], object]) -> Outcome:
     return ended
 
 
-def told(ended: Outcome) -> str:
+def describe_ending(ended: Outcome) -> str:
     """Return a sentence that says how the learner's code ended."""
     return f"Your code returned {brief(ended.value)}." if ended.ok else f"Your code {ended}"
 
@@ -92,7 +92,7 @@ def told(ended: Outcome) -> str:
 def expect_requests(api: FakeAPI, count: int, ended: Outcome) -> None:
     """Fail unless the server got exactly `count` requests."""
     if len(api.log) != count:
-        raise Failure(f"The server was asked {times(len(api.log))}. Expected: {times(count)}.", told(ended))
+        raise Failure(f"The server was asked {times(len(api.log))}. Expected: {times(count)}.", describe_ending(ended))
 
 
 def expect_waits(waits: list[float], wanted: Sequence[float]) -> None:

@@ -48,7 +48,7 @@ def require_manager(manager: Any) -> Any:
     return manager
 
 
-def story(race: Race, finding: str) -> Failure:
+def race_failure(race: Race, finding: str) -> Failure:
     """Return a `Failure` that shows a race and what was wrong with it, and make that race the current trial."""
     trials.revisit(race.trial)
     return Failure(str(race), finding, picture=Picture("interleaving", (race, finding)))
@@ -60,8 +60,8 @@ def _expect_one_inside(races: Iterable[Race], *, at_least: int = 0) -> None:
     if wrong:
         race = min(wrong, key=lambda race: len(race.turns))
         if race.result:
-            raise story(race, f"{' and '.join(race.result)} are inside at the same time.")
-        raise story(race, "Both are refused, though nobody holds the lock.")
+            raise race_failure(race, f"{' and '.join(race.result)} are inside at the same time.")
+        raise race_failure(race, "Both are refused, though nobody holds the lock.")
 
 
 def _expect_free_after(lock: Lock, error: BaseException | None) -> None:
@@ -93,7 +93,7 @@ def _expect_free_after(lock: Lock, error: BaseException | None) -> None:
         while len(contenders.cast["A"].notes) < 2 and not contenders.leave("A", steps=1):
             pass
         if not contenders.enter("B"):
-            raise story(contenders.race(), "B is refused, though A has left.")
+            raise race_failure(contenders.race(), "B is refused, though A has left.")
 
 
 def free_after_the_block(lock: Lock) -> None:
@@ -122,7 +122,7 @@ def refuses_while_held(lock: Lock) -> None:
         for who in "BC":
             contenders.start(who, refused_after)
             if contenders.enter(who):
-                raise story(contenders.race(), f"A and {who} are inside at the same time.")
+                raise race_failure(contenders.race(), f"A and {who} are inside at the same time.")
             if (slept := contenders.cast[who].wait().result()) > 0.05:
                 raise Failure(f"{who} slept for {slept:g} s before it gave up.")
         contenders.leave("A")
@@ -196,10 +196,10 @@ def refuses_two_others(lock: Script) -> None:
     given("A is running its command. B starts, and then C. Both should be refused, with status 75.")
     with LockContenders(lock, LOCK_NAME) as contenders:
         if not contenders.enter("A"):
-            raise story(contenders.race(), "A did not run its command, though nobody holds the lock.")
+            raise race_failure(contenders.race(), "A did not run its command, though nobody holds the lock.")
         for who in "BC":
             if contenders.enter(who):
-                raise story(contenders.race(), f"A and {who} are inside at the same time.")
+                raise race_failure(contenders.race(), f"A and {who} are inside at the same time.")
             contenders.leave(who)
 
 

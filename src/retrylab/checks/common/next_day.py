@@ -84,6 +84,7 @@ class _Calendar:
     """Patches `time` and `datetime`, so that this process sees a date that is `ahead` by so many seconds."""
 
     def __init__(self) -> None:
+        """Replace this process's clock and calendar functions with ones that add `ahead` seconds."""
         self.ahead = 0
         now, now_ns, strftime, localtime, gmtime = time.time, time.time_ns, time.strftime, time.localtime, time.gmtime
 

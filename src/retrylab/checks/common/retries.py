@@ -122,6 +122,7 @@ class RetryTrial:
         return len(self.events) == len(wanted) and all(map(_same, self.events, wanted))
 
     def _fail_with_timeline(self) -> None:
+        """Raise a `Failure` that shows the answer's calls and sleeps beside the expected ones."""
         rows = {"your code": self.events, "expected": self.expected()}
         agreed = sum(1 for _ in itertools.takewhile(bool, map(_same, *rows.values())))
         lines = [f"{label + ':':<11} {_in_words(events, agreed)}" for label, events in rows.items()]

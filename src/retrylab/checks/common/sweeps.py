@@ -1,6 +1,6 @@
 """Whole cases in one call: kill a job at every point, or race it, and compare with runs that nobody disturbed."""
 
-from retrylab.checks.common.locks import story
+from retrylab.checks.common.locks import race_failure
 from retrylab.checks.exercise import Failure, Picture, brief
 from retrylab.faults import trials
 from retrylab.faults.jobs import Action, Runnable, job_of
@@ -33,6 +33,6 @@ def expect_survives_races(job: Runnable, inspect: Action, *, setup: Action | Non
         in_turn[runs] = inspect()
     for race in sorted(races(job, inspect, setup=setup), key=lambda race: len(race.turns)):
         if not (runs := sum(outcome.ok for outcome in race.outcomes.values())):
-            raise story(race, f"Neither finished. A {race.outcomes['A']}")
+            raise race_failure(race, f"Neither finished. A {race.outcomes['A']}")
         if not same(race.result, in_turn[runs]):
-            raise story(race, f"They left {brief(race.result)}. Expected {brief(in_turn[runs])}.")
+            raise race_failure(race, f"They left {brief(race.result)}. Expected {brief(in_turn[runs])}.")

@@ -167,6 +167,7 @@ def _values(value: Any, place: str) -> Iterator[str]:
 
 
 def _short_hash(data: bytes) -> str:
+    """Return the first 20 digits of the data's SHA-256 hash."""
     return hashlib.sha256(data).hexdigest()[:20]
 
 

@@ -44,6 +44,7 @@ class Item(NamedTuple):
 
     @property
     def content(self) -> Hashable:
+        """What the item holds, in a form that can be compared with another item's."""
         return self.lines, self.packing, self.is_broken
 
     @property
@@ -53,6 +54,7 @@ class Item(NamedTuple):
 
     @property
     def kind(self) -> str:
+        """The kind of item, in words, such as "a folder"."""
         kinds = {stat.S_IFREG: "a file", stat.S_IFDIR: "a folder", stat.S_IFLNK: "a symbolic link"}
         return kinds.get(stat.S_IFMT(self.mode), "a special file")
 

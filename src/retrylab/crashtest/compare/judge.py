@@ -61,6 +61,7 @@ class Judge:
     """Learns from the clean runs, and compares other states of the folder with them."""
 
     def __init__(self, layout: Layout, base: Mapping[str, Entry], known: Knowledge, declared: Declared) -> None:
+        """Load the folder as it was before the job, and as each clean run left it."""
         self.known, self._noise, self._declared, self._layout = known, known.noise, declared, layout
         self.before = Folder(layout, base, {}, {})
         self.ones, self.twos = (
@@ -210,6 +211,7 @@ class Judge:
 
 
 def _lines_by_name(items: Sequence[Item]) -> defaultdict[str, Counter[str]]:
+    """Return, for each item's name, a count of each of its lines."""
     return defaultdict(Counter, {item.name: Counter(item.lines) for item in items})
 
 

@@ -24,6 +24,7 @@ class Clock:
     """Masks a date with a time, or a Unix time, if it falls within the test. Any earlier time is data."""
 
     def __init__(self, began: float) -> None:
+        """Build the patterns that find the dates and times of a test that `began` at this moment."""
         self._began = int(began)
         days = {clock(began + later)[:3] for clock in (time.gmtime, time.localtime) for later in (0, _LONGEST_TEST)}
         dates = "|".join(f"{year}[-/._]?{month:02}[-/._]?{day:02}" for year, month, day in sorted(days))
@@ -34,6 +35,8 @@ class Clock:
         self._starts = self._began, self._began + time.localtime(began).tm_gmtoff
 
     def mask(self, text: str, *, keeps_ids: bool = False) -> str:
+        """Replace each time in the text that falls within this test with a placeholder."""
+
         def mask_epoch(found: re.Match[str]) -> str:
             is_id = keeps_ids and found[0].isdigit() and len(found[0]) > _LONGEST_PLAIN_TIME
             return TIME if 0 <= int(found[1]) - self._began < _LONGEST_TEST and not is_id else found[0]
@@ -41,6 +44,7 @@ class Clock:
         return _EPOCH.sub(mask_epoch, self._stamp.sub(self._mask_stamp, text))
 
     def _mask_stamp(self, found: re.Match[str]) -> str:
+        """Return the placeholder if a matched time of day falls within this test, or else the text unchanged."""
         second = int(found[1]) * 3600 + int(found[2]) * 60 + int(found[3] or 59)
         return TIME if any((second - start) % 86_400 < _LONGEST_TEST for start in self._starts) else found[0]
 
@@ -103,6 +107,7 @@ class Templates:
         return text, []
 
     def _split(self, text: str) -> Words:
+        """Split a text into words, at the gaps that these templates use."""
         return tuple(self._gaps.split(text))
 
     def _by_skeleton(self, texts: Sequence[str], others: Sequence[str]) -> dict[Words, list[Words]]:

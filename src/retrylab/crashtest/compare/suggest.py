@@ -66,6 +66,7 @@ def declare(flag: Flag, name: str) -> Declaration | None:
 
 
 def may_be_a_lock(item: Item) -> bool:
+    """Return whether an item is small and has a name that locks usually have."""
     return item.size < 200 and bool(conventions.LOCK.search(os.path.basename(item.name)))
 
 
@@ -88,10 +89,12 @@ def entangled(items: Sequence[Item], declared: Declared) -> tuple[list[str], boo
 
 
 def _holds_a_secret(item: Item) -> bool:
+    """Return whether an item has a random value, under a name that secrets usually have."""
     return any(conventions.SECRET.search(f"{os.path.basename(item.name)} {line}") for _, line in item.randoms)
 
 
 def _may_be_a_log(difference: Difference, habits: Habits) -> bool:
+    """Return whether the file that differs looks like a log, by its name or by how the command uses it."""
     item, is_appended = difference.item, difference.item.name in habits.appended
     is_named_so = conventions.LOG.search(item.name if is_appended or TIME in item.name else os.path.basename(item.name))
     is_used_so = item.name not in habits.read and (is_appended or difference.harm is Harm.EXTRA)

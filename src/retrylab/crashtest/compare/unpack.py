@@ -47,6 +47,7 @@ class Folder:
         self.repositories = repositories
 
     def entry(self, path: str) -> Entry | None:
+        """Return what is at a path in this state, or None if nothing is."""
         return self._state[path] if path in self._state else self._base.get(self._absolute(path))
 
     def stands_for(self, path: str) -> str:
@@ -87,6 +88,7 @@ class Folder:
         return [item]
 
     def _absolute(self, path: str) -> str:
+        """Return a path as an absolute one. A relative path is taken from the tested folder."""
         return path if path.startswith("/") else f"{self._layout.folder}/{path}"
 
     def _root(self, folder: str) -> tuple[str, bool] | None:

@@ -19,6 +19,7 @@ class Copy:
     """A worker's private files, whose state can be read as a snapshot and restored from one."""
 
     def __init__(self, layout: Layout) -> None:
+        """Read every entry of the copy, as the base that later states are compared with."""
         self._layout = layout
         self.contents = Contents(f"{layout.scratch}/contents", f"{layout.own}/short_lived")
         self.mapped: set[str] = set()
@@ -120,6 +121,7 @@ class Copy:
             shutil.rmtree(path)
 
     def _create(self, path: str, entry: Entry) -> None:
+        """Create the file, folder or link that `entry` describes. Give a file or link its owner, mode and time."""
         if entry.is_folder:
             return os.makedirs(path, 0o700, exist_ok=True)
         if entry.twin and entry.twin != path:
@@ -212,6 +214,7 @@ def _set_owner_and_mode(path: str, entry: Entry) -> None:
 
 
 def _stamp(found: os.stat_result) -> tuple[int, int]:
+    """Return a file's modification time and size, which show whether it has changed."""
     return found.st_mtime_ns, found.st_size
 
 

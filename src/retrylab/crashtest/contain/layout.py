@@ -48,6 +48,7 @@ class Layout:
         return self.folder, *self.temps, *self.layers
 
     def is_temporary(self, path: str) -> bool:
+        """Return whether a path is in a temporary folder, and outside the tested folder."""
         return not within(path, self.folder) and any(within(path, each) for each in self.temps)
 
     def as_given(self, path: str) -> str:

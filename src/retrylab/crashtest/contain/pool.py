@@ -32,6 +32,7 @@ class Worker:
     """The caller's handle on one worker process."""
 
     def __init__(self, options: Options, scratch: str, own: str, system: layers.Layers) -> None:
+        """Start a worker process in its own sandbox, and send it the options."""
         layout = sandbox.layout_of(options, scratch, own, system)
         self._errors = f"{scratch}/{own}/errors"
         ours, theirs = socket.socketpair()
@@ -47,6 +48,7 @@ class Worker:
         self._send(job)
 
     def _send(self, message: object) -> None:
+        """Send a message to the worker, and ignore it if the worker has died."""
         with suppress(ConnectionError):  # Its death is reported when its answer is due.
             self.channel.send(message)
 
@@ -109,7 +111,7 @@ def pool_for(options: Options, system_paths: Collection[str]) -> Iterator[Pool]:
     with ExitStack() as stack:
         scratch = str(spare_folder())
         stack.callback(remove_tree, scratch)
-        if sandbox.holds_a_temp(options.folder, scratch):
+        if sandbox.cannot_be_copied(options.folder, scratch):
             raise UsageError(f"{options.folder} holds system or temporary folders. Give --dir the script's own folder.")
         copies = shutil.disk_usage(scratch).free // (2 * _size_of(options.folder) + 1)
         if not copies:

@@ -65,10 +65,12 @@ def layout_of(options: Options, scratch: str, own: str, system: layers.Layers) -
 
 
 def is_root() -> bool:
+    """Return whether this process runs as root."""
     return os.getuid() == 0
 
 
 def _is_a_real_folder(path: str) -> bool:
+    """Return whether a path is a folder, and not a symbolic link to one."""
     return os.path.isdir(path) and not os.path.islink(path)
 
 
@@ -170,7 +172,7 @@ def environment_of(options: Options, layout: Layout) -> dict[str, str]:
     return kept | dict(options.env)
 
 
-def holds_a_temp(folder: str, scratch: str) -> bool:
+def cannot_be_copied(folder: str, scratch: str) -> bool:
     """Return whether a folder holds a temporary folder or the scratch folder, or is inside /proc or /sys."""
     return any(within(path, folder) for path in (*TEMPS, scratch)) or any(
         within(folder, each) for each in ("/proc", "/sys")

@@ -31,6 +31,7 @@ class Services:
     """
 
     def __init__(self, layout: Layout, options: Options, environment: Mapping[str, str], caller: Channel) -> None:
+        """Fork. The parent stays behind to keep the servers, and only the child returns."""
         assert os.getpid() == 1, "stopping the services ends every other process that can be seen"
         ours, theirs = socket.socketpair()
         if tracer := os.fork():
@@ -46,6 +47,7 @@ class Services:
         return self._ask("start")
 
     def stop(self) -> None:
+        """Stop all of the user's servers."""
         self._ask("stop")
 
     def require_alive(self) -> None:
@@ -78,6 +80,7 @@ class _Keeper:
                     tracer.send(error)
 
     def start(self) -> dict[int, str]:
+        """Start each server, and wait until it listens. Return the host for each new port."""
         before = listening()
         for command in self._options.services:
             known = listening()
@@ -91,6 +94,7 @@ class _Keeper:
         return {port: host for port, host in listening().items() if port not in before}
 
     def stop(self) -> None:
+        """Kill every process of the servers, and wait for them to end."""
         kill_all(self._processes)
         for _, process, _ in self._started:
             process.wait()
@@ -100,6 +104,7 @@ class _Keeper:
                 pass
 
     def require_alive(self) -> None:
+        """Raise an error if a server has stopped listening on all of its ports."""
         ports = listening()
         for number, (_, process, own) in enumerate(self._started):
             if not own & ports.keys():
@@ -155,6 +160,7 @@ def listening() -> dict[int, str]:
 
 
 def _is_asleep(process: psutil.Process) -> bool:
+    """Return whether a process is waiting, and is neither computing nor using the disk."""
     try:
         return process.status() not in (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP)
     except psutil.NoSuchProcess:

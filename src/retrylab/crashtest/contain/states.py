@@ -26,14 +26,17 @@ class Entry(NamedTuple):
 
     @property
     def is_file(self) -> bool:
+        """Whether this is a regular file."""
         return stat.S_ISREG(self.mode)
 
     @property
     def is_folder(self) -> bool:
+        """Whether this is a folder."""
         return stat.S_ISDIR(self.mode)
 
     @property
     def is_link(self) -> bool:
+        """Whether this is a symbolic link."""
         return stat.S_ISLNK(self.mode)
 
 
@@ -55,13 +58,14 @@ def walk(top: str, skip: tuple[str, ...] = ()) -> Iterator[tuple[str, os.stat_re
 
 @functools.lru_cache(maxsize=100_000)
 def digest(kept: str, algorithm: str = "sha256") -> str:
-    """Return the checksum of a kept copy. It can be cached, because such a copy never changes."""
+    """Return the checksum of the stored file at the path `kept`. It is cached, because that file never changes."""
     if algorithm == "sha256" and kept.endswith(Contents.SUFFIX):
         return os.path.basename(kept).removesuffix(Contents.SUFFIX)
     return _hash(kept, algorithm)
 
 
 def _hash(path: str, algorithm: str) -> str:
+    """Return the hash of a file's bytes, as hexadecimal digits."""
     with open(path, "rb", buffering=0) as file:
         total = hashlib.new(algorithm, usedforsecurity=False)
         while block := file.read(2**16):

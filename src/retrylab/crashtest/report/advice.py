@@ -11,6 +11,7 @@ class Advice(NamedTuple):
 
     @property
     def lesson(self) -> str:
+        """The lesson that teaches this advice, in words, such as "lesson 03"."""
         return f"lesson {self.notebook.removeprefix('notebooks/').partition('_')[0]}"
 
     def __str__(self) -> str:

@@ -61,10 +61,12 @@ class Finding:
 
     @property
     def advice(self) -> str:
+        """The finding's advice as text, with each piece followed by a line that names its lesson."""
         return "\n".join(map(str, self.lessons))
 
     @property
     def labelled_versions(self) -> list[tuple[str, str]]:
+        """Each version of the damaged file, with a label that says when the file held it."""
         last = {Fault.AGAIN: "after a second run", Fault.RACE: "after the race"}.get(self.fault, "in the end")
         return list(zip(["before the job", "after a clean run", last], self.versions or (), strict=False))
 
@@ -80,7 +82,7 @@ class Finding:
         )
 
     @property
-    def guard(self) -> list[str]:
+    def misleading_lines(self) -> list[str]:
         """The lines at which the rerun looked at what the dead run had left, formatted for display."""
         lines = self.look.lines if self.look else ()
         indent = min((len(line.text) - len(line.text.lstrip()) for line in lines if line.text), default=0)
@@ -111,10 +113,10 @@ class Finding:
             shown = [f"{label + ':':<20}{_one_line(text)}" for label, text in self.labelled_versions]
             shown += _last_lines(self.output) or self.detail
         lines = [self.when, self.damage, *(f"  {line}" for line in shown)]
-        if self.guard and any(each.guard == self.guard for each in earlier):
-            lines.append(f"As above, the rerun is misled at {self.guard[0]}")
+        if self.misleading_lines and any(each.misleading_lines == self.misleading_lines for each in earlier):
+            lines.append(f"As above, the rerun is misled at {self.misleading_lines[0]}")
         else:
-            lines += [self.decision, *(f"  {line}" for line in self.guard)]
+            lines += [self.decision, *(f"  {line}" for line in self.misleading_lines)]
         given = {advice for each in earlier for advice in each.lessons}
         lines += [self.extent, *(advice.text if advice in given else str(advice) for advice in self.lessons)]
         return printable("\n".join(filter(None, lines)))
@@ -128,6 +130,7 @@ def _last_lines(output: str) -> list[str]:
 
 
 def _one_line(excerpt: str) -> str:
+    """Return an excerpt on one line, cut short if it is long."""
     line = excerpt.replace("\n", " ⏎ ")
     return line if len(line) <= _LONGEST_EXCERPT else line[: _LONGEST_EXCERPT - 1] + "…"
 

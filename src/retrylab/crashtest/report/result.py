@@ -68,6 +68,7 @@ class Result:
 
     @property
     def verdict(self) -> Verdict:
+        """Unsafe if there is a finding, inconclusive if there is a doubt or a question, and otherwise safe."""
         if self.findings:
             return Verdict.UNSAFE
         return Verdict.INCONCLUSIVE if self.reasons else Verdict.SAFE
@@ -78,6 +79,7 @@ class Result:
         return printable(shlex.join(self.command))
 
     def __bool__(self) -> bool:
+        """Return whether the verdict is safe. An inconclusive result is false."""
         return self.verdict is Verdict.SAFE
 
     def assert_safe(self) -> None:
@@ -93,6 +95,7 @@ class Result:
         return "unsure" if self.reasons else "safe"
 
     def __str__(self) -> str:
+        """Return the report as a terminal shows it."""
         doubts = [f"{'Not judged' if self.findings else 'INCONCLUSIVE'}: {doubt}" for doubt in self.doubts]
         blocks = [self._sweeps(), self._retries(), [*doubts, *self.notes], self._questions(), self._closing_line()]
         return printable("\n\n".join(filter(None, map("\n".join, blocks))))
@@ -138,6 +141,7 @@ class Result:
             yield f"UNSAFE, with {len(self.findings)} findings. {advice}"
 
     def json(self) -> str:
+        """Return the result as JSON text, in format 1."""
         tried = {each.fault: {"trials": len(each.marks), "bad": each.bad} for each in self.sweeps}
         content: dict[str, object] = {"format": 1, "version": VERSION, "verdict": self.verdict}
         content |= {"findings": list(map(_plain, self.findings)), "tried": tried}
@@ -171,6 +175,7 @@ class Result:
         return page(self, [lesson for finding in self.findings for lesson in finding.lessons])
 
     def _repr_mimebundle_(self, **_: object) -> dict[str, Any]:
+        """Return the report for a notebook to show: as text, and as HTML with its charts."""
         shown = f"<pre style='white-space:pre;overflow-x:auto'>{html.escape(str(self), quote=False)}</pre>"
         for strip in filter(None, [self.chart(), self.retry_chart()]):
             shown += (

@@ -61,6 +61,7 @@ class Clock:
         self.reset(is_on=False)
 
     def reset(self, *, is_on: bool, ahead: float = 0) -> None:
+        """Set the clock up for a new run, `ahead` seconds after the real time."""
         self.is_on, self.ahead = is_on, ahead
         self.waited = 0.0
         """The length of all the waits that have run out. Unlike the time itself, it does not depend on the machine."""
@@ -74,10 +75,12 @@ class Clock:
         self._limit, self.skips, self.is_exhausted = self.ahead + seconds, 0, False
 
     def now(self) -> float:
+        """Return the time that the command sees, in seconds. It includes the waits that were skipped."""
         return time.monotonic() + self.ahead
 
     @property
     def can_skip(self) -> bool:
+        """Whether the clock may skip the command's waits now."""
         return self.is_on and not (self.is_exhausted or self._real_timers)
 
     def forget(self, tid: int) -> None:
@@ -87,6 +90,7 @@ class Clock:
         self._real_timers.discard(tid)
 
     def forget_all(self) -> None:
+        """Forget the waits and timers of every thread."""
         for tid in {*self._waits, *self._interrupted, *self._alarms, *self._last_reading, *self._real_timers}:
             self.forget(tid)
 

@@ -56,6 +56,7 @@ class Connection:
         return self._moved_at != before or not self.is_open
 
     def close(self) -> None:
+        """Close the sockets to the command and to the server, and record the end of any request in progress."""
         self.is_open = False
         if self._seen:
             self._backend.end(self._seen)
@@ -113,6 +114,7 @@ class Connection:
         return data
 
     def _send(self, link: socket.socket, data: bytes) -> Steps:
+        """Send all the data on a socket. Yield whenever the socket is not ready for more."""
         left = memoryview(data)
         while left:
             try:

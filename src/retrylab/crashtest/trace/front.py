@@ -27,6 +27,7 @@ class Front:
     """A proxy that receives each connection from the command to one of its servers."""
 
     def __init__(self, clock: Clock, *, has_api: bool) -> None:
+        """Listen on a free port inside the sandbox, for the command's connections."""
         self.backend = Backend(clock, has_api=has_api)
         self._listener = with_signals(socket.create_server(("0.0.0.0", 0), backlog=512))  # The sandbox has no network.
         self._port: int = self._listener.getsockname()[1]
@@ -40,7 +41,7 @@ class Front:
         self.backend.reset(sent, services)
         self._callers.clear()
 
-    def takes(self, task: Task, arguments: list[int]) -> bool:
+    def redirects(self, task: Task, arguments: list[int]) -> bool:
         """Return whether a `connect` is to one of the servers, and if so redirect it to this proxy.
 
         UDP, and a check's connection to a service, are not redirected.
@@ -79,6 +80,7 @@ class Front:
         return any(moves)
 
     def close_all(self) -> None:
+        """Close every connection from the command, even one that has not been accepted yet."""
         with suppress(BlockingIOError):
             while True:
                 self._listener.accept()[0].close()

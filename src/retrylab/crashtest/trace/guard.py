@@ -101,6 +101,7 @@ class Guard:
         return None if user in (-1, os.getuid()) and group in (-1, os.getgid()) else -errno.EPERM
 
     def remove_semaphores(self, *, has_finished: bool) -> None:
+        """Delete the semaphores that the command made. Record a doubt if a finished run left one behind."""
         for path in filter(os.path.lexists, self._semaphores):
             os.unlink(path)
             if has_finished:
@@ -152,7 +153,10 @@ class Guard:
         return -errno.EPERM
 
     def _answer_new_socket(self, arguments: list[int]) -> int | None:
-        """Return None for a new Unix, TCP or UDP socket, and the error with which to refuse any other kind."""
+        """Allow a new Unix, TCP or UDP socket by returning None, or return the error that refuses any other kind.
+
+        A refused internet socket is also recorded as a doubt.
+        """
         is_plain = arguments[1] & 0xF in (socket.SOCK_STREAM, socket.SOCK_DGRAM) and arguments[2] in (0, 6, 17)
         is_inet = arguments[0] in (socket.AF_INET, socket.AF_INET6)
         if is_inet and not is_plain:
@@ -202,6 +206,7 @@ def _is_unix_socket(tid: int, descriptor: int) -> bool:
 
 
 def is_loopback(kind: int, address: bytes) -> bool:
+    """Return whether a raw socket address points to this machine."""
     if kind == socket.AF_INET:
         return address[4:5] in (b"\x7f", b"\0")
     return address[8:23] == bytes(15) or address[8:21] == bytes(10) + b"\xff\xff\x7f"

@@ -65,6 +65,7 @@ def _checked(result: int) -> None:
 
 
 def prctl(option: int, first: int, second: int = 0) -> None:
+    """Make the `prctl` system call, and raise `OSError` if it fails."""
     _checked(_libc.prctl(option, first, second, 0, 0))
 
 
@@ -96,6 +97,7 @@ def interrupt(tid: int) -> None:
 
 
 def stack_pointer(tid: int) -> int:
+    """Return the stack pointer of a stopped thread."""
     _checked(_libc.ptrace(_CALL_INFO, tid, len(_buffer), _buffer))
     return int(struct.unpack_from("Q", _buffer, 16)[0])
 
@@ -120,6 +122,7 @@ def result(tid: int) -> int:
 
 
 def _set_registers(tid: int, values: Mapping[int, int], kind: int = _GENERAL) -> None:
+    """Write these values into the registers of a stopped thread."""
     registers = (ctypes.c_int64 * 64)()
     vector = (ctypes.c_size_t * 2)(ctypes.addressof(registers), ctypes.sizeof(registers))
     _checked(_libc.ptrace(_GET_REGISTERS, tid, kind, vector))
@@ -148,6 +151,7 @@ def set_length(tid: int, length: int) -> None:
 
 
 def signal_thread(tid: int, signal: int) -> None:
+    """Send a signal to one thread."""
     _libc.syscall(NUMBERS["tkill"], tid, signal)
 
 
@@ -192,6 +196,7 @@ class Filter:
     """A seccomp program. Calls that it does not name cost the command nothing."""
 
     def __init__(self, traced: Iterable[Rule], absent: Iterable[str]) -> None:
+        """Compile a seccomp program that stops at the `traced` calls, and makes the `absent` ones fail."""
         step = functools.partial(struct.pack, "HBBI")
         trace, load_number = step(_RETURN, 0, 0, _TRACE), step(_LOAD, 0, 0, 0)
         code = [step(_LOAD, 0, 0, 4), step(_IF_EQUAL, 1, 0, _processor.audit), trace]
@@ -209,5 +214,6 @@ class Filter:
         self._program = (ctypes.c_size_t * 2)(len(code), ctypes.addressof(self._code))
 
     def install(self) -> None:
+        """Apply this seccomp filter to the calling process and to all that it starts."""
         prctl(_NO_NEW_PRIVILEGES, 1)
         prctl(_SET_SECCOMP, 2, ctypes.addressof(self._program))

@@ -54,4 +54,5 @@ def _inode(tid: int, change: Change) -> int:
 
 
 def _is_synchronous(tid: int, change: Change) -> bool:
+    """Return whether a write goes straight to the disk, because its file was opened with `O_DSYNC` or `O_SYNC`."""
     return bool((change.flags | descriptor_state(tid, change.descriptor)[1]) & os.O_DSYNC)

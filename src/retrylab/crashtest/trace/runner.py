@@ -81,6 +81,7 @@ class Runner:
 
     @property
     def secrets(self) -> frozenset[str]:
+        """The secret values that the command's requests have carried, which a report must hide."""
         return frozenset(self.tracer.front.backend.secrets if self.tracer.front else ())
 
     def start(self, watcher: Watcher | None = None, command: Sequence[str] = (), *, later: bool = False) -> Run:

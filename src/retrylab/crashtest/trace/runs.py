@@ -75,6 +75,7 @@ class Task:
 
     @property
     def program(self) -> str:
+        """The name of the program that this thread is running."""
         self.learn_program()
         return os.path.basename(self.arguments[0])
 
@@ -94,6 +95,7 @@ def _proc(tid: int, name: str) -> bytes:
 
 
 def _descriptors(tid: int) -> list[str]:
+    """Return the numbers of a thread's open descriptors, or an empty list if it has ended."""
     try:
         return os.listdir(f"/proc/{tid}/fdinfo")
     except OSError:
@@ -171,6 +173,7 @@ class Run:
 
     @property
     def is_asleep(self) -> bool:
+        """Whether every thread of the run is waiting, stopped or dead."""
         return all(_proc(tid, "stat").rpartition(b") ")[2][:1] in b"STZ" for tid in self.tasks)
 
     @property
@@ -180,11 +183,12 @@ class Run:
         One look is not enough, because a thread that has been looked at can be woken by one that has not.
         A process that has just ended is not waiting, because its parent wakes as soon as the tracer has noticed.
         """
-        waiting = b"St" if self.paused else b"S"
+        held = {task.tid for task, _ in self.held} if self.paused else set()
         looks: list[list[bytes]] = []
         outlived = {task.pid for task in self.tasks.values() if task.tid != task.pid}
         for tid in [*self.tasks] * 2:
             look = _PROGRESS.findall(_proc(tid, "status"))
+            waiting = b"St" if tid in held else b"S"
             states = waiting + b"Z" if tid in outlived else waiting
             if not look or look[0] not in states:
                 return False
@@ -202,6 +206,7 @@ class Run:
 
     @property
     def waits_for_a_lock(self) -> bool:
+        """Whether some thread of the run is inside a system call that takes a lock."""
         return any(_proc(tid, "syscall").partition(b" ")[0].decode() in _LOCKING for tid in self.tasks)
 
 

@@ -36,6 +36,7 @@ class Tracer:
     """
 
     def __init__(self, layout: Layout, options: Options, touch: Callable[[Change], None]) -> None:
+        """Set this process up to trace the command, and to adopt its orphans."""
         self._layout, self._touch = layout, touch
         self.guard = Guard(layout, has_check=bool(options.check), has_services=bool(options.services))
         self.clock = clock.Clock(touch)
@@ -95,7 +96,8 @@ class Tracer:
                     for run in runs:
                         run.drain()
             if (now := time.monotonic()) - looked >= _TICK:
-                _drain_and_count_idle(runs, min(now - looked, 2 * _TICK), had_a_stop=bool(tid))
+                is_busy = bool(tid) or not self._paused_runs_are_still()
+                _drain_and_count_idle(runs, min(now - looked, 2 * _TICK), is_busy=is_busy)
                 looked = now
                 if now - time.process_time() > deadline:
                     return False
@@ -108,7 +110,8 @@ class Tracer:
         has_ended = all(run.status is not None for run in runs)
         if has_ended or not self.clock.can_skip or (self.front and self.front.is_busy):
             return False
-        if not all(run.is_still for run in runs) or (self.front and self.front.serve()):
+        is_still = all(run.is_still for run in runs) and self._paused_runs_are_still()
+        if not is_still or (self.front and self.front.serve()):
             return False
         hung_for = self.front.hung_for if self.front else None
         is_long = hung_for and (hung_for > _LONG_HANG or self.clock.skips > _MANY_SKIPS)
@@ -118,7 +121,15 @@ class Tracer:
         self.clock.is_exhausted = hung_for is not None
         return self.clock.is_exhausted
 
+    def _paused_runs_are_still(self) -> bool:
+        """Return whether every thread of each paused run is waiting.
+
+        A paused run can still act on its own time limit. It must have the CPU for that before more time passes.
+        """
+        return all(run.is_still for run in {task.run for task in self._tasks.values() if task.run.paused})
+
     def unpause(self, run: Run) -> None:
+        """Let a paused run continue."""
         run.paused = False
         self._release(run)
 
@@ -196,6 +207,7 @@ class Tracer:
             run.watcher.after(task, run.numbered(task, Change(Action.START, "")))
 
     def _forget(self, task: Task) -> None:
+        """Stop tracking a thread that has ended. If it was making a change, let the run's other threads continue."""
         self.clock.forget(task.tid)
         del self._tasks[task.tid], task.run.tasks[task.tid]
         if task.run.changing is task:
@@ -217,7 +229,7 @@ class Tracer:
                 task.run.last_position = task.tracker.position
             elif name in clock.NAMES:
                 return self.clock.on_call(task, name, arguments)
-            elif name == "connect" and self.front and self.front.takes(task, arguments):
+            elif name == "connect" and self.front and self.front.redirects(task, arguments):
                 pass
             elif name in self.guard.names:
                 answer = self.guard.answer_call(tid, name, arguments, self._tasks, task.run.watcher.is_a_check)
@@ -325,13 +337,14 @@ class Tracer:
                 linux.resume(task.tid)
 
 
-def _drain_and_count_idle(runs: Sequence[Run], seconds: float, *, had_a_stop: bool) -> None:
-    """Read each run's output, and add `seconds` to the idle time of each that is asleep, unless a thread stopped."""
+def _drain_and_count_idle(runs: Sequence[Run], seconds: float, *, is_busy: bool) -> None:
+    """Read each run's output, and add `seconds` to the idle time of each that is asleep, unless `is_busy`."""
     for run in runs:
         run.drain()
-        if not had_a_stop and run.tasks and run.is_asleep:
+        if not is_busy and run.tasks and run.is_asleep:
             run.idle += seconds
 
 
 def _is_fifo(task: Task, change: Change) -> bool:
+    """Return whether a change goes to a pipe, and not to a file."""
     return stat.S_ISFIFO(os.stat(f"/proc/{task.tid}/fd/{change.descriptor}").st_mode)

@@ -37,9 +37,11 @@ class Survey(Watcher):
         self.mapped: set[str] = set()
 
     def born(self, tid: int) -> None:
+        """Record the id of a new process or thread."""
         self.usage.pids.add(str(tid))
 
     def opened(self, task: Task, change: Change) -> None:
+        """Record that the command reads, maps or appends to a file."""
         path = self._layout.relative(change.path)
         if change.action is Action.MAP:
             if within(change.path, self._layout.folder):
@@ -50,11 +52,13 @@ class Survey(Watcher):
             self.usage.appended.add(path)
 
     def before(self, task: Task, change: Change) -> bool:
+        """Record a write at once. For any other change, ask to see whether it succeeds."""
         if change.action is Action.WRITE:  # There may be very many, so they are taken to succeed.
             self.after(task, change)
         return change.action is not Action.WRITE
 
     def after(self, task: Task, change: Change) -> None:
+        """Record a change, and what it shows about how the command uses each path."""
         if len(self.changes) < MOST_CHANGES:
             self.changes.append(change)
         if change.action in NOT_A_FILE:
@@ -120,12 +124,14 @@ class Recorder(Survey):
         return {moment for site, moment in firsts.items() if site not in tried}
 
     def before(self, task: Task, change: Change) -> bool:
+        """Work out how much of a chosen write a full disk would take, and ask to see the result of the change."""
         if self._disk:
             self._disk.before(task.tid, change)
         self._part = _part_that_fits(task, change) if change.moment in self._chosen else 0
         return True
 
     def after(self, task: Task, change: Change) -> None:
+        """Record the script's line for a change, and keep a snapshot of the folder if the change is a chosen one."""
         super().after(task, change)
         if self._disk:
             self._disk.after(task.tid, change)
@@ -172,6 +178,7 @@ class Pauser(Watcher):
         """The paths that the run has changed, in order."""
 
     def before(self, task: Task, change: Change) -> bool:
+        """Pause the run just before the chosen change, if an early pause was asked for."""
         if self._disk:
             self._disk.before(task.tid, change)
         if self._early:
@@ -179,12 +186,14 @@ class Pauser(Watcher):
         return not self.reached
 
     def after(self, task: Task, change: Change) -> None:
+        """Record the paths that were changed, and pause the run if this is the chosen change."""
         if self._disk:
             self._disk.after(task.tid, change)
         self.changed += change.source, change.path
         self._pause_at(task, change)
 
     def _pause_at(self, task: Task, change: Change) -> None:
+        """Pause the run, the first time that it reaches the chosen change."""
         if change.moment == self._moment and not self.reached:
             self.reached = task.run.paused = True
 
@@ -200,6 +209,7 @@ class DiskFiller(Watcher):
         """The paths that the run changed until the disk was full, in order."""
 
     def before(self, task: Task, change: Change) -> bool:
+        """Mark the disk as full at the chosen change, and cut that write short if a part was asked for."""
         if not self.is_full:
             self.changed += change.source, change.path
         if change.moment == self._moment:
@@ -221,10 +231,12 @@ class ChildKiller(Watcher):
         """The paths that the run has changed, in order."""
 
     def before(self, task: Task, change: Change) -> bool:
+        """Record the paths that will change, and ask to see the result of the chosen change."""
         self.changed += change.source, change.path
         return change.moment == self._moment
 
     def after(self, task: Task, change: Change) -> None:
+        """Kill the child process that has just made the chosen change."""
         if change.moment == self._moment and change.by_a_child:
             self.reached = True
             linux.signal_thread(task.tid, signal.SIGKILL)
@@ -240,10 +252,12 @@ class Troublemaker(Watcher):
         """The paths that the run has changed, in order."""
 
     def before(self, task: Task, change: Change) -> bool:
+        """Record the paths that will change."""
         self.changed += change.source, change.path
         return False
 
     def trouble_for(self, request: Change) -> Trouble | None:
+        """Return the trouble that a request should meet, or None if it should go through."""
         self._has_begun = request.moment == self._moment or (self._has_begun and self._lasts)
         return self._trouble if self._has_begun else None
 
@@ -259,5 +273,6 @@ class Looker(Watcher):
         """By path, the program that looked and where it was."""
 
     def opened(self, task: Task, change: Change) -> None:
+        """Record which program and line first look at each of the watched paths."""
         if change.action in (Action.LOOK, Action.READ) and change.path in self._paths and change.path not in self.looks:
             self.looks[change.path] = task.program, task.tracker.ask(task.tid)

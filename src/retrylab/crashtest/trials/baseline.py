@@ -175,6 +175,7 @@ def _names_differ(known: Knowledge) -> bool:
 
 
 def _keys_may_hold_times(known: Knowledge) -> bool:
+    """Return whether the requests' idempotency keys differ between clean runs, or hold a time."""
     first, second = ({each.key for each in run.sent} for run in known.ones)
     return first != second or any(TIME in known.noise.scrub(key) for key in first)
 
@@ -263,6 +264,7 @@ def _changes_something(judge: Judge, options: Options) -> bool:
 
 
 def _are_alike(old: Entry, new: Entry) -> bool:
+    """Return whether two entries have the same mode, owner, hard link and content."""
     if (old.mode, old.owner, old.size, old.twin) != (new.mode, new.owner, new.size, new.twin):
         return False
     return digest(old.content) == digest(new.content) if old.is_file else old.content == new.content

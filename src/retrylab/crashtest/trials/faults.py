@@ -57,9 +57,11 @@ class Trials:
             return reason
 
     def doubts(self) -> list[str]:
+        """Return what the command has done that this test cannot judge, such as reaching outside its copy."""
         return list(self._runner.tracer.guard.doubts)
 
     def secrets(self) -> frozenset[str]:
+        """Return the secret values that the command's requests have carried."""
         return self._runner.secrets
 
     def system_paths(self) -> set[str]:
@@ -78,7 +80,7 @@ class Trials:
             self._runner.always_skips = False
         return trial
 
-    def without(self, leftovers: tuple[str, ...], name: str, *arguments: object) -> Trial:
+    def without_leftovers(self, leftovers: tuple[str, ...], name: str, *arguments: object) -> Trial:
         """Make a trial in which these leftovers are removed before the rerun, as their owner would remove them."""
         self._removed = tuple(os.path.join(self._runner.layout.folder, each) for each in leftovers)
         try:
@@ -242,7 +244,7 @@ class Trials:
         state = self._copy.state()
         breach = self._failed_invariant(Harm.CHECK)
         judgement = Judgement() if exit.status is None else _joined(self._judgement(), Judgement(breach))
-        blocks = self._leftovers.blocks(state, patient=exit.ok)
+        blocks = self._leftovers.find_blockers(state, patient=exit.ok)
         if exit.ok and not judgement.damage:
             judgement = Judgement(blocks, judgement.asks + self._leftovers.signs(state))
         blockers = tuple(damage.path for damage in blocks)

@@ -18,6 +18,7 @@ from retrylab.crashtest.trace.runner import Runner
 
 class Leftovers:
     def __init__(self, runner: Runner, known: Knowledge, judge: Callable[[], Judgement]) -> None:
+        """Work out from the clean runs which temporary files act as locks, and which are never used."""
         self._runner, self._known, self._judge = runner, known, judge
         self._stops: dict[Hashable, bool] = {}
         claimed = {path for run in known.ones for path in run.usage.claimed & run.usage.gone}
@@ -45,8 +46,8 @@ class Leftovers:
                 asks.append(Ask(offer, Damage(Harm.EXTRA, name, f"{name} is still there, and a clean run removes it")))
         return tuple(asks)
 
-    def blocks(self, state: State, *, patient: bool) -> tuple[Damage, ...]:
-        """Return each leftover that would stop a later run. This may change the copy.
+    def find_blockers(self, state: State, *, patient: bool) -> tuple[Damage, ...]:
+        """Run the job with each leftover, and return a `Damage` for each one that stops it. This may change the copy.
 
         The rerun cannot show it, because the dead run may have done all the work. So each leftover is put in a fresh
         copy of the folder, as if there were new work on the next day. A name that differs in each run stops nothing.
@@ -82,6 +83,7 @@ class Leftovers:
         return sorted(path for path in paths if paths.isdisjoint(lineage(path)[:-1]))
 
     def _is_new(self, path: str, state: State) -> bool:
+        """Return whether a path exists in this state, and was not in the folder as it was given."""
         return bool(state.get(path)) and path not in self._runner.copy.base
 
     def _name(self, path: str) -> str:

@@ -51,6 +51,7 @@ class _Attempts:
         return len(self.all) > count
 
     def _is_a_repeat(self, seen: "Seen") -> bool:
+        """Return whether a request has the same content as the first attempt."""
         return content_of(seen.sent, self._scrub) == content_of(self.all[0].sent, self._scrub)
 
     @property

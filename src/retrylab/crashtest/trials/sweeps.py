@@ -146,7 +146,7 @@ def behind_the_leftovers(plans: Sequence[PlannedTrial]) -> list[PlannedTrial]:
     further = []
     for each in plans:
         if each.fault is Fault.KILL and each.real and (names := each.trial.blockers) and not each.trial.exit.ok:
-            job, real = (("without", (names, name, *arguments)) for name, arguments in (each.job, each.real))
+            job, real = (("without_leftovers", (names, name, *arguments)) for name, arguments in (each.job, each.real))
             further.append(PlannedTrial(each.fault, each.point, job, real, removed=names))
     return further
 
@@ -183,6 +183,7 @@ def _make_thoroughly(pool: Pool, plans: Sequence[PlannedTrial], tick: Tick) -> N
 
 
 def _thorough_job(plan: PlannedTrial) -> Job:
+    """Return the worker's job that repeats a bad trial in full, to confirm it."""
     name, arguments = plan.real or plan.job
     if plan.trial.exit.status is None:
         return "with_time_to_wait", (name, *arguments, True)

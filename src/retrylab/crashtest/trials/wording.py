@@ -72,5 +72,6 @@ def _excerpt(item: Item | None, start: int) -> str:
 
 
 def _clipped(line: str) -> str:
+    """Return a line without its line ending, cut short if it is long."""
     line = line.rstrip("\r\n")
     return line if len(line) <= _WIDTH else line[: _WIDTH - 1] + "…"

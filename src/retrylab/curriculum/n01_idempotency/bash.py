@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from retrylab.checks.common.bash import attempt, expect_status, failure, script_on_its_own_disk, typed
+from retrylab.checks.common.bash import attempt, command_for, expect_status, failure, script_on_its_own_disk
 from retrylab.checks.exercise import FORKING_LIMIT, Exercise, Failure, brief, given
 from retrylab.faults.accounts import Accounts
 from retrylab.faults.kill_sweep import distinct_kills, prepare
@@ -38,6 +38,7 @@ _TEMPLATE = "".join(f"option_{number}=default\n" for number in range(100)) + "\n
 
 
 def _accounts() -> Accounts:
+    """Return the stand-in account database in the current folder."""
     return Accounts(Path("accounts"))
 
 
@@ -76,6 +77,7 @@ def _described(text: str | None) -> str:
 def _expect_provisioned(
     ran: Ran, folder: str = "srv/app", config: str = _TEMPLATE, *, user: str = "deploy", group: str = "web"
 ) -> None:
+    """Fail unless the script succeeded, and the folders, config file, user and group are all as wanted."""
     expect_status(ran, 0)
     accounts = _accounts()
     if not Path(folder, "releases").is_dir():
@@ -91,12 +93,14 @@ def _expect_provisioned(
 
 @PROVISION.case("sets up a bare machine", limit=FORKING_LIMIT, gate=True)
 def bare_machine(answer: Path) -> None:
+    """Check that the script sets everything up on a machine that has none of it."""
     _setup()
     _expect_provisioned(attempt(_provision(answer)))
 
 
 @PROVISION.case("can be run again, and keeps what is there", limit=FORKING_LIMIT)
 def again(answer: Path) -> None:
+    """Check that a second run succeeds, and keeps the releases and an edited config file."""
     _setup()
     attempt(_provision(answer))
     Path("srv/app/releases/41").touch()
@@ -113,6 +117,7 @@ def again(answer: Path) -> None:
 
 @PROVISION.case("finishes whatever is left to do", limit=FORKING_LIMIT)
 def partly_done(answer: Path) -> None:
+    """Check that the script finishes the set-up when some parts of it are already there."""
     beginnings = [
         "group:web",
         "user:deploy",
@@ -145,6 +150,7 @@ def partly_done(answer: Path) -> None:
 
 @PROVISION.case("takes other names, and a folder with a space in its name", limit=FORKING_LIMIT)
 def spaces(answer: Path) -> None:
+    """Check that the script works with other account names, and with a space in the folder's name."""
     _setup()
     job = _provision(answer, "my app", user="shop", group="staff")
     _expect_provisioned(attempt(job), "my app", user="shop", group="staff")
@@ -155,6 +161,7 @@ def spaces(answer: Path) -> None:
 
 @PROVISION.case("reports a change that fails", limit=FORKING_LIMIT)
 def failures(answer: Path) -> None:
+    """Check that the script fails when it cannot make a change, and works once the cause is gone."""
     troubles: dict[str, Callable[[], object]] = {
         "The template is missing.": Path("default settings.ini").unlink,
         "A file called srv/app/releases is in the way.": Path("srv/app/releases").touch,
@@ -177,8 +184,9 @@ def failures(answer: Path) -> None:
 
 @PROVISION.case("survives a kill at any moment", limit=FORKING_LIMIT)
 def kills(answer: Path) -> None:
+    """Check that no kill leaves half a config file, and that a rerun finishes the set-up."""
     job = _provision(answer)
-    given(f"$ {typed(job)}")
+    given(f"$ {command_for(job)}")
     for dead in distinct_kills(job, _setup):
         killed = f"Killed {dead.history[-1]}"
         left = _config()

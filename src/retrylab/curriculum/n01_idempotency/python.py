@@ -26,6 +26,7 @@ def _put(path: Path, text: str | bytes | None) -> None:
 
 
 def _read(path: Path) -> str | None:
+    """Return a file's text with its line endings unchanged, or None if there is no file."""
     return path.read_bytes().decode(errors="replace") if path.exists() else None
 
 
@@ -58,6 +59,7 @@ ENSURE_LINE = Exercise(
 
 
 def _expect_added(answer: Any, before: str | None, line: str) -> None:
+    """Fail unless the answer adds `line` to a file that holds `before`, and returns True."""
     fresh_folder()
     path = here("etc", "app.conf")
     _put(path, before)
@@ -70,6 +72,7 @@ def _expect_added(answer: Any, before: str | None, line: str) -> None:
 
 
 def _expect_left_alone(answer: Any, path: Path, line: str, preface: str = "") -> None:
+    """Fail unless the answer returns False, and does not write to the file."""
     before = _read(path)
     os.utime(path, ns=(0, 0))
     given(f"{preface}app.conf before:  {_show(before)}\nline:             {line!r}")
@@ -83,6 +86,7 @@ def _expect_left_alone(answer: Any, path: Path, line: str, preface: str = "") ->
 
 @ENSURE_LINE.case("adds a missing line, once")
 def adds_a_line(answer: Any) -> None:
+    """Check that the answer adds a missing line, and that a second call does not add it again."""
     for line in "port=80", "  indented = yes ", "owner=Zoë", r"path=C:\1 (x86) [a+]*":
         _expect_added(answer, "host=web\n", line)
         _expect_left_alone(answer, here("etc", "app.conf"), line, "The first call added the line. Now a second call.\n")
@@ -90,6 +94,7 @@ def adds_a_line(answer: Any) -> None:
 
 @ENSURE_LINE.case("writes nothing when the line is there")
 def writes_nothing(answer: Any) -> None:
+    """Check that the answer does not touch a file that already has the line."""
     for text in (
         "port=80\n",
         "port=80\nhost=web\n",
@@ -103,12 +108,14 @@ def writes_nothing(answer: Any) -> None:
 
 @ENSURE_LINE.case("starts a missing or empty file")
 def starts_a_file(answer: Any) -> None:
+    """Check that the answer adds the line to a missing or empty file."""
     _expect_added(answer, None, "port=80")
     _expect_added(answer, "", "port=80")
 
 
 @ENSURE_LINE.case("matches whole lines only")
 def matches_whole_lines(answer: Any) -> None:
+    """Check that the answer does not take a similar line for the wanted one."""
     for other in (
         "#port=80",
         "port=8080",
@@ -125,11 +132,13 @@ def matches_whole_lines(answer: Any) -> None:
 
 @ENSURE_LINE.case("copes with a file that has no final newline")
 def no_final_newline(answer: Any) -> None:
+    """Check that the answer puts the line on its own when the file has no final newline."""
     _expect_added(answer, "host=web", "port=80")
 
 
 @ENSURE_LINE.case("leaves other lines as they were")
 def leaves_other_lines(answer: Any) -> None:
+    """Check that the answer keeps the file's other lines exactly as they were."""
     for text in "b=2\na=1\n", "a=1\na=1\n", "a=1\n\nb=2\n", "\n  a=1\t\n", "a=1\n\n", "\n", "# café\n":
         _expect_added(answer, text, "port=80")
 
@@ -160,6 +169,7 @@ def _config(name: str = _NAME) -> Path:
 
 
 def _expect_written(answer: Any, old: str | bytes | None, new: str) -> None:
+    """Fail unless a file that held `old` holds `new` after the answer is called."""
     fresh_folder()
     _put(_config(), old)
     given(f"config.ini before:  {_show_input(old)}\ntext:               {_show_input(new)}")
@@ -189,6 +199,7 @@ def _expect_atomic(answer: Any, old: str | None, new: str, next_text: str, name:
 
 @WRITE_ATOMIC.case("writes the text")
 def writes_the_text(answer: Any) -> None:
+    """Check that the answer writes exactly the given text, whatever the file held before."""
     for old, new in (
         (None, _NEW),
         (_OLD, _NEW),
@@ -205,16 +216,19 @@ def writes_the_text(answer: Any) -> None:
 
 @WRITE_ATOMIC.case("survives a kill at any moment", limit=FORKING_LIMIT)
 def survives_a_kill(answer: Any) -> None:
+    """Check that every kill leaves the whole old text or the whole new text."""
     _expect_atomic(answer, _OLD, _NEW, _NEW)
 
 
 @WRITE_ATOMIC.case("survives a kill while creating the file", limit=FORKING_LIMIT)
 def survives_a_kill_when_new(answer: Any) -> None:
+    """Check that every kill during the first write leaves no file or a whole one."""
     _expect_atomic(answer, None, _NEW, _NEW)
 
 
 @WRITE_ATOMIC.case("survives a kill during a large write", limit=FORKING_LIMIT)
 def survives_a_kill_when_large(answer: Any) -> None:
+    """Check that a write larger than Python's buffer is still all or nothing."""
     old, new = ("a" * 999 + "\n") * 200, ("b" * 999 + "\n") * 140  # Larger than Python's write buffer.
     _expect_atomic(answer, old, new, "timeout=5\n")
     fresh_folder()
@@ -252,6 +266,8 @@ def _record_mv() -> Callable[[], list[tuple[Path, Path]]]:
 
 @WRITE_ATOMIC.case("works when its folder is on a disk of its own", limit=FORKING_LIMIT)
 def works_across_disks(answer: Any) -> None:
+    """Check that the write is still all or nothing when the temporary folder is on another disk."""
+
     def refuse_to_cross(event: str, arguments: tuple[Any, ...]) -> None:
         if event in ("os.rename", "os.link") and arguments[2:] == (-1, -1):  # -1: no dir_fd was given.
             source, target = (Path(os.fsdecode(each)).resolve() for each in arguments[:2])
@@ -275,6 +291,8 @@ def works_across_disks(answer: Any) -> None:
 
 @WRITE_ATOMIC.advise("survives a kill when the file has the name of your temporary file", limit=FORKING_LIMIT)
 def any_name_will_do(answer: Any) -> None:
+    """Check that the write is still safe when the target has the name of the answer's own temporary file."""
+
     def note_rename(event: str, arguments: tuple[Any, ...]) -> None:
         if event == "os.rename":
             sources.append(Path(os.fsdecode(arguments[0])).name)
@@ -324,17 +342,20 @@ def _expect_account(answer: Any, *facts: str, user: str = "deploy", group: str =
 
 @ENSURE_ACCOUNT.case("creates the group, the user and the membership")
 def creates_an_account(answer: Any) -> None:
+    """Check that the answer creates the group, the user and the membership when none exists."""
     _expect_account(answer)
     _expect_account(answer, user="app", group="app")
 
 
 @ENSURE_ACCOUNT.case("changes nothing the second time")
 def changes_nothing(answer: Any) -> None:
+    """Check that the answer changes nothing when the account is complete."""
     _expect_account(answer, "group:web", "user:deploy", "member:deploy:web")
 
 
 @ENSURE_ACCOUNT.case("adds only what is missing")
 def adds_what_is_missing(answer: Any) -> None:
+    """Check that the answer adds only the missing parts of an account."""
     _expect_account(answer, "group:web")
     _expect_account(answer, "user:deploy")
     _expect_account(answer, "group:web", "user:deploy")
@@ -344,6 +365,7 @@ def adds_what_is_missing(answer: Any) -> None:
 
 @ENSURE_ACCOUNT.case("lets a real error out")
 def lets_an_error_out(answer: Any) -> None:
+    """Check that the answer does not hide a `PermissionError`."""
     for facts in (), ("group:web",), ("group:web", "user:deploy"):
         accounts = _accounts(*facts, read_only=True)
         given(f"Every change is refused with PermissionError.\nbefore:  {accounts}")
@@ -356,6 +378,8 @@ def lets_an_error_out(answer: Any) -> None:
 
 @ENSURE_ACCOUNT.case("finishes after a kill at any moment", limit=FORKING_LIMIT)
 def finishes_after_a_kill(answer: Any) -> None:
+    """Check that a rerun completes the account after any kill."""
+
     def job() -> None:
         answer(Accounts(here("accounts")), "deploy", "web")
 

@@ -68,6 +68,7 @@ def _locked(answer: Path, *arguments: str, reply: Reply | None = None, lock: str
 
 @LOCKED.case("runs the command, and is free again", limit=FORKING_LIMIT, gate=True)
 def runs(answer: Path) -> None:
+    """Check that the script runs the command, and that the lock is free for the next run."""
     for situation in "Nobody holds the lock.", "This is the second run. The first has ended.":
         ran = attempt(_locked(answer), situation)
         expect_calls(ran, "deploy", 1)
@@ -76,6 +77,7 @@ def runs(answer: Path) -> None:
 
 @LOCKED.case("passes on arguments, output and status", limit=FORKING_LIMIT)
 def transparent(answer: Path) -> None:
+    """Check that the script passes the arguments to the command, and returns its output and status unchanged."""
     reply = Reply(stdout="done\n", stderr="a warning\n")
     situation = "deploy prints 'done', and writes a warning to stderr."
     ran = attempt(_locked(answer, *AWKWARD_ARGUMENTS, reply=reply, lock="my app.lock"), situation)
@@ -122,7 +124,7 @@ def _refuses(lock: Script) -> None:
         contenders.enter("A")
         for who in "BC":
             if contenders.enter(who):
-                raise locks.story(contenders.race(), f"A and {who} are inside at the same time.")
+                raise locks.race_failure(contenders.race(), f"A and {who} are inside at the same time.")
             ran = contenders.cast[who].wait().result()
             if ran.status != BUSY or ran.waits:
                 raise failure(ran, f"{who} slept for {sum(ran.waits):g} s, and exited with {ran.status}.")
@@ -144,6 +146,7 @@ for _name, _trial in {
 
 @LOCKED.case("is not held by what the command leaves running", limit=FORKING_LIMIT)
 def daemon(answer: Path) -> None:
+    """Check that the lock is free after a run, even if the command left a service running."""
     for status in 0, 3:
         given(story := f"deploy starts a service in the background, and exits with {status}.")
         with Shell(_locked(answer, reply=Reply(status, code=locks.SERVICE))) as first:
@@ -154,6 +157,7 @@ def daemon(answer: Path) -> None:
 
 @LOCKED.case("keeps the lock while the command is slow to stop", limit=FORKING_LIMIT)
 def slow_to_stop(answer: Path) -> None:
+    """Check that the lock stays held after SIGTERM, for as long as the command still runs."""
     given(story := "The script alone gets SIGTERM. Its command would take a long time to obey one.")
     commands = {"deploy": lambda _: Reply(code="trap '' TERM; exec tidy"), "tidy": lambda _: Reply(notes=("tidies",))}
     with Shell(script(answer, LOCK_NAME, "deploy", commands=commands)) as first:
@@ -166,6 +170,7 @@ def slow_to_stop(answer: Path) -> None:
 
 @LOCKED.case("is not held by a service after SIGTERM", limit=FORKING_LIMIT)
 def daemon_and_sigterm(answer: Path) -> None:
+    """Check that a service does not keep the lock after the script got SIGTERM and the command ended."""
     given(story := "deploy starts a service in the background. The script alone gets SIGTERM, and then deploy ends.")
     # A subshell may outlive the script and then unlock. It runs only as long as its session does, so the script is
     # started by a caller that keeps the session alive.
@@ -195,6 +200,7 @@ def daemon_and_sigterm(answer: Path) -> None:
 
 @LOCKED.case("does not take a missing folder for a busy lock", limit=FORKING_LIMIT)
 def missing_folder(answer: Path) -> None:
+    """Check that a missing folder gives an error of its own, and not the status for a busy lock."""
     ran = attempt(_locked(answer, lock="tpyo/deploy.lock"), "There is no folder called tpyo.")
     expect_calls(ran, "deploy", 0)
     if ran.status in (0, BUSY):

@@ -41,6 +41,7 @@ def _take_and_release(lock: Lock, path: Path) -> bool:
 
 @MKDIR_LOCK.case("is the folder itself", limit=FORKING_LIMIT)
 def is_the_folder(answer: Any) -> None:
+    """Check that the lock is a folder at the given path, so that a shell's `mkdir` takes the same lock."""
     path = here(LOCK_NAME)
     given("The lock is free.")
     if not Process(partial(_take_and_release, answer, path)).wait().result():
@@ -57,6 +58,7 @@ def is_the_folder(answer: Any) -> None:
 
 @MKDIR_LOCK.case("does not take a missing parent for a busy lock", limit=FORKING_LIMIT)
 def missing_parent(answer: Any) -> None:
+    """Check that the answer raises `FileNotFoundError` when the lock's parent folder is missing."""
     given(f"The path is typo/{LOCK_NAME}, and there is no folder called typo.")
     outcome = Process(partial(_take_and_release, answer, here("typo", LOCK_NAME))).wait()
     if not outcome.raised(FileNotFoundError):
@@ -117,15 +119,18 @@ class _Waiting:
 
     @property
     def elapsed(self) -> float:
+        """The virtual seconds since the wait began."""
         return self._clock.now() - _START
 
     def now(self) -> float:
+        """Return the virtual time. Stop an answer that reads it 1,000 times without sleeping."""
         self._readings += 1
         if self._readings > 1000:
             child.stop("read the clock 1,000 times, and let no time pass through the `sleep` that it was given")
         return self._clock.now()
 
     def sleep(self, seconds: float) -> None:
+        """Move the virtual time on. Stop an answer that sleeps for over a second, or past its deadline."""
         if seconds > 1 + _SLACK:
             child.stop(f"asked to sleep for {seconds:g} s, and should try again at least once a second")
         if seconds > 0 and self.elapsed + seconds > self._timeout + _SLACK:
@@ -145,12 +150,14 @@ class _WakingNearDeadline(_Waiting):
         self._wakes_at = timeout - (readings - 0.5) * _TICK
 
     def now(self) -> float:
+        """Return the virtual time. After the first sleep, each reading also moves it on a little."""
         reading = super().now()
         if self.elapsed:
             self._clock.advance(_TICK)
         return reading
 
     def sleep(self, seconds: float) -> None:
+        """Sleep, and wake no sooner than just before the deadline."""
         super().sleep(seconds)
         self._clock.advance(max(0, self._wakes_at - self.elapsed))
 
@@ -166,6 +173,7 @@ class _NoWaitLock:
         self._start = partial(answer, path, 0, clock=waiting.now, sleep=waiting.sleep)
 
     def __enter__(self) -> None:
+        """Take the answer's lock, and turn its `TimeoutError` into `BlockingIOError`."""
         try:
             self._manager = locks.require_manager(self._start())
             self._manager.__enter__()
@@ -177,10 +185,12 @@ class _NoWaitLock:
 
 
 def _as_lock(answer: Any) -> Lock:
+    """Wrap the answer as a lock that does not wait, so that the common lock cases can test it."""
     return partial(_NoWaitLock, answer)
 
 
 def _describe_holder(held_for: float) -> str:
+    """Return a sentence that says for how long another process holds the lock."""
     if not held_for:
         return "Nobody holds the lock."
     how_long = "for ever" if held_for == inf else f"for {held_for:g} s"
@@ -222,34 +232,40 @@ def _expect_wait(answer: Any, timeout: float, held_for: float, *, overshoot: flo
 
 @ACQUIRE_WITHIN.case("takes a free lock at once")
 def takes_a_free_lock(answer: Any) -> None:
+    """Check that the answer takes a free lock without waiting."""
     _expect_wait(answer, 5, 0)
     _expect_wait(answer, 0, 0)
 
 
 @ACQUIRE_WITHIN.case("waits for the holder to leave")
 def waits_for_the_holder(answer: Any) -> None:
+    """Check that the answer waits for a busy lock, and takes it when it is free."""
     _expect_wait(answer, 10, 2.5)
     _expect_wait(answer, 60, 20)
 
 
 @ACQUIRE_WITHIN.case("gives up at the deadline")
 def gives_up(answer: Any) -> None:
+    """Check that the answer gives up at the deadline when the lock stays busy."""
     for timeout in 3, 2.57, 0.037, 0:
         _expect_wait(answer, timeout, inf)
 
 
 @ACQUIRE_WITHIN.case("tries one last time at the deadline")
 def tries_at_the_deadline(answer: Any) -> None:
+    """Check that the answer takes a lock that becomes free just before the deadline."""
     _expect_wait(answer, 2, 1.9995)
 
 
 @ACQUIRE_WITHIN.case("goes by the clock, not by counting sleeps")
 def goes_by_the_clock(answer: Any) -> None:
+    """Check that the answer keeps its deadline when sleeps last longer than it asked."""
     _expect_wait(answer, 5, inf, overshoot=0.7)
 
 
 @ACQUIRE_WITHIN.advise("copes with a clock that moves between two readings")
 def close_calls(answer: Any) -> None:
+    """Check that the answer copes when the deadline passes between two readings of the clock."""
     given("timeout=3. The lock is held for ever. As on a real clock, the deadline passes between two readings.")
     with LockContenders(_as_lock(answer), LOCK_NAME) as contenders:
         contenders.enter("A")
@@ -261,6 +277,7 @@ def close_calls(answer: Any) -> None:
 
 @ACQUIRE_WITHIN.case("is a safe lock when timeout is 0", limit=FORKING_LIMIT)
 def is_a_safe_lock(answer: Any) -> None:
+    """Check that the answer, with a timeout of 0, passes all the common lock cases."""
     for trial in (locks.ANY_LOCK | locks.KILL_PROOF).values():
         fresh_folder()
         locks.attempt(trial, _as_lock(answer), refusal="TimeoutError")

@@ -5,11 +5,11 @@ from pathlib import Path
 from retrylab.checks.common.bash import (
     AWKWARD_ARGUMENTS,
     attempt,
+    command_for,
     expect_arguments,
     expect_calls,
     expect_status,
     script,
-    typed,
 )
 from retrylab.checks.exercise import FORKING_LIMIT, Exercise, expect, given
 from retrylab.faults.kill_sweep import distinct_kills
@@ -46,6 +46,7 @@ def _expect(job: Script, situation: str, *, calls: int, status: int | None = 0) 
 
 @RUN_STEP.case("runs a step once", limit=FORKING_LIMIT, gate=True)
 def once(answer: Path) -> None:
+    """Check that the script runs a step the first time, and skips it afterwards."""
     Path("state").mkdir()
     _expect(_step(answer, "tax"), "This is the first run.", calls=1)
     for _ in range(2):
@@ -54,6 +55,7 @@ def once(answer: Path) -> None:
 
 @RUN_STEP.case("keeps steps and folders apart", limit=FORKING_LIMIT)
 def apart(answer: Path) -> None:
+    """Check that the script keeps a separate record for each step name and each state folder."""
     steps = [
         ("state", name) for name in ("install-1-2", "install-1.2", "install-1", "add tax", "add_tax", "tax", "add")
     ]
@@ -67,6 +69,7 @@ def apart(answer: Path) -> None:
 
 @RUN_STEP.case("passes on arguments and output", limit=FORKING_LIMIT)
 def transparent(answer: Path) -> None:
+    """Check that the script passes the arguments to the command, and returns its output unchanged."""
     job = _step(answer, "tax", *AWKWARD_ARGUMENTS, reply=Reply(stdout="3 rows\n", stderr="a warning\n"))
     ran = attempt(job, "migrate prints '3 rows', and writes a warning to stderr.")
     expect_arguments(ran, "migrate", AWKWARD_ARGUMENTS)
@@ -81,6 +84,7 @@ def transparent(answer: Path) -> None:
 
 @RUN_STEP.case("leaves a failed step unfinished", limit=FORKING_LIMIT)
 def failed(answer: Path) -> None:
+    """Check that the script returns a failed step's status, and runs that step again next time."""
     _expect(_step(answer, "tax", reply=Reply(3)), "migrate exits with 3.", calls=1, status=3)
     _expect(_step(answer, "tax", reply=Reply(1)), "migrate failed last time, and now exits with 1.", calls=1, status=1)
     _expect(_step(answer, "tax"), "migrate failed last time, and now works.", calls=1)
@@ -88,14 +92,16 @@ def failed(answer: Path) -> None:
 
 @RUN_STEP.case("runs nothing that it could not record", limit=FORKING_LIMIT)
 def no_state(answer: Path) -> None:
+    """Check that the script fails, and runs nothing, when it cannot make the state folder."""
     Path("state").touch()
     _expect(_step(answer, "tax"), "A file called state is in the way of the folder.", calls=0, status=None)
 
 
 @RUN_STEP.case("survives a kill at any moment", limit=FORKING_LIMIT)
 def kills(answer: Path) -> None:
+    """Check that a rerun completes the step after any kill, and that earlier steps stay done."""
     job = _step(answer, "tax", reply=Reply(notes=("while migrate was running", "just as migrate finished")))
-    given(f"$ {typed(job)}")
+    given(f"$ {command_for(job)}")
     for dead in distinct_kills(job, lambda: _step(answer, "earlier").run()):
         killed = f"Killed {dead.history[-1]}\n"
         ran = attempt(_step(answer, "tax"), f"{killed}Then it is run again.")

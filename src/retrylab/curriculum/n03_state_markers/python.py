@@ -88,6 +88,7 @@ def _calls(step: Step, name: str, result: object = None) -> tuple[int, object]:
 
 
 def _expect_calls(observed: tuple[int, object], runs: bool) -> None:
+    """Fail unless the action was called once or was skipped, as `runs` says, and the answer returned `runs`."""
     calls, returned = observed
     if calls != runs:
         what = f"was called {times(calls)}" if calls else "was skipped"
@@ -151,6 +152,7 @@ def _expect_resumed(dead: Stepper, step: Step, must_run: dict[str, bool | None])
 
 
 def runs_once(bind: Callable[..., Step], answer: Any) -> None:
+    """Check that the answer runs an action the first time, and skips it afterwards."""
     for result in None, False, "ok":
         fresh_folder()
         situation = f"The action returns {result!r}. state_dir is var/state, and even var does not exist yet."
@@ -169,6 +171,7 @@ def remembers(bind: Callable[..., Step], answer: Any) -> None:
 
 
 def keeps_steps_apart(bind: Callable[..., Step], answer: Any) -> None:
+    """Check that the answer keeps a separate record for each step name and each state folder."""
     names = ["migrate-db", "migrate", "db", "install-1.2", "install-1.3", "install-1", "warm cache", "warm_cache"]
     for index, name in enumerate(names):
         _expect_run(bind(answer), f"Completed so far: {names[:index]}. Now {name!r}.", True, name)
@@ -228,6 +231,7 @@ def _edit(content: bytes, modified: int = 10**9) -> None:
 
 @RUN_STEP_IF_CHANGED.case("goes by the source's bytes")
 def goes_by_content(answer: Any) -> None:
+    """Check that the answer runs the step again exactly when the source file's bytes have changed."""
     step = _with_source(answer)
     _edit(b"v1")
     _calls(step, "migrate")
@@ -246,6 +250,7 @@ def goes_by_content(answer: Any) -> None:
 
 @RUN_STEP_IF_CHANGED.case("notices an edit made during the action")
 def notices_a_late_edit(answer: Any) -> None:
+    """Check that the step runs again if the source was edited while the action ran."""
     step = _with_source(answer)
     step("migrate", lambda: _edit(b"v2"))
     _expect_run(step, "The action began with b'v1'. While it ran, someone changed the source to b'v2'.", True)
@@ -253,6 +258,8 @@ def notices_a_late_edit(answer: Any) -> None:
 
 @RUN_STEP_IF_CHANGED.case("recovers from a broken update", limit=FORKING_LIMIT)
 def recovers_from_an_update(answer: Any) -> None:
+    """Check that the answer reruns the right steps after an update was killed or failed."""
+
     def complete_then_edit() -> None:
         Process(lambda: [_calls(_with_source(answer), name) for name in ("download", "migrate")]).wait().result()
         _edit(b"v2")
@@ -308,6 +315,7 @@ _STATES = ["there is no table prices", "prices holds cents=100", "prices holds c
 
 
 def _sql(statement: str) -> list[sqlite3.Row]:
+    """Run one SQL statement on the case's database, and return its rows."""
     with closing(sqlite3.connect(here("app.db"), timeout=0, isolation_level=None)) as db:
         db.row_factory = sqlite3.Row
         return db.execute(statement).fetchall()
@@ -322,6 +330,7 @@ def _prices() -> str:
 
 
 def _migrate(answer: Any, migrations: dict[str, list[str]]) -> Outcome:
+    """Run the answer on the case's database in a new process, and return how it ended."""
     return run_again(lambda: answer(here("app.db"), migrations))
 
 
@@ -331,6 +340,7 @@ def _listing(migrations: dict[str, list[str]]) -> str:
 
 
 def _expect_migrated(answer: Any, before: str, migrations: dict[str, list[str]], new: list[str], rows: str) -> None:
+    """Run the answer, and fail unless it returns the `new` names and leaves these `rows`."""
     given(f"{before}\n{_listing(migrations)}")
     returned = _migrate(answer, migrations).result()
     if (found := _prices()) != rows:
@@ -340,6 +350,7 @@ def _expect_migrated(answer: Any, before: str, migrations: dict[str, list[str]],
 
 @MIGRATE.case("applies each migration once, in order", limit=FORKING_LIMIT)
 def applies_once(answer: Any) -> None:
+    """Check that the answer applies each migration once, in order."""
     _expect_migrated(answer, "A new database, and these migrations:", _MIGRATIONS, list(_MIGRATIONS), _STATES[2])
     _expect_migrated(answer, "A second run, with the same migrations:", _MIGRATIONS, [], _STATES[2])
     fresh_folder()
@@ -351,6 +362,7 @@ def applies_once(answer: Any) -> None:
 
 @MIGRATE.case("knows migrations by name", limit=FORKING_LIMIT)
 def knows_names(answer: Any) -> None:
+    """Check that the answer knows an applied migration by its exact name, and not by its position."""
     _migrate(answer, _MIGRATIONS).result()
     rise = ["UPDATE prices SET cents = cents + 1"]
     more = {"create": _MIGRATIONS["create"], "tomorrow's rise": rise, "add tax": _MIGRATIONS["add tax"]}
@@ -383,6 +395,7 @@ def _fault_in_failing(answer: Any, migrations: dict[str, list[str]], complaint: 
 
 @MIGRATE.case("undoes a migration that fails, and only that one", limit=FORKING_LIMIT)
 def undoes_a_failure(answer: Any) -> None:
+    """Check that the answer undoes a migration that fails, and keeps the earlier ones."""
     alter, update = _MIGRATIONS["add tax"]
     for statement, mistake, complaint in [
         (update, "UPDATE typo SET x = 1", "no such table"),
@@ -404,6 +417,7 @@ def undoes_a_failure(answer: Any) -> None:
 
 @MIGRATE.case("applies each migration exactly once, despite a kill at any moment", limit=FORKING_LIMIT)
 def survives_a_kill(answer: Any) -> None:
+    """Check that no kill leaves part of a migration, and that a rerun applies the rest."""
     given(f"A new database, and these migrations:\n{_listing(_MIGRATIONS)}")
     for dead in distinct_kills(lambda: answer(here("app.db"), _MIGRATIONS)):
         if (rows := _prices()) not in _STATES:

@@ -59,12 +59,14 @@ def _expect(answer: Path, attempts: int, statuses: list[int], *, calls: int) -> 
 
 @RETRY.case("runs a command that works once", limit=FORKING_LIMIT, gate=True)
 def works(answer: Path) -> None:
+    """Check that the script runs a working command once, and does not sleep."""
     for attempts in 3, 1:
         expect_sleeps(_expect(answer, attempts, [0], calls=1), [])
 
 
 @RETRY.case("tries again until the command works", limit=FORKING_LIMIT)
 def recovers(answer: Path) -> None:
+    """Check that the script retries a failing command until it works."""
     _expect(answer, 5, [1, 0], calls=2)
     _expect(answer, 3, [7, 255, 0], calls=3)
     _expect(answer, 12, [1, 1, 1, 1, 1, 0], calls=6)
@@ -72,12 +74,14 @@ def recovers(answer: Path) -> None:
 
 @RETRY.case("gives up with the last status", limit=FORKING_LIMIT)
 def gives_up(answer: Path) -> None:
+    """Check that the script stops after the last attempt, and exits with that attempt's status."""
     _expect(answer, 3, [7, 28, 22, 0], calls=3)
     _expect(answer, 1, [5, 0], calls=1)
 
 
 @RETRY.case("waits 1, 2, 4, 8, 8 s, and not after the last attempt", limit=FORKING_LIMIT)
 def waits(answer: Path) -> None:
+    """Check that the waits double up to 8 s, and that there is none after the last attempt."""
     expect_sleeps(_retry(answer, 9, [1, 1, 0]), [1, 2])
     for attempts in 1, 3, 7, 70:
         expect_sleeps(_retry(answer, attempts, [1]), [min(8, 2**failed) for failed in range(attempts - 1)])
@@ -85,6 +89,7 @@ def waits(answer: Path) -> None:
 
 @RETRY.case("keeps the arguments intact", limit=FORKING_LIMIT)
 def arguments(answer: Path) -> None:
+    """Check that every attempt gets the arguments unchanged."""
     expect_arguments(_retry(answer, 3, [1, 0], *AWKWARD_ARGUMENTS), "download", AWKWARD_ARGUMENTS)
     job = script(answer, 1, "my download", commands={"my download": lambda _: Reply()})
     expect_calls(attempt(job, "The command has a space in its name."), "my download", 1)
@@ -92,6 +97,7 @@ def arguments(answer: Path) -> None:
 
 @RETRY.case("logs each failure to stderr, and adds nothing to stdout", limit=FORKING_LIMIT)
 def logs(answer: Path) -> None:
+    """Check that the script logs each failure to stderr, and adds nothing to stdout."""
     for text in "app.tar\n\n", "no newline":
         expect("stdout", _retry(answer, 3, [1, 0], stdout=text).stdout, text)
     job = script(answer, 2, "download", commands={"download": lambda _: Reply(1, stdout="half\n")})

@@ -25,6 +25,7 @@ BACKOFF_DELAY = Exercise(
 
 
 def _expect_delays(answer: Any, arguments: Sequence[tuple[int, float, float]]) -> None:
+    """Fail unless the answer returns the exact backoff delay for each set of arguments."""
     for attempt, base, cap in arguments:
         given(f"backoff_delay({attempt}, {base}, {cap})")
         got, wanted = require_number(answer(attempt, base, cap)), exact_delay(attempt, base, cap)
@@ -34,22 +35,26 @@ def _expect_delays(answer: Any, arguments: Sequence[tuple[int, float, float]]) -
 
 @BACKOFF_DELAY.case("starts at base, and doubles")
 def doubles(answer: Any) -> None:
+    """Check that the delay starts at `base`, and doubles with each attempt."""
     _expect_delays(answer, [(attempt, base, 1000.0) for base in (1.0, 3.0, 0.1, 0.00025) for attempt in range(8)])
 
 
 @BACKOFF_DELAY.case("stops at the cap")
 def stops_at_the_cap(answer: Any) -> None:
+    """Check that the delay stops growing at the cap."""
     pairs = (1.0, 5.0), (1.0, 32.0), (0.3, 2.5), (5.0, 5.0), (10.0, 3.0), (0.01, 0.5)
     _expect_delays(answer, [(attempt, base, cap) for base, cap in pairs for attempt in range(9)])
 
 
 @BACKOFF_DELAY.case("works for a very late attempt")
 def late_attempts(answer: Any) -> None:
+    """Check that the delay is right for an attempt so late that the doubling could overflow."""
     _expect_delays(answer, [*LATE, (100, 1e300, 1e305)])
 
 
 @BACKOFF_DELAY.case("keeps doubling until the cap, however far off")
 def distant_caps(answer: Any) -> None:
+    """Check that the delay keeps doubling until it reaches a very large cap."""
     _expect_delays(answer, [(20, 1.0, 1e9), *WIDE])
 
 
@@ -145,6 +150,7 @@ _BUDGET_CASES: dict[str, list[dict[str, Any]]] = {
 
 
 def _run_trials(trials: list[dict[str, Any]], budget: float | None, answer: Any) -> None:
+    """Test the answer's retry loop with a `RetryTrial` for each of these settings."""
     for settings in trials:
         trial = RetryTrial(**settings)
         if trial.budget is None:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from retrylab.checks.common.bash import attempt, expect_status, failure, script, typed
+from retrylab.checks.common.bash import attempt, command_for, expect_status, failure, script
 from retrylab.checks.common.jitter import margin, worst_share
 from retrylab.checks.exercise import FORKING_LIMIT, Exercise, Failure, Picture, given
 
@@ -29,7 +29,7 @@ _MOST_DRAWS = 4 * _DRAWS
 
 def _draws(answer: Path, count: int, *arguments: int, start: int = 0) -> list[float]:
     """Run the script once with each seed from `start` to `count - 1`, and return how long each run slept."""
-    command, waits = f"$ {typed(script(answer, *arguments))}", []
+    command, waits = f"$ {command_for(script(answer, *arguments))}", []
     for seed in range(start, count):
         ran = attempt(script(answer, *arguments, seed=seed), f"This is the run with seed={seed}.")
         expect_status(ran, 0)
@@ -42,6 +42,7 @@ def _draws(answer: Path, count: int, *arguments: int, start: int = 0) -> list[fl
 
 @JITTER.case("sleeps", limit=FORKING_LIMIT, gate=True)
 def sleeps(answer: Path) -> None:
+    """Check that the script sleeps at all."""
     if not any(_draws(answer, 8, 4, 1000, 32_000)):
         raise Failure("It never slept. Expected it to call `sleep`.")
 
@@ -61,6 +62,7 @@ def _unevenness(answer: Path, waits: list[float], window: float, *arguments: int
 
 
 def _expect_spread(number: int, base: int, cap: int, answer: Path) -> None:
+    """Fail unless the script's waits are spread evenly from 0 to the backoff for this attempt."""
     window = min(cap, base * 2**number) / 1000
     waits = np.array(drawn := _draws(answer, _DRAWS, number, base, cap))
     if waits.min() == waits.max():
@@ -106,7 +108,7 @@ def does_not_wrap(answer: Path) -> None:
         if scaled == 2 and not wrapped:
             return
         if len(wrapped) == 2:
-            given("\n".join(f"$ {typed(script(answer, 0, each, 600_000))}" for each in (window, wider)))
+            given("\n".join(f"$ {command_for(script(answer, 0, each, 600_000))}" for each in (window, wider)))
             raise Failure(
                 *wrapped,
                 "A draw that passes the end of the window starts again from 0. So in the first of these windows,",
@@ -115,6 +117,7 @@ def does_not_wrap(answer: Path) -> None:
 
 
 def _expect_capped(answer: Path, number: int, base: int) -> None:
+    """Fail unless the longest of a few waits is above 0.01 s, and within the cap of 5 s."""
     waits = _draws(answer, 4, number, base, 5000)
     if not 0.01 < max(waits) <= 5:
         raise Failure(f"The waits were {', '.join(f'{wait:g}' for wait in waits)} s. Expected: from 0 to 5 s.")
@@ -122,10 +125,12 @@ def _expect_capped(answer: Path, number: int, base: int) -> None:
 
 @JITTER.case("caps the first wait too", limit=FORKING_LIMIT)
 def base_above_cap(answer: Path) -> None:
+    """Check that the cap limits the first wait too."""
     _expect_capped(answer, 0, 600_000)
 
 
 @JITTER.case("never overflows", limit=FORKING_LIMIT)
 def late(answer: Path) -> None:
+    """Check that the wait stays within the cap for a very late attempt."""
     for number in 40, 54, 63, 100:
         _expect_capped(answer, number, 1000)

@@ -39,6 +39,7 @@ EQUAL_JITTER = Exercise(
 
 
 def _expect_spreads(trials: list[JitterTrial], answer: Any) -> None:
+    """Fail unless the answer's waits have the right spread in each of these trials."""
     for trial in trials:
         trial.expect_spread(answer)
 
@@ -138,6 +139,7 @@ _QUIZ: dict[str, dict[str, str | None]] = {
 
 
 def _expect_choice(question: str, answer: Any) -> None:
+    """Fail unless the answer picks the right letter for this quiz question."""
     choices, options = answer(), _QUIZ[question]
     if not isinstance(choices, Mapping):
         raise Failure(f"Your code returned {brief(choices)}. Expected a dict from each question to a letter.")
@@ -205,6 +207,8 @@ def _costs(policy: Policy) -> dict[str, tuple[float, float]]:
 
 @BEAT_THE_STAMPEDE.case("depends only on its arguments")
 def is_a_policy(answer: Any) -> None:
+    """Check that the policy gives the same wait each time that it gets the same arguments."""
+
     def waits(order: list[tuple[int, float]]) -> dict[tuple[int, float], float]:
         found = {}
         for attempt, previous in order:
@@ -225,11 +229,13 @@ def is_a_policy(answer: Any) -> None:
 
 @BEAT_THE_STAMPEDE.case("gets every client through", limit=10)
 def serves_everyone(answer: Any) -> None:
+    """Check that every client gets through in each simulated stampede."""
     _costs(answer)
 
 
 @BEAT_THE_STAMPEDE.case(f"costs less than {PAR}", limit=10)
 def beats_par(answer: Any) -> Remark:
+    """Check that the policy's mean cost is below par, and return a scoreboard against the standard strategies."""
     yours = _costs(answer)
     everyone = {name: _costs(policy) for name, policy in strategies().items()} | {"yours": yours}
     parts = {name: tuple(map(mean, zip(*costs.values(), strict=True))) for name, costs in everyone.items()}

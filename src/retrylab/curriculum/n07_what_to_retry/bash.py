@@ -6,15 +6,15 @@ from pathlib import Path
 
 from retrylab.checks.common.bash import (
     attempt,
+    command_for,
     expect_asked,
     expect_sleeps,
     expect_status,
     failure,
     script,
     script_on_its_own_disk,
-    typed,
 )
-from retrylab.checks.common.http import IMPATIENT, PATIENT, SLOW, TOO_SLOW, described, story
+from retrylab.checks.common.http import IMPATIENT, PATIENT, SLOW, TOO_SLOW, describe_server, described
 from retrylab.checks.exercise import FORKING_LIMIT, Exercise, Failure, given
 from retrylab.faults.api import ARTIFACT, FakeAPI
 from retrylab.faults.api.listener import refusing_url
@@ -66,6 +66,7 @@ def _held() -> bytes | None:
 
 
 def _expect_file(ran: Ran, wanted: bytes | None) -> None:
+    """Fail unless the downloaded file holds the `wanted` bytes. None stands for no file."""
     if _held() != wanted:
         raise failure(ran, f"the file:  {described(_held(), _OLD)}", f"expected:  {described(wanted, _OLD)}")
 
@@ -78,7 +79,7 @@ def _fetch(answer: Path, words: Sequence[str | int], attempts: int = 4, old: byt
     prepare(_setup if old else None)
     with FakeAPI(*words) as api:
         job = script(answer, f"{api.url}/artifact", _FILE, ATTEMPTS=attempts, TIMEOUT=int(PATIENT))
-        ran = attempt(job, story(words))
+        ran = attempt(job, describe_server(words))
     works = words[-1] in ("ok", 203, SLOW)
     expect_asked(ran, api, len(words))
     expect_status(ran, 0 if works else None)
@@ -88,11 +89,13 @@ def _fetch(answer: Path, words: Sequence[str | int], attempts: int = 4, old: byt
 
 @FETCH.case("downloads the file", limit=FORKING_LIMIT, gate=True)
 def downloads(answer: Path) -> None:
+    """Check that the script downloads the file from a working server."""
     _fetch(answer, ["ok"], old=None)
     _fetch(answer, ["ok"])
 
 
 def _fetch_each(scripts: list[list[str | int]], answer: Path) -> None:
+    """Test the script against a server that follows each of these lists of behaviours."""
     for words in scripts:
         _fetch(answer, words)
 
@@ -108,6 +111,7 @@ for _name, _scripts in _SCRIPTS.items():
 
 @FETCH.case("retries a refused connection", limit=FORKING_LIMIT)
 def refused(answer: Path) -> None:
+    """Check that the script retries a refused connection, and keeps the old file when it gives up."""
     _setup()
     with refusing_url() as url:
         job = script(answer, f"{url}/artifact", _FILE, ATTEMPTS=2, TIMEOUT=IMPATIENT)
@@ -119,16 +123,20 @@ def refused(answer: Path) -> None:
 
 @FETCH.case("takes any 2xx, and only that, for success", limit=FORKING_LIMIT)
 def only_2xx(answer: Path) -> None:
+    """Check that the script accepts any 2xx status, and does not save a redirect as the file."""
     _fetch(answer, [203])
     _setup()
     with FakeAPI("redirect") as api:
-        ran = attempt(script(answer, f"{api.url}/artifact", _FILE, ATTEMPTS=4, TIMEOUT=30), story(["redirect", "ok"]))
+        ran = attempt(
+            script(answer, f"{api.url}/artifact", _FILE, ATTEMPTS=4, TIMEOUT=30), describe_server(["redirect", "ok"])
+        )
     _expect_file(ran, _OLD if ran.status else ARTIFACT)
     expect_sleeps(ran, [])
 
 
 @FETCH.case("gives up, and leaves the file as it was", limit=FORKING_LIMIT)
 def gives_up(answer: Path) -> None:
+    """Check that the script stops after the last attempt, and leaves the file as it was."""
     _fetch(answer, [503], attempts=1)
     _fetch(answer, [503, "truncate"], attempts=2)
     _fetch(answer, ["truncate", 503], attempts=2, old=None)
@@ -137,11 +145,12 @@ def gives_up(answer: Path) -> None:
 
 @FETCH.case("limits the time of each attempt", limit=FORKING_LIMIT)
 def times_out(answer: Path) -> None:
+    """Check that the script ends each attempt that takes too long, and then retries."""
     for word in TOO_SLOW, "hang", "drip-headers:0.02", "drip-body:0.2":
         _setup()
         with FakeAPI(then=word) as api:
             job = script(answer, f"{api.url}/artifact", _FILE, ATTEMPTS=2, TIMEOUT=IMPATIENT)
-            ran = attempt(job, story([word]).removesuffix(".") + ", every time.")
+            ran = attempt(job, describe_server([word]).removesuffix(".") + ", every time.")
         expect_status(ran, None)
         expect_sleeps(ran, [1])
         _expect_file(ran, _OLD)
@@ -149,18 +158,20 @@ def times_out(answer: Path) -> None:
 
 @FETCH.case("gives a slow server all of its time", limit=FORKING_LIMIT)
 def is_patient(answer: Path) -> None:
+    """Check that the script waits for a slow server that answers within the time limit."""
     _fetch(answer, [SLOW], attempts=1)
 
 
 @FETCH.case("survives a kill at any moment", limit=FORKING_LIMIT)
 def kills(answer: Path) -> None:
+    """Check that every kill leaves the old file or the whole download, and that a rerun works."""
     with FakeAPI() as api:
         job = script_on_its_own_disk(answer, f"{api.url}/artifact", _FILE, ATTEMPTS=4, TIMEOUT=30)
-        given(f"$ {typed(job)}")
+        given(f"$ {command_for(job)}")
         for dead in distinct_kills(job, _setup):
             killed = f"Killed {dead.history[-1]}"
             if _held() not in (_OLD, ARTIFACT):
-                given(f"$ {typed(job)}\n{killed}")
+                given(f"$ {command_for(job)}\n{killed}")
                 raise Failure(f"the file:  {described(_held(), _OLD)}", "Expected the old file or the whole download.")
             ran = attempt(job, f"{killed}\nThen it is run again.")
             expect_status(ran, 0)

@@ -86,6 +86,7 @@ def replays(answer: Any) -> None:
 
 
 def stores_any_text(answer: Any) -> None:
+    """Check that the handler stores any result, and returns exactly the same text for a repeated request."""
     for number, payload in enumerate(["two\nlines", "a\r\nb", " café ", ""], 1):
         caution = " Its \\r\\n has to come back from storage as \\r\\n, and not as \\n." if "\r" in payload else ""
         for situation in "A new key.", f"The same request again.{caution}":
@@ -98,12 +99,14 @@ def stores_any_text(answer: Any) -> None:
 
 
 def refuses_another_payload(answer: Any) -> None:
+    """Check that the handler answers 422 when a used key comes with another payload."""
     _expect(answer, "A new key.", 201, 1)
     _expect(answer, f"This key has been used, with {_PAYLOAD}.", 422, None, payload='{"amount": 700}')
     _expect(answer, "The first request again, after a 422.", 201, 1)
 
 
 def keeps_keys_apart(answer: Any) -> None:
+    """Check that the handler tells similar and awkward keys apart."""
     keys = ["k1", "k10", "order/17", "order_17", "..", "it's 1.5", "it's 1.6", "7", "007", "K1"]
     keys += ["k" * 255, "k" * 254 + "2", "é" * 255]
     for repeat in "A new key, and a payload that other keys have used.", "A repeat of an earlier request.":
@@ -122,6 +125,7 @@ def _in_the_middle_of_a_charge(answer: Any) -> Stepped:
 
 
 def refuses_while_running(answer: Any) -> None:
+    """Check that the handler answers 409 while another process is charging for the same key."""
     with _in_the_middle_of_a_charge(answer) as first:
         _expect(answer, "Another process is in the middle of `charge` for this request.", 409, None)
         _expect(answer, "That process is still in `charge`, and one duplicate has been turned away.", 409, None)
@@ -137,13 +141,15 @@ def keys_run_together(answer: Any) -> None:
     ):
         for who, outcome in race.outcomes.items():
             if not outcome.ok or outcome.value[0] != 201:
-                raise _story(race, f"{who} {outcome}\nExpected 201.")
+                raise _race_failure(race, f"{who} {outcome}\nExpected 201.")
     fresh_folder()
     with _in_the_middle_of_a_charge(answer):
         _expect(answer, "Another process is in the middle of `charge`, for a different key.", 201, 1, "k2")
 
 
 def forgets_a_failure(answer: Any) -> None:
+    """Check that a key can be used again after its charge raised an error."""
+
     def fail(error: Exception, payload: str) -> str:
         raise error
 
@@ -170,10 +176,10 @@ def two_at_once(answer: Any) -> None:
             elif outcome.value[0] != 409 and outcome.value != (201, f"charge 1\nfor {_PAYLOAD}\n"):
                 faults.append(f"{who} returned {brief(outcome.value)}. Expected the charge's result, or 409.")
         if faults:
-            raise _story(race, faults[0])
+            raise _race_failure(race, faults[0])
 
 
-def _story(race: Race, fault: str) -> Failure:
+def _race_failure(race: Race, fault: str) -> Failure:
     """Return a failure that shows the race as text and as a picture."""
     trials.revisit(race.trial)
     return Failure(str(race), fault, picture=Picture("interleaving", (race, fault.splitlines()[0])))
@@ -191,7 +197,9 @@ def replays_at_once(answer: Any) -> None:
     for race in races(partial(_handle, answer), _charges, setup=finish_the_key, distinct=True):
         for who, outcome in race.outcomes.items():
             if outcome.value != wanted:
-                raise _story(race, f"{who} {outcome}\nExpected the first result, {wanted}: no charge is running.")
+                raise _race_failure(
+                    race, f"{who} {outcome}\nExpected the first result, {wanted}: no charge is running."
+                )
 
 
 def duplicate_of_a_failure(answer: Any) -> None:
@@ -216,7 +224,7 @@ def duplicate_of_a_failure(answer: Any) -> None:
             stage.finish_in_turns("A", "B")
             outcome, race = stage.cast["B"].wait(), Race(tuple(stage.turns))
         if not outcome.ok or (outcome.value[0], _charges()) not in ((409, 0), (201, 1)):
-            raise _story(race, f"B {outcome}\nExpected 409, or 201 after a charge of its own.")
+            raise _race_failure(race, f"B {outcome}\nExpected 409, or 201 after a charge of its own.")
 
 
 def add(exercise: Exercise) -> None:

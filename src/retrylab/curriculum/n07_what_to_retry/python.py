@@ -12,11 +12,11 @@ from retrylab.checks.common.http import (
     IMPATIENT,
     NETWORK_LIMIT,
     PATIENT,
+    describe_ending,
+    describe_server,
     expect_requests,
     expect_waits,
     outcome_of,
-    story,
-    told,
     within,
 )
 from retrylab.checks.common.next_day import on_another_day
@@ -47,6 +47,7 @@ _DATES = "Mon, 02 Mar 2026 00:00:15 GMT", "Monday, 02-Mar-26 00:00:15 GMT", "Mon
 
 
 def _expect_seconds(trials: dict[str | None, float | None], answer: Any, now: datetime = _NOW, note: str = "") -> None:
+    """Fail unless the answer turns each `Retry-After` value into the wanted number of seconds."""
     for value, wanted in trials.items():
         given(f"retry_after({value!r}, datetime.fromisoformat({now.isoformat()!r})){note}")
         got = answer(value, now)
@@ -73,6 +74,7 @@ for _name, _trials in _RETRY_AFTER_CASES.items():
 
 @RETRY_AFTER.case("goes by `now` and UTC, wherever the machine is")
 def ignores_the_machine(answer: Any) -> None:
+    """Check that the result depends on `now`, and not on the machine's clock or time zone."""
     os.environ["TZ"] = "JST-9"
     time.tzset()
     _expect_seconds(dict.fromkeys(_DATES, 30), answer, note="\nThe machine's time zone is UTC+9.")
@@ -117,7 +119,7 @@ def _retrying(
 ) -> tuple[FakeAPI, Outcome, list[float]]:
     """Run the answer against a server that follows `script`. Return the server, how the call ended, and its sleeps."""
     charge = "order={!r}, amount={!r}, ".format(*arguments) if arguments else ""
-    given(f"{charge}{attempts=}, {timeout=}. {story(script)}")
+    given(f"{charge}{attempts=}, {timeout=}. {describe_server(script)}")
     clock = VirtualClock()
     with FakeAPI(*script, then=script[-1]) as api, within(2.5, "was still going after 2.5 s"):
         ended = outcome_of(
@@ -127,13 +129,15 @@ def _retrying(
 
 
 def _expect_download(ended: Outcome) -> None:
+    """Fail unless the answer returned the whole download."""
     if ended.value != ARTIFACT:
-        raise Failure(told(ended), f"Expected the body, as bytes: {len(ARTIFACT):,} of them.")
+        raise Failure(describe_ending(ended), f"Expected the body, as bytes: {len(ARTIFACT):,} of them.")
 
 
 def _expect_error(ended: Outcome) -> None:
+    """Fail unless the answer raised an exception."""
     if ended.error is None:
-        raise Failure(told(ended), "Expected an exception.")
+        raise Failure(describe_ending(ended), "Expected an exception.")
 
 
 def _expect_fetches(trials: list[tuple[list[str | int], int, list[float]]], answer: Any) -> None:
@@ -187,6 +191,7 @@ for _name, _scripts in _FETCH_CASES.items():
 
 @FETCH_WITH_RETRY.case("reads Retry-After as a date", limit=NETWORK_LIMIT)
 def reads_a_date(answer: Any) -> None:
+    """Check that the answer waits until the date in a `Retry-After` header."""
     began = time.monotonic()
     _, ended, waits = _retrying(answer, ["503:date+30", "ok"], "/artifact", attempts=3)
     least = min(25, 28 - (time.monotonic() - began))  # On a busy machine, the date is older when it is read.
@@ -197,6 +202,7 @@ def reads_a_date(answer: Any) -> None:
 
 @FETCH_WITH_RETRY.case("does not take a redirect for the download", limit=NETWORK_LIMIT)
 def minds_a_redirect(answer: Any) -> None:
+    """Check that the answer follows a redirect or raises an error, and never returns its body as the download."""
     _, ended, waits = _retrying(answer, ["redirect", "ok"], "/artifact", attempts=3)
     if ended.error is None:
         _expect_download(ended)
@@ -205,12 +211,14 @@ def minds_a_redirect(answer: Any) -> None:
 
 @FETCH_WITH_RETRY.case("accepts any 2xx", limit=NETWORK_LIMIT)
 def accepts_any_2xx(answer: Any) -> None:
+    """Check that the answer treats status 204 as a success, and returns the empty body."""
     _, ended, _ = _retrying(answer, [204], "/artifact", attempts=3)
     if ended.value != b"":
-        raise Failure(told(ended), "Expected the body, which is empty: b''.")
+        raise Failure(describe_ending(ended), "Expected the body, which is empty: b''.")
 
 
 def _expect_silence_retried(arguments: tuple[object, ...], wanted: list[float], answer: Any) -> None:
+    """Fail unless the answer retries a silent server with the `wanted` waits, and then raises an error."""
     for behaviour in "hang", "no-accept":
         _, ended, waits = _retrying(
             answer, [behaviour], "/charges" if arguments else "/artifact", *arguments, attempts=3, timeout=IMPATIENT
@@ -220,6 +228,7 @@ def _expect_silence_retried(arguments: tuple[object, ...], wanted: list[float], 
 
 
 def _expect_refusal_retried(arguments: tuple[object, ...], wanted: list[float], answer: Any) -> None:
+    """Fail unless the answer retries a refused connection with the `wanted` waits, and then raises an error."""
     given(f"attempts=3, timeout={IMPATIENT}. The server is restarting, so every connection is refused.")
     clock = VirtualClock()
     with refusing_url() as url:
@@ -229,8 +238,9 @@ def _expect_refusal_retried(arguments: tuple[object, ...], wanted: list[float], 
 
 
 def _expect_tried_again(ended: Outcome, waits: list[float], wanted: list[float]) -> None:
+    """Fail unless the answer slept for the `wanted` lengths before it gave up."""
     if not waits and not real_sleeps:
-        raise Failure(told(ended), "That came without a sleep. Expected it to wait, and try again.")
+        raise Failure(describe_ending(ended), "That came without a sleep. Expected it to wait, and try again.")
     expect_waits(waits, wanted)
 
 
@@ -273,6 +283,7 @@ CHARGE_ONCE = Exercise(
 
 
 def _expect_ledger(api: FakeAPI, *wanted: tuple[str, int]) -> None:
+    """Fail unless the server made exactly the `wanted` charges, each given as an order and an amount."""
     charges = [(charge.get("order"), charge["amount"]) for charge in api.ledger]
     if charges != list(wanted):
         keys = {request.headers.get("idempotency-key") for request in api.log} - {None}
@@ -294,17 +305,21 @@ def _expect_charges(scripts: list[list[str | int]], answer: Any) -> None:
         if not works:
             _expect_error(ended)
         elif [ended.value] != api.ledger:
-            raise Failure(f"The server's log ends: {api.log[-1]}", told(ended), "Expected the charge, as a dict.")
+            raise Failure(
+                f"The server's log ends: {api.log[-1]}", describe_ending(ended), "Expected the charge, as a dict."
+            )
         expect_waits(waits, [1] * (len(script) - 1))
 
 
 @CHARGE_ONCE.case("makes the charge", limit=NETWORK_LIMIT, gate=True)
 def makes_the_charge(answer: Any) -> None:
+    """Check that the answer makes one charge on a working server."""
     _expect_charges([["ok"]], answer)
 
 
 @CHARGE_ONCE.advise("takes 200 and 202 for a charge that was made", limit=NETWORK_LIMIT)
 def takes_any_2xx(answer: Any) -> None:
+    """Check that the answer treats status 200 or 202 as a charge that was made."""
     _expect_charges([[200], [202]], answer)
 
 
@@ -327,11 +342,13 @@ for _name, _charge_scripts in _CHARGE_CASES.items():
 
 
 def _charge(answer: Any, url: str, order: str, amount: int) -> object:
+    """Call the answer to charge one order, with three attempts and no real waits."""
     return answer(f"{url}/charges", order, amount, attempts=3, timeout=PATIENT, sleep=VirtualClock().sleep)
 
 
 @CHARGE_ONCE.case("charges once when the whole script is run again", limit=NETWORK_LIMIT)
 def survives_a_rerun(answer: Any) -> None:
+    """Check that an order is charged only once when a new process asks for it on another day."""
     given("Order 'A-17' is charged. The next day, a new Python process calls your function for the same order.")
     with FakeAPI() as api:
         # The new process goes first, so that nothing which the other call keeps in memory can reach it.
@@ -342,6 +359,7 @@ def survives_a_rerun(answer: Any) -> None:
 
 @CHARGE_ONCE.case("keeps orders apart, and charges each only once", limit=NETWORK_LIMIT)
 def keeps_orders_apart(answer: Any) -> None:
+    """Check that two orders are both charged, and that a repeat with another amount is not."""
     with FakeAPI() as api:
         given("Orders 'A-17' and 'A-18' are each for 500.")
         for order in "A-17", "A-18":

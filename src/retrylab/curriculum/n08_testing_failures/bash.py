@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from retrylab.checks.common.bash import attempt, expect_asked, expect_sleeps, expect_status, failure, script
-from retrylab.checks.common.http import IMPATIENT, PATIENT, SLOW, TOO_SLOW, story
+from retrylab.checks.common.http import IMPATIENT, PATIENT, SLOW, TOO_SLOW, describe_server
 from retrylab.checks.exercise import FORKING_LIMIT, Exercise, expect
 from retrylab.curriculum.n08_testing_failures.log import (
     KEY,
@@ -59,7 +59,9 @@ def _wait(answer: Path, words: Sequence[str | int], status: int, attempts: int =
     endless = words[-1] in ("hang", "drip-headers", "drip-body:0.2", TOO_SLOW)
     with (QuotingAPI if quoting else FakeAPI)(*words, then=words[-1]) as api:
         settings = {"API_KEY": KEY, "ATTEMPTS": attempts, "TIMEOUT": IMPATIENT if endless else int(PATIENT)}
-        ran = attempt(script(answer, f"{api.url}/ready", **settings), story(words) + (f" {QUOTED}" if quoting else ""))
+        ran = attempt(
+            script(answer, f"{api.url}/ready", **settings), describe_server(words) + (f" {QUOTED}" if quoting else "")
+        )
     if not endless:
         expect_asked(ran, api, len(words))
         for request in api.log:
@@ -71,6 +73,7 @@ def _wait(answer: Path, words: Sequence[str | int], status: int, attempts: int =
 
 @WAIT_READY.case("exits with 0 when the service is ready", limit=FORKING_LIMIT, gate=True)
 def is_ready(answer: Path) -> None:
+    """Check that the script exits with 0 when the service says that it is ready."""
     _wait(answer, ["ok"], 0)
     _wait(answer, ['body:{"version":42,"ready":true}'], 0)
 
@@ -91,6 +94,7 @@ for _name, _words in {
 
 @WAIT_READY.case("tries again after a refused connection", limit=FORKING_LIMIT)
 def not_started(answer: Path) -> None:
+    """Check that the script retries a refused connection."""
     with refusing_url() as url:
         job = script(answer, f"{url}/ready", API_KEY=KEY, ATTEMPTS=2, TIMEOUT=IMPATIENT)
         ran = attempt(job, "The service has not started, so every connection is refused.")
@@ -100,6 +104,7 @@ def not_started(answer: Path) -> None:
 
 @WAIT_READY.case("does not trust a reply that broke off", limit=FORKING_LIMIT)
 def broke_off(answer: Path) -> None:
+    """Check that the script does not accept "ready" from a reply that broke off."""
     with FakeAPI("overpromise") as api:
         job = script(answer, f"{api.url}/ready", API_KEY=KEY, ATTEMPTS=1, TIMEOUT=int(PATIENT))
         ran = attempt(
@@ -110,6 +115,7 @@ def broke_off(answer: Path) -> None:
 
 @WAIT_READY.case("exits with 1 when the attempts run out", limit=FORKING_LIMIT)
 def runs_out(answer: Path) -> None:
+    """Check that the script exits with 1 when its attempts run out, and no sooner."""
     _wait(answer, [503] * 3, 1, attempts=3)
     _wait(answer, ["reset"], 1, attempts=1)
     _wait(answer, [202, "empty"], 1, attempts=2)
@@ -118,11 +124,13 @@ def runs_out(answer: Path) -> None:
 
 @WAIT_READY.case("exits with 2 at once when the key is refused", limit=FORKING_LIMIT)
 def refused(answer: Path) -> None:
+    """Check that the script exits with 2, and does not retry, after status 401 or 403."""
     _wait(answer, [401], 2)
     _wait(answer, [503, 403], 2, attempts=2)
 
 
 def _expect_logged(answer: Path, words: Sequence[str | int], status: int, causes: Sequence[str]) -> Ran:
+    """Run the script, and fail unless it logs each of these causes to stderr and prints nothing to stdout."""
     ran = _wait(answer, words, status, attempts=len(words))
     if fault := missing_cause(ran.stderr, causes):
         raise failure(ran, fault)
@@ -132,6 +140,7 @@ def _expect_logged(answer: Path, words: Sequence[str | int], status: int, causes
 
 @WAIT_READY.case("logs each failure, with its cause", limit=FORKING_LIMIT)
 def logs(answer: Path) -> None:
+    """Check that the script logs each failed attempt, with its status."""
     _expect_logged(answer, [503, "not-ready", 429], 1, ["503", "", "429"])
     _expect_logged(answer, [401], 2, ["401"])
     _expect_logged(answer, ["not-ready", "ok"], 0, [""])
@@ -139,6 +148,7 @@ def logs(answer: Path) -> None:
 
 @WAIT_READY.case("limits the time of each attempt, and logs a timeout", limit=FORKING_LIMIT)
 def times_out(answer: Path) -> None:
+    """Check that the script ends each attempt that takes too long, and logs only those as timeouts."""
     for words in [TOO_SLOW], ["hang", "hang"], ["drip-headers"], ["drip-body:0.2"]:
         timed_out = _expect_logged(answer, words, 1, ["timeout"] * len(words))
     ran = _expect_logged(answer, ["reset", "close", "truncate", "not-ready"], 1, [""] * 4)
@@ -148,11 +158,13 @@ def times_out(answer: Path) -> None:
 
 @WAIT_READY.case("gives a slow server all of its time", limit=FORKING_LIMIT)
 def is_patient(answer: Path) -> None:
+    """Check that the script waits for a slow server that answers within the time limit."""
     _wait(answer, [SLOW], 0, attempts=1)
 
 
 @WAIT_READY.case("never shows the key", limit=FORKING_LIMIT)
 def hides_the_key(answer: Path) -> None:
+    """Check that the script never prints the API key, even when the server's reply quotes it."""
     bodies = f"bad key {KEY}", f'"{KEY}"', f'{{"ready": "{KEY}", "error": "{KEY}"}}'
     _expect_no_key(_wait(answer, ["echo", "reset", *(f"body:{each}" for each in bodies), "ok"], 0, attempts=6))
     for statuses in QUOTING_SCRIPTS:
@@ -161,6 +173,7 @@ def hides_the_key(answer: Path) -> None:
 
 
 def _expect_no_key(ran: Ran) -> None:
+    """Fail if the script printed the API key."""
     if shown := [line for line in ran.output.splitlines() if KEY in line]:
         start = max(0, shown[0].index(KEY) - 60)
         raise failure(ran, f"It printed the key, in: {shown[0][start:][:90]}")

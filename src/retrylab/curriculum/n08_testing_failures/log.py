@@ -19,6 +19,7 @@ class QuotingAPI(FakeAPI):
     """
 
     def control(self, request: Request) -> Response:
+        """Answer a request with the next scripted status, and quote its API key in the body and in a header."""
         request.status = int(self.begin(request).name)
         self.finish(request)
         complaint = f"{request.headers.get('authorization')} was not accepted"

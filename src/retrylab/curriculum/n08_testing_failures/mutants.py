@@ -36,6 +36,7 @@ class Hung(BaseException):
 
 
 def _get(url: str, headers: dict[str, str], timeout: float) -> tuple[int, bytes]:
+    """Send one GET request, and return its status and body."""
     address = urlsplit(url)
     connection = http.client.HTTPConnection(address.netloc, timeout=timeout)
     try:

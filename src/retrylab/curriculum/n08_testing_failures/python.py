@@ -9,9 +9,9 @@ from retrylab.checks.common.http import (
     IMPATIENT,
     NETWORK_LIMIT,
     PATIENT,
+    describe_server,
     expect_requests,
     expect_waits,
-    story,
     within,
 )
 from retrylab.checks.exercise import Exercise, Failure, brief, expect, given
@@ -78,7 +78,7 @@ class _Wait:
         slow = f" Each request takes {self.request_takes:g} s on `clock`." if self.request_takes else ""
         quoted = f" {QUOTED}" if self.quotes_the_key else ""
         call = ", ".join(f"{name}={value!r}" for name, value in settings.items())
-        given(f"{call}.{late}{slow} {story(self.script)}{quoted}")
+        given(f"{call}.{late}{slow} {describe_server(self.script)}{quoted}")
         child.Trap.tail = ""
         child.stdout.copy, child.stderr.copy = out, err = io.StringIO(), io.StringIO()
         api = (QuotingAPI if self.quotes_the_key else FakeAPI)(*self.script, then=self.script[-1])
@@ -100,11 +100,13 @@ class _Wait:
 
 @WAIT_READY.case("returns 0 when the service is ready", limit=NETWORK_LIMIT, gate=True)
 def is_ready(answer: Any) -> None:
+    """Check that the answer returns 0 when the service says that it is ready."""
     _Wait(["ok"], 0).run(answer)
     _Wait(['body:{"version":42,"ready":true}'], 0).run(answer)
 
 
 def _run_all(waits: list[_Wait], answer: Any) -> None:
+    """Test the answer in each of these situations."""
     for wait in waits:
         wait.run(answer)
 
@@ -131,12 +133,14 @@ for _name, _waits in {
 
 
 def _expect_logged(log: str, *causes: str) -> None:
+    """Fail unless the log has a line for each of these causes."""
     if fault := missing_cause(log, causes):
         raise Failure(fault)
 
 
 @WAIT_READY.case("logs each failure, with its cause", limit=NETWORK_LIMIT)
 def logs_failures(answer: Any) -> None:
+    """Check that the answer logs each failed attempt to stderr, with its status."""
     for wait, causes in (
         (_Wait([503, "not-ready", "reset", 404], 1, 4), ["503", "", "", "404"]),
         (_Wait([401], 2), ["401"]),
@@ -150,6 +154,7 @@ def logs_failures(answer: Any) -> None:
 
 
 def _expect_two_failures(answer: Any, url: str, situation: str, timeout: float = PATIENT) -> None:
+    """Fail unless the answer, given two attempts at `url`, waits 1 s between them and returns 1."""
     given(f"attempts=2, {timeout=}, budget=60. {situation}")
     clock = VirtualClock()
     expect("returned", answer(url, KEY, attempts=2, timeout=timeout, budget=60, clock=clock.now, sleep=clock.sleep), 1)
@@ -158,6 +163,7 @@ def _expect_two_failures(answer: Any, url: str, situation: str, timeout: float =
 
 @WAIT_READY.case("copes with a reply that cannot be read", limit=NETWORK_LIMIT)
 def copes_with_nonsense(answer: Any) -> None:
+    """Check that the answer retries after a reply that it cannot read, and does not crash."""
     for behaviour, route, reply in (
         ("ok", "/artifact", "200, with a body that is not valid UTF-8"),
         ("not-http", "/ready", "a line of text that is not HTTP"),
@@ -170,6 +176,7 @@ def copes_with_nonsense(answer: Any) -> None:
 
 @WAIT_READY.case("tries again after a refused connection", limit=NETWORK_LIMIT)
 def copes_with_refusal(answer: Any) -> None:
+    """Check that the answer retries a refused connection."""
     with refusing_url() as url:
         situation = "The service has not started, so every connection is refused."
         _expect_two_failures(answer, f"{url}/ready", situation, IMPATIENT)
@@ -177,6 +184,7 @@ def copes_with_refusal(answer: Any) -> None:
 
 @WAIT_READY.case("times out, and says so", limit=NETWORK_LIMIT)
 def times_out(answer: Any) -> None:
+    """Check that the answer ends each attempt that takes too long, and logs only those as timeouts."""
     _, timed_out = _Wait(["hang", "hang", "no-accept"], 1, 3, timeout=IMPATIENT).run(answer)
     _expect_logged(timed_out, *["timeout"] * 3)
     _, stalled = _Wait(["drip-body:60"], 1, 1, timeout=IMPATIENT).run(answer)
@@ -189,6 +197,7 @@ def times_out(answer: Any) -> None:
 
 @WAIT_READY.case("never shows the API key", limit=NETWORK_LIMIT)
 def hides_the_key(answer: Any) -> None:
+    """Check that the answer never prints the API key, even when the server's reply quotes it."""
     for wait in (
         _Wait(["echo", "reset", f"body:no such key: {KEY}", "ok"], 0),
         _Wait([f'body:{{"ready": false, "error": "no such key: {KEY}"}}', f'body:{{"ready": "{KEY}"}}', "ok"], 0),
@@ -203,6 +212,7 @@ def hides_the_key(answer: Any) -> None:
 
 @WAIT_READY.advise("keeps the API key out of an exception's text", limit=NETWORK_LIMIT)
 def hides_the_key_in_errors(answer: Any) -> None:
+    """Check that the answer does not print an exception's text when that text holds the API key."""
     out, err = _Wait([f"not-http:Cannot parse Bearer {KEY}"], 1, 1).run(answer)
     if KEY in out + err:
         raise Failure("An exception can quote what the server sent, and so the key is in the output. Log its type.")
@@ -226,6 +236,7 @@ TEST_WAIT_READY = Exercise(
 
 @TEST_WAIT_READY.case("passes on right versions", limit=NETWORK_LIMIT, gate=True)
 def accepts_right_versions(answer: Any) -> None:
+    """Check that the learner's tests pass on two right versions of `wait_ready`."""
     use_real_time()
     given("The tests are run on a right `wait_ready`.")
     answer(waiter())
@@ -235,6 +246,7 @@ def accepts_right_versions(answer: Any) -> None:
 
 @TEST_WAIT_READY.advise("passes on a right version that logs in capitals", limit=NETWORK_LIMIT / 2)
 def accepts_capitals(answer: Any) -> None:
+    """Check that the learner's tests pass on a right version of `wait_ready` that logs in capitals."""
     use_real_time()
     given("The tests are run on a right `wait_ready` that writes its log in capitals, as the contract allows.")
     answer(waiter(capitals=True))

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from retrylab.checks.common.bash import SCRIPT_LIMIT, ending, recorded_sleep, refused_sleep, script_on_its_own_disk
-from retrylab.checks.common.http import PATIENT, described, outcome_of, story, told
+from retrylab.checks.common.http import PATIENT, describe_ending, describe_server, described, outcome_of
 from retrylab.checks.common.locks import BUSY
 from retrylab.checks.common.next_day import DAY, on_another_day
 from retrylab.checks.exercise import Failure, brief, given, last_printed
@@ -107,14 +107,16 @@ class Conditions:
         if own_real_sleep():
             child.stop("called time.sleep, not the `sleep` it was given")
         status = BUSY if isinstance(ended.error, BlockingIOError) else int(ended.error is not None)
-        return status, clock.waits, "Your deploy reported success." if ended.ok else told(ended)
+        return status, clock.waits, "Your deploy reported success." if ended.ok else describe_ending(ended)
 
     def start(self, answer: Any, url: str, *, stepped: bool = False) -> Stepper:
+        """Start the learner's deploy under these conditions, and return the stepper that controls it."""
         if isinstance(answer, Path):
             return Shell(self.script(answer, url))
         return Stepped(lambda: self._call(answer, url), SCRIPT_LIMIT, notes_only=not (stepped or trials.camera))
 
     def run(self, answer: Any, url: str) -> "Deploy":
+        """Run the learner's deploy to its end under these conditions, and return what it did."""
         with self.start(answer, url) as stepper:
             return Deploy.of(stepper)
 
@@ -125,7 +127,7 @@ class Deploy:
 
     status: int
     waits: list[float]
-    told: tuple[str, ...]
+    ending_lines: tuple[str, ...]
     """The lines of a verdict that say how the run ended."""
     notes: list[str]
     requests: list[str] = field(default_factory=list)
@@ -139,8 +141,8 @@ class Deploy:
         if isinstance(ran := outcome.value, Ran):
             lines = *filter(None, [refused_sleep(ran)]), ending(ran), *last_printed(ran.output)
             return cls(ran.status, ran.waits, lines, stepper.notes)
-        status, waits, told = outcome.result()
-        return cls(status, waits, (told, *last_printed(outcome.printed)), stepper.notes)
+        status, waits, sentence = outcome.result()
+        return cls(status, waits, (sentence, *last_printed(outcome.printed)), stepper.notes)
 
     @property
     def steps(self) -> list[str]:
@@ -161,19 +163,22 @@ class Deploy:
                 f'Fix "{RELEASES_THE_LOCK}" first.',
                 blocked_by=RELEASES_THE_LOCK,
             )
-        return Failure(*lines, *self.told)
+        return Failure(*lines, *self.ending_lines)
 
     def expect_success(self) -> None:
+        """Fail unless the deploy succeeded."""
         if self.status:
             raise self.failure("Expected the deploy to succeed.")
 
     def expect_failure(self) -> None:
+        """Fail unless the deploy reported a failure, other than a busy lock."""
         if self.status in (0, BUSY):
             raise self.failure(
                 "Expected the deploy to report a failure" + (", not a busy lock." if self.status else ".")
             )
 
     def expect_steps(self, *wanted: str) -> None:
+        """Fail unless the deploy ran exactly these steps, in this order."""
         if self.steps != list(wanted):
             lists = [", ".join(steps) or "none" for steps in (self.steps, wanted)]
             raise self.failure(f"steps that it ran:  {lists[0]}", f"expected:           {lists[1]}")
@@ -193,7 +198,7 @@ class Site:
         for `hash`.
         """
         conditions = Conditions(**settings)
-        details = [situation or (story(words) if words else "The server behaves.")]
+        details = [situation or (describe_server(words) if words else "The server behaves.")]
         if conditions.migration_fails:
             details.append("The migration fails.")
         new_python = conditions.next_day and not isinstance(self.answer, Path)

@@ -41,6 +41,7 @@ class _Trials(ExitStack):
         self._answer, self.can_tear = answer, isinstance(answer, Path)
 
     def set_up(self) -> None:
+        """Replace the site and its server with fresh ones, for the next trial."""
         self.close()
         self.site = self.enter_context(site(self._answer))
 
@@ -49,9 +50,11 @@ class _Trials(ExitStack):
         return len(self.site.api.log) + len(self.site.api.ledger)
 
     def start(self) -> Stepper:
+        """Start the learner's deploy, and return the stepper that controls it."""
         return Conditions().start(self._answer, self.site.api.url, stepped=True)
 
     def complete(self) -> Outcome:
+        """Run the learner's deploy to its end, and return how it ended."""
         return self.start().wait()
 
 

@@ -59,6 +59,7 @@ def skips(answer: Any) -> None:
 
 
 def _expect_not_repeated(run: Deploy, *finished: str) -> None:
+    """Fail if the deploy ran one of the `finished` steps again."""
     if repeated := [step for step in run.steps if step in finished]:
         raise run.failure(f"The last run repeats {' and '.join(repeated)}, which had finished.")
 
@@ -234,6 +235,7 @@ def stops(answer: Any) -> None:
 
 
 def _expect_whole_or_missing(run: Deploy, content: bytes | None, when: str) -> None:
+    """Fail unless the downloaded file is whole or missing."""
     if content not in (None, ARTIFACT):
         raise run.failure(f"{when}, 42.tar is {described(content)}.")
     if run.bad_file and content is not None:  # Going on without the file is the fault of a marker.
@@ -255,6 +257,7 @@ def atomic(answer: Any) -> None:
 
 
 def _expect_charges(run: Deploy, charges: int, wanted: int = 1) -> None:
+    """Fail unless the server has made the `wanted` number of charges."""
     if charges != wanted:
         raise run.failure(f"Charges on the server: {charges}. Expected: {wanted}.")
 
@@ -274,6 +277,7 @@ def registers_once(answer: Any) -> None:
 
 
 def _expect_finished(run: Deploy, notes: list[str], content: bytes | None, charges: int) -> None:
+    """Fail unless the deploy succeeded, and some run has really finished each step."""
     run.expect_success()
     left = {"download": content is None, "migrate": MIGRATED not in notes + run.notes, "register": not charges}
     if undone := [step for step, is_undone in left.items() if is_undone]:
@@ -301,8 +305,9 @@ def marks_after_success(answer: Any) -> None:
 
 
 def _expect_let_in(run: Deploy) -> None:
+    """Fail if the deploy was refused as busy."""
     if run.status == BUSY:
-        raise Failure("The last run is refused, though no other is running.", *run.told)
+        raise Failure("The last run is refused, though no other is running.", *run.ending_lines)
 
 
 def releases(answer: Any) -> None:

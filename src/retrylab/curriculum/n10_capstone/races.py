@@ -10,7 +10,7 @@ from retrylab.checks.common.locks import BUSY
 from retrylab.checks.exercise import Failure, Picture, given, times
 from retrylab.curriculum.n10_capstone.deploys import MIGRATING, Conditions, Deploy, new_machine
 from retrylab.faults.api import FakeAPI
-from retrylab.faults.kill_sweep import remains
+from retrylab.faults.kill_sweep import folder_state
 from retrylab.faults.race_sweep import Race, Stage, Turn
 
 _TURNS_SHOWN = 16
@@ -65,13 +65,14 @@ class _Deploys(Stage):
         return Failure(story, finding, *more, picture=Picture("interleaving", (race, finding)))
 
     def expect_refused(self, who: str, holder: str) -> None:
+        """Fail unless the deploy `who` is refused at once, and does no work, while `holder` is running."""
         earlier = len(self.work(who))
         migrating = self.advance(who)
         if migrating or len(self.work(who)) > earlier:
             raise self.failure(f"{who} gets to work while {holder} is part-way through.")
         if (run := self.end(who)).status != BUSY or run.waits:
             sign = f"exit status {BUSY}" if isinstance(self._answer, Path) else "BlockingIOError"
-            raise self.failure(f"Expected {who} to be refused at once, with {sign}.", *run.told)
+            raise self.failure(f"Expected {who} to be refused at once, with {sign}.", *run.ending_lines)
 
 
 @contextmanager
@@ -97,7 +98,7 @@ def _arrivals(answer: Any) -> int:
             deploys.join("B")
             if not deploys.advance("B"):
                 if deploys.end("B").status == BUSY and not deploys.advance("A"):
-                    raise deploys.failure("Neither gets the lock.", *deploys.end("A").told)
+                    raise deploys.failure("Neither gets the lock.", *deploys.end("A").ending_lines)
                 return count
             if not b_finishes:
                 deploys.expect_refused("A", "B")
@@ -118,13 +119,13 @@ def _expect_locked_throughout(answer: Any, locked_after: int) -> None:
         deploys.advance("A", locked_after)
         seen = []
         while deploys.cast["A"].outcome is None and not deploys.servers["A"].ledger:
-            if (state := (deploys.work("A"), deploys.cast["A"].notes, remains())) not in seen:
+            if (state := (deploys.work("A"), deploys.cast["A"].notes, folder_state())) not in seen:
                 deploys.join("B", "43")
                 deploys.expect_refused("B", "A")
-                seen += [state, (*state[:2], remains())]
+                seen += [state, (*state[:2], folder_state())]
             deploys.step("A")
         if (run := deploys.end("A")).status:
-            raise deploys.failure(f"A fails, after B was refused {times(len(seen) // 2)}.", *run.told)
+            raise deploys.failure(f"A fails, after B was refused {times(len(seen) // 2)}.", *run.ending_lines)
 
 
 def _handovers(answer: Any, locked_after: int) -> None:

@@ -10,11 +10,12 @@ from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 
-from retrylab.checks.common.bash import attempt, expect_status, failure, script_on_its_own_disk, typed
+from retrylab.checks.common.bash import attempt, command_for, expect_status, failure, script_on_its_own_disk
 from retrylab.checks.exercise import FORKING_LIMIT, Exercise, Failure, given
 from retrylab.faults.disks import on_a_full_disk
 from retrylab.faults.kill_sweep import distinct_kills, prepare
 from retrylab.faults.shell import Ran, Reply, Script
+from retrylab.text import counted
 
 ROTATE = Exercise(
     id="rotate_sh",
@@ -90,6 +91,7 @@ def _setup(log: str = _LOG, days: tuple[str, ...] = _EARLIER, *, restored: bool 
 
 
 def _append(text: str, log: str = _LOG) -> None:
+    """Add text to the end of the log, as the service would."""
     with open(log, "a") as file:
         file.write(text)
 
@@ -108,7 +110,7 @@ def _listing(log: str) -> list[str]:
 
     def summary(path: Path) -> str:
         count = None if (text := _text(path)) is None else len(text.splitlines())
-        return "cannot be unpacked" if count is None else f"{count} line{'' if count == 1 else 's'}"
+        return "cannot be unpacked" if count is None else counted(count, "line")
 
     paths = sorted(path for path in Path(log).parent.iterdir() if path.is_file())
     return ["The folder now has:", *(f"  {path.name}  ({summary(path)})" for path in paths[:16])]
@@ -150,6 +152,7 @@ def _expect_rotated(
     earlier: tuple[str, ...] = _EARLIER,
     days: tuple[str, ...] = (_TODAY,),
 ) -> None:
+    """Fail unless the script succeeded, and the log and its archives hold the right lines."""
     expect_status(ran, 0)
     if fault := _fault(log, keep, earlier, days, later):
         raise failure(ran, fault, *_listing(log))
@@ -162,6 +165,7 @@ def _situation(days: tuple[str, ...] = _EARLIER) -> str:
 
 @ROTATE.case("archives the day's lines", limit=FORKING_LIMIT, gate=True)
 def archives(answer: Path) -> None:
+    """Check that the script moves the day's lines into an archive, and leaves no other copy of them."""
     _setup(days=())
     _expect_rotated(ran := attempt(_rotate(answer), _situation(())), earlier=())
     for path in Path("logs").rglob("*"):
@@ -170,6 +174,7 @@ def archives(answer: Path) -> None:
 
 
 def _expect_once_a_day(answer: Path, keep: int) -> None:
+    """Fail unless a second run on the same day leaves new lines in the log, and the next day's run archives them."""
     prepare(_setup)
     attempt(_rotate(answer, keep=keep), _situation())
     _append(_LATER)
@@ -182,6 +187,7 @@ def _expect_once_a_day(answer: Path, keep: int) -> None:
 
 
 def _expect_no_archive_without_a_log(answer: Path, days: tuple[str, ...], keep: int) -> None:
+    """Fail unless a run with no log succeeds, makes no archive, and keeps the latest `keep` archives."""
     prepare(None)
     _setup(days=days)
     Path(_LOG).unlink()
@@ -194,11 +200,13 @@ def _expect_no_archive_without_a_log(answer: Path, days: tuple[str, ...], keep: 
 
 @ROTATE.case("rotates once for each day", limit=FORKING_LIMIT)
 def once_a_day(answer: Path) -> None:
+    """Check that the script rotates the log only once for each day."""
     _expect_once_a_day(answer, keep=10)  # Nothing has to be removed, because that is a later stage.
 
 
 @ROTATE.case("keeps the latest archives, and touches nothing else", limit=FORKING_LIMIT)
 def prunes(answer: Path) -> None:
+    """Check that the script removes only this log's oldest archives, and touches no other file."""
     for log, keep in (_LOG, 2), ("my logs/web app.log", 1), (_LOG, 10):
         prepare(None)
         _setup(log, restored=True)
@@ -220,12 +228,14 @@ def prunes(answer: Path) -> None:
 
 @ROTATE.case("copes with a missing log", limit=FORKING_LIMIT)
 def no_log(answer: Path) -> None:
+    """Check that the script succeeds, and makes no archive, when there is no log."""
     _expect_no_archive_without_a_log(answer, (), keep=2)
     _expect_no_archive_without_a_log(answer, _EARLIER, keep=10)
 
 
 @ROTATE.case("rotates an empty log", limit=FORKING_LIMIT)
 def empty_log(answer: Path) -> None:
+    """Check that the script makes an empty archive from an empty log."""
     _setup(days=())
     Path(_LOG).write_text("")
     expect_status(ran := attempt(_rotate(answer), "The log exists, and is empty."), 0)
@@ -235,9 +245,10 @@ def empty_log(answer: Path) -> None:
 
 @ROTATE.case("loses no line that arrives while it runs", limit=FORKING_LIMIT)
 def busy_service(answer: Path) -> None:
+    """Check that no line is lost when the service writes one before each of the script's commands."""
     _setup()
     job, later = _rotate(answer), ""
-    given(f"$ {typed(job)}\n{_situation()}\nThe service adds a line before each of your commands.")
+    given(f"$ {command_for(job)}\n{_situation()}\nThe service adds a line before each of your commands.")
     with job.start() as shell:
         while point := shell.step():
             _append(line := f"{len(shell.history)}: before {f'line {point.line.number}' if point.line else 'a trap'}\n")
@@ -249,7 +260,7 @@ def busy_service(answer: Path) -> None:
 def _expect_recovery(answer: Path, days: tuple[str, ...]) -> None:
     """Kill the script at each point, and expect a run for the last of `days` to finish the work."""
     job = _rotate(answer, to_kill=True)
-    given(f"$ {typed(job)}\n{_situation()}")
+    given(f"$ {command_for(job)}\n{_situation()}")
     for dead in distinct_kills(job, _setup):
         _append(_LATER)
         killed = f"Earlier, a run for {_TODAY} was killed {dead.history[-1]}"
@@ -259,20 +270,23 @@ def _expect_recovery(answer: Path, days: tuple[str, ...]) -> None:
 
 @ROTATE.case("finishes after a kill at any moment", limit=FORKING_LIMIT)
 def killed(answer: Path) -> None:
+    """Check that a rerun on the same day finishes the rotation after any kill."""
     _expect_recovery(answer, (_TODAY,))
 
 
 @ROTATE.case("finishes a killed run's work on the next day", limit=FORKING_LIMIT)
 def killed_yesterday(answer: Path) -> None:
+    """Check that the next day's run finishes the rotation after any kill."""
     _expect_recovery(answer, (_TODAY, _TOMORROW))
 
 
 @ROTATE.case("reports a full disk, and loses nothing", limit=FORKING_LIMIT)
 def disk_fills(answer: Path) -> None:
+    """Check that the script fails on a full disk, and that a later run finishes with no line lost."""
     for kibibytes in 0, 1:
         prepare(_setup)
         job, full = _rotate(answer), f"The disk is full once a file has {1024 * kibibytes:,} bytes."
-        given(f"$ {typed(job)}\n{_situation()}\n{full}")
+        given(f"$ {command_for(job)}\n{_situation()}\n{full}")
         expect_status(on_a_full_disk(job, kibibytes).run(), None)
         _append(_LATER)
         _expect_rotated(attempt(job, f"A first run failed. {full}\nNow there is room, and one more line."), _LATER)
@@ -280,6 +294,7 @@ def disk_fills(answer: Path) -> None:
 
 @ROTATE.advise("keeps a private log private", limit=FORKING_LIMIT)
 def private(answer: Path) -> None:
+    """Check that others cannot read the archive of a log that they cannot read."""
     os.umask(0o022)
     _setup()
     Path(_LOG).chmod(0o600)

@@ -16,7 +16,7 @@ from retrylab.curriculum.n11_real_files.contents import LARGE, NEW, OLD
 from retrylab.curriculum.n11_real_files.two_writers import two_writer_races
 from retrylab.faults.disks import full_disk, make_own_disk
 from retrylab.faults.jobs import run_again
-from retrylab.faults.kill_sweep import distinct_kills, prepare, remains
+from retrylab.faults.kill_sweep import distinct_kills, folder_state, prepare
 from retrylab.faults.power import Content, content_of
 from retrylab.faults.stepping import Point, Stepped, unobserved
 from retrylab.sandbox.process import Process
@@ -113,6 +113,7 @@ class _Scene:
         return None
 
     def expect(self, *allowed: Content, when: str = "") -> None:
+        """Fail unless the file is in order, and holds one of the `allowed` contents."""
         if fault := self.fault(*allowed):
             raise Failure(*filter(None, [when, fault]))
 
@@ -140,7 +141,7 @@ _LINKED = _Scene(links={"etc/app.conf": "../srv/live.conf"}, file=Path("srv/live
 
 def _files() -> Iterator[tuple[Path, os.stat_result]]:
     """Yield the path and the status of each regular file in the case's folder."""
-    for name in remains():
+    for name in folder_state():
         with suppress(OSError):
             if stat.S_ISREG((status := os.lstat(name)).st_mode):
                 yield Path(name), status
@@ -152,6 +153,7 @@ def _holds(path: Path, data: bytes) -> bool:
 
 
 def _others_can_read(path: Path, mode: int) -> bool:
+    """Return whether a user other than the owner could reach and read a file with this mode."""
     return any(
         mode & read and all(folder.stat().st_mode & enter for folder in path.parents[:-1])
         for read, enter in ((stat.S_IRGRP, stat.S_IXGRP), (stat.S_IROTH, stat.S_IXOTH))
@@ -160,6 +162,7 @@ def _others_can_read(path: Path, mode: int) -> bool:
 
 @REPLACE_FILE.case("writes the data", limit=FORKING_LIMIT, gate=True)
 def writes_the_data(answer: Any) -> None:
+    """Check that the answer writes exactly the given bytes, whatever the file held before."""
     for old, data in (OLD, NEW), (NEW, NEW), (OLD, b""), (OLD, b"\xff\x00\r\n"), (b"\xff", LARGE):
         prepare(scene := _Scene(old))
         scene.announce(data)
@@ -170,18 +173,21 @@ def writes_the_data(answer: Any) -> None:
 
 @REPLACE_FILE.case("keeps the file's mode", limit=FORKING_LIMIT)
 def keeps_the_mode(answer: Any) -> None:
+    """Check that the file keeps its permissions."""
     for mode in 0o600, 0o644, 0o755, 0o666:
         _Scene(mode=mode).replace(answer)
 
 
 @REPLACE_FILE.case("gives a new file the usual mode", limit=FORKING_LIMIT)
 def usual_mode(answer: Any) -> None:
+    """Check that a new file gets the permissions that the umask allows."""
     for umask, data in (0o022, NEW), (0o077, NEW), (0o002, b""):
         _Scene(None, umask=umask).replace(answer, data)
 
 
 @REPLACE_FILE.case("writes through a symbolic link", limit=FORKING_LIMIT)
 def follows_links(answer: Any) -> None:
+    """Check that the answer replaces the target of a symbolic link, and keeps the link."""
     _LINKED.replace(answer)
     _Scene(links={"etc/app.conf": "current", "etc/current": "../srv/v2.conf"}, file=Path("srv/v2.conf")).replace(answer)
     _Scene(None, links=_LINKED.links, file=_LINKED.file).replace(answer)
@@ -204,6 +210,7 @@ def keeps_a_secret(answer: Any) -> None:
 
 @REPLACE_FILE.case("survives a kill at any moment", limit=FORKING_LIMIT)
 def survives_a_kill(answer: Any) -> None:
+    """Check that every kill leaves the whole old data or the whole new data, and that the next call works."""
     for scene, data in (_Scene(), LARGE), (_Scene(None), NEW), (_LINKED, NEW):
         scene.announce(data)
         for dead in distinct_kills(partial(scene.call, answer, data), scene):
@@ -237,6 +244,7 @@ def _expect_a_rename_on_one_disk(answer: Any) -> None:
 
 @REPLACE_FILE.case("copes with a second writer", limit=FORKING_LIMIT)
 def second_writer(answer: Any) -> None:
+    """Check that two writers at once both succeed, and that the file is always whole."""
     other, scene = b"timeout=90\nretries=10\nworkers=4\n", _Scene()
     scene.announce(NEW, f"That call is process A. Process B calls it at the same time, with {other!r}.")
     calls = partial(scene.call, answer, NEW), partial(scene.call, answer, other)
@@ -254,6 +262,7 @@ def _call_with_room(scene: _Scene, answer: Any, data: bytes, room: int) -> None:
 
 @REPLACE_FILE.case("reports a full disk, and keeps the old file", limit=FORKING_LIMIT)
 def disk_fills(answer: Any) -> None:
+    """Check that the answer raises `OSError` on a full disk, and keeps the old file."""
     for scene, data, room in (
         (_Scene(), NEW, 0),
         (_Scene(), LARGE, 4096),
@@ -270,13 +279,14 @@ def disk_fills(answer: Any) -> None:
 
 @REPLACE_FILE.case("leaves no temporary file behind", limit=FORKING_LIMIT)
 def tidies_up(answer: Any) -> None:
+    """Check that the answer leaves no temporary file, whether it succeeds or the disk is full."""
     for room, situation in (2 * len(LARGE), "The disk has room."), (4096, "The disk is full after 4,096 bytes."):
         prepare(scene := _Scene())
         scene.announce(LARGE, situation)
         names = []
         for _ in range(2):
             Process(partial(_call_with_room, scene, answer, LARGE, room)).wait()
-            names.append(remains().keys())
+            names.append(folder_state().keys())
             for path, status in _files():
                 if path != _CONFIG and (_holds(path, LARGE) or _holds(path, OLD)):
                     raise Failure(f"Afterwards, there is an extra file of {status.st_size:,} bytes in {path.parts[0]}.")

@@ -78,24 +78,28 @@ def _save(answer: Any, old: Content, data: bytes, name: str = _STATE, good_syncs
 
 @SAVE_DURABLY.case("writes the data", limit=FORKING_LIMIT, gate=True)
 def writes_the_data(answer: Any) -> None:
+    """Check that the answer writes exactly the given bytes, whatever the file held before."""
     for old, data in (OLD, NEW), (None, NEW), (NEW, NEW), (OLD, b""), (None, b""), (OLD, b"\xff\x00\r\n"):
         _save(answer, old, data)
 
 
 @SAVE_DURABLY.case("leaves a whole file, whenever the power fails", limit=FORKING_LIMIT)
 def stays_whole(answer: Any) -> None:
+    """Check that a power cut at any point leaves the whole old file or the whole new one."""
     for old, data in (OLD, NEW), (None, NEW), (OLD, LARGE):
         expect_whole(_save(answer, old, data))
 
 
 @SAVE_DURABLY.case("keeps the new data, once it has returned", limit=FORKING_LIMIT)
 def lasts(answer: Any) -> None:
+    """Check that a power cut after the call has returned leaves the new data."""
     for old, data in (OLD, NEW), (None, NEW), (OLD, b""):
         expect_lasting(_save(answer, old, data))
 
 
 @SAVE_DURABLY.case("makes missing folders, and they last too", limit=FORKING_LIMIT)
 def new_folders(answer: Any) -> None:
+    """Check that the answer creates missing folders, and that they too survive a power cut."""
     for name in "var/app/state.json", "var/app/releases/42/state.json":
         expect_whole(cuts := _save(answer, None, NEW, name))
         expect_lasting(cuts)
@@ -103,6 +107,7 @@ def new_folders(answer: Any) -> None:
 
 @SAVE_DURABLY.case("does not report success when a sync fails", limit=FORKING_LIMIT)
 def failing_disk(answer: Any) -> None:
+    """Check that the answer does not return as if the data were safe after a sync has failed."""
     for old, name in (OLD, _STATE), (None, "var/app/state.json"):
         if (healthy := _save(answer, old, NEW, name)).broken:
             raise Failure("It can lose data even when every sync works, so a failing one was not tried.")
@@ -118,12 +123,14 @@ def _old_state() -> None:
 
 
 def _expect_state(wanted: bytes, *story: str) -> None:
+    """Fail unless the state file holds the `wanted` bytes."""
     if (content := content_of(Path(_STATE))) != wanted:
         raise Failure(*story, f"{_STATE} now:  {shown(content)}", f"expected:  {shown(wanted)}")
 
 
 @SAVE_DURABLY.case("works again after a call that was cut short", limit=FORKING_LIMIT)
 def after_a_cut(answer: Any) -> None:
+    """Check that the next call works after any kill."""
     given(f"A call with {len(LARGE):,} bytes is cut short. The next call's data:  {literal(NEW)}")
     for dead in distinct_kills(partial(_call, answer, _STATE, LARGE), _old_state):
         cut = f"The first call stopped {dead.history[-1]}"
@@ -140,6 +147,7 @@ def _call_with_room(answer: Any, data: bytes, room: int) -> None:
 
 @SAVE_DURABLY.case("reports a full disk, and keeps the old file", limit=FORKING_LIMIT)
 def disk_fills(answer: Any) -> None:
+    """Check that the answer raises `OSError` on a full disk, and keeps the old file."""
     for data, room in (NEW, 4), (LARGE, 4096):
         prepare(_old_state)
         given(f"data:  {literal(data)}\nThe disk is full once a file has {room:,} bytes.")

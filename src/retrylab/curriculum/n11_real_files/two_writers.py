@@ -6,7 +6,7 @@ from functools import partial
 
 from retrylab.faults import clock
 from retrylab.faults.jobs import Action
-from retrylab.faults.kill_sweep import prepare, remains
+from retrylab.faults.kill_sweep import folder_state, prepare
 from retrylab.faults.race_sweep import Race, Stage
 from retrylab.faults.stepping import Stepped, note
 
@@ -41,9 +41,9 @@ class _TwoWriters(Stage):
 
     def make_changes(self, who: str, count: int) -> bool:
         """Step a job until the files have changed `count` times. Return False if it ends or waits first."""
-        state = remains()
+        state = folder_state()
         while count and self.move(who):
-            before, state = state, remains()
+            before, state = state, folder_state()
             if state != before:
                 count -= 1
         return not count
@@ -72,10 +72,10 @@ def _find_pauses(job: Action, setup: Action) -> tuple[list[tuple[int, bool]], se
     """
     prepare(setup)
     pauses, names, last = list[tuple[int, bool]](), set[str](), None
-    state = at_first = remains()
+    state = at_first = folder_state()
     with Stepped(partial(_giving_way, job)) as scout:
         while point := scout.step():
-            before, state = state, remains()
+            before, state = state, folder_state()
             names |= state.keys() - at_first.keys()
             if point.when == "after" or state != before:
                 if point == last and state == before and not pauses[-1][1]:

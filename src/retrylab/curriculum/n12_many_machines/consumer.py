@@ -103,10 +103,12 @@ def _failing(fail: Callable[[], object]) -> Apply:
 
 
 def _raise(error: BaseException) -> None:
+    """Raise this error. Unlike a `raise` statement, it can be passed as a function."""
     raise error
 
 
 def _consume(answer: Any, apply: Apply = _apply, limit: int = _LIMIT) -> object:
+    """Call the answer on the case's queue and database, and return its result."""
     return answer(queue(), here(DATABASE), apply, limit=limit)
 
 
@@ -116,6 +118,7 @@ def _effects() -> list[str]:
 
 
 def _expect_state(effects: list[str], *, waiting: tuple[str, ...] = (), dead: tuple[str, ...] = ()) -> None:
+    """Fail unless exactly these keys have taken effect, are still waiting, and were set aside as dead letters."""
     expect("keys that took effect", _effects(), effects)
     expect("dead letters", queue().dead(), list(dead))
     expect("left in the queue", queue().waiting(), list(waiting))
@@ -128,6 +131,7 @@ def _time_passes() -> None:
 
 @CONSUME_ONCE.case("applies and acknowledges every message", limit=FORKING_LIMIT, gate=True)
 def applies_everything(answer: Any) -> None:
+    """Check that the answer applies and acknowledges each message, in order."""
     for keys in ["b", "a", "c"], [], ["1.1", "1.10", "tonight's", "web", "Web"]:
         prepare(partial(_set_up, *keys))
         given(f"The queue holds messages with the keys {keys}. They all have the same body.")
@@ -138,6 +142,7 @@ def applies_everything(answer: Any) -> None:
 
 @CONSUME_ONCE.case("applies a key once, however often it is sent", limit=FORKING_LIMIT)
 def skips_duplicates(answer: Any) -> None:
+    """Check that a key takes effect once, even if it is sent again or comes to another machine."""
     _set_up("a", "b", "a")
     given("The queue holds three messages, with the keys ['a', 'b', 'a'].")
     returned = run_on("A", partial(_consume, answer)).result()
@@ -154,6 +159,7 @@ class _Slow(Queue):
     """A queue that pauses its receiver the first time that it finds the queue empty."""
 
     def receive(self) -> Message | None:
+        """Take the next message. The first time that the queue is empty, pause just before that."""
         if not (self.waiting() or recorded()):
             record("held")
             note("has applied 'a', and stalls just before its next receive()")
@@ -162,6 +168,7 @@ class _Slow(Queue):
 
 @CONSUME_ONCE.case("sees what another machine applies during the call", limit=FORKING_LIMIT)
 def sees_later_keys(answer: Any) -> None:
+    """Check that the answer skips a key that another machine applied after this call began."""
     _set_up("a")
     given("A applies 'a', and stalls. 'b' is sent, and B applies it. Then 'b' is sent again, and A goes on.")
     use_real_time()  # An answer may wait for the database in a loop of its own.
@@ -179,6 +186,7 @@ def sees_later_keys(answer: Any) -> None:
 
 @CONSUME_ONCE.case("undoes a failure, goes on, and tries it again later", limit=FORKING_LIMIT)
 def undoes_a_failure(answer: Any) -> None:
+    """Check that a failed message is undone and stays in the queue, and that the others are still applied."""
     for error in (
         ValueError("no such release"),
         sqlite3.IntegrityError("UNIQUE constraint failed: releases.name"),  # It looks like a key that is done.
@@ -200,6 +208,8 @@ def undoes_a_failure(answer: Any) -> None:
 
 @CONSUME_ONCE.case("applies a second copy of a key whose first copy failed", limit=FORKING_LIMIT)
 def failed_is_not_done(answer: Any) -> None:
+    """Check that a key whose first message failed is applied when a second message brings it."""
+
     def fail_once() -> None:
         if len(recorded()) == 1:
             raise ValueError("no such release")
@@ -213,6 +223,7 @@ def failed_is_not_done(answer: Any) -> None:
 
 @CONSUME_ONCE.case("lets KeyboardInterrupt out", limit=FORKING_LIMIT)
 def can_be_interrupted(answer: Any) -> None:
+    """Check that the answer undoes the message in progress, and lets `KeyboardInterrupt` reach its caller."""
     error = KeyboardInterrupt()  # It keeps the answer's variables alive, as a notebook's last exception does.
     _set_up("a", "bad", "c")
     given("The queue holds ['a', 'bad', 'c']. For 'bad', apply changes a row and then raises KeyboardInterrupt().")
@@ -224,6 +235,7 @@ def can_be_interrupted(answer: Any) -> None:
 
 @CONSUME_ONCE.case("sets a poison message aside after `limit` deliveries", limit=FORKING_LIMIT)
 def sets_poison_aside(answer: Any) -> None:
+    """Check that a message which always fails becomes a dead letter after `limit` deliveries."""
     poisons: list[tuple[str, int, Callable[[], object]]] = [
         ("raises ValueError", 3, partial(_raise, ValueError("no such release"))),
         ("gets its process killed", 2, lambda: os.kill(os.getpid(), signal.SIGKILL)),
@@ -253,6 +265,7 @@ def _deliver(count: int) -> None:
 
 @CONSUME_ONCE.case("sets aside the message, and not its key", limit=FORKING_LIMIT)
 def dead_is_not_done(answer: Any) -> None:
+    """Check that a key can still be applied after one of its messages became a dead letter."""
     _set_up("a")
     _deliver(_LIMIT + 1)
     given(f"'a' has never taken effect. It comes on its delivery {_LIMIT + 2}, and limit={_LIMIT}.")
@@ -267,6 +280,7 @@ def dead_is_not_done(answer: Any) -> None:
 
 @CONSUME_ONCE.case("does not set aside what has been applied", limit=FORKING_LIMIT)
 def applied_is_not_poison(answer: Any) -> None:
+    """Check that a message for an applied key is acknowledged, and never becomes a dead letter."""
     _set_up("a")
     given(f"'a' has been applied. Another message with that key comes, on its delivery {_LIMIT + 1}. limit={_LIMIT}.")
     run_on("A", partial(_consume, answer)).result()
@@ -278,6 +292,7 @@ def applied_is_not_poison(answer: Any) -> None:
 
 @CONSUME_ONCE.case("waits while another machine writes", limit=FORKING_LIMIT)
 def waits_for_a_writer(answer: Any) -> None:
+    """Check that the answer waits for the database while another machine writes to it."""
     _set_up("a")
     given("A has applied 'a', and now consumes 'b'. B holds the database's write lock for a moment.")
     consume = partial(_consume, answer)
@@ -302,6 +317,7 @@ def _fault(keys: list[str]) -> str | None:
 
 @CONSUME_ONCE.case("applies each key once, despite SIGKILL at any moment", limit=FORKING_LIMIT)
 def survives_a_kill(answer: Any) -> None:
+    """Check that each key takes effect exactly once when one machine is killed and another takes over."""
     keys = ["a", "b"]
     given(f"The queue holds {keys}. A is killed. After the visibility timeout, B consumes what is left.")
     for dead in distinct_kills(on("A", partial(_consume, answer)), partial(_set_up, *keys)):
@@ -314,6 +330,7 @@ def survives_a_kill(answer: Any) -> None:
 
 @CONSUME_ONCE.case("applies a key once when two machines hold its message", limit=FORKING_LIMIT)
 def survives_a_race(answer: Any) -> None:
+    """Check that a key takes effect once when two machines hold its message at the same time."""
     consume = partial(_consume, answer)
     given("The queue holds 'a'. A stalls for longer than the visibility timeout, and B starts.")
     for scene in pauses(partial(_set_up, "a"), lambda scene: scene.start("A", on("A", consume))):

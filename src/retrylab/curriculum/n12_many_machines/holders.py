@@ -14,7 +14,7 @@ from retrylab.curriculum.n12_many_machines.machines import (
     recorded,
     sql,
     tell,
-    told,
+    values_from,
 )
 from retrylab.faults.jobs import Action
 from retrylab.faults.stepping import Stepped
@@ -50,6 +50,7 @@ def call(answer: Any, work: Callable[..., object], name: str = "deploy", seconds
 
 
 def _expect_int_token(token: object) -> None:
+    """Stop the answer if the token that it gave to `work` is not an int."""
     if not isinstance(token, int):
         child.stop(f"called work with the token {brief(token)}, which is not an int")
 
@@ -110,7 +111,7 @@ def contender(
 
 def token_of(scene: Scene, who: str) -> int | None:
     """Return the token that a machine got, or None if it was refused or has not got one yet."""
-    return next(iter(told(scene.cast[who])), None)
+    return next(iter(values_from(scene.cast[who])), None)
 
 
 def arrive(scene: Scene, answer: Any, who: str, **options: Any) -> int | None:
@@ -130,6 +131,7 @@ def expect_in(scene: Scene, answer: Any, who: str, why: str, **options: Any) -> 
 
 
 def expect_refused(scene: Scene, answer: Any, who: str, why: str, **options: Any) -> None:
+    """Make `who` ask for the lease, and fail if it gets it."""
     if arrive(scene, answer, who, **options) is not None:
         raise scene.failure(f"{who} gets the lease, though {why}.")
 
@@ -137,12 +139,13 @@ def expect_refused(scene: Scene, answer: Any, who: str, why: str, **options: Any
 def expect_renewal(scene: Scene, who: str, wanted: bool, why: str) -> None:
     """Let a machine call `renew` once, and expect the result `wanted` and an unlocked database."""
     scene.play(**{who: len(scene.cast[who].notes) + 1})
-    if told(scene.cast[who])[-1] is not wanted:
+    if values_from(scene.cast[who])[-1] is not wanted:
         raise scene.failure(f"Expected renew() to return {wanted}, since {why}.")
     if is_locked():
         raise scene.failure(f"{who}'s work goes on, and the database is locked: renew() has left something open.")
 
 
 def expect_rising(tokens: list[int], failure: Callable[[str], Failure] = Failure) -> None:
+    """Fail unless each token is larger than the one before."""
     if tokens != sorted(set(tokens)):
         raise failure(f"The tokens were {tokens}. Expected each to be larger than the one before.")

@@ -27,7 +27,7 @@ from retrylab.curriculum.n12_many_machines.machines import (
     pauses,
     record,
     run_on,
-    told,
+    values_from,
 )
 from retrylab.faults.kill_sweep import distinct_kills, prepare
 
@@ -77,6 +77,7 @@ _EACH = f"Each machine asks for the lease 'deploy', for {SECONDS} s."
 
 @WITH_LEASE.case("calls work once, and returns its result", gate=True)
 def calls_work(answer: Any) -> None:
+    """Check that the answer calls `work` once, with the database unlocked, and returns its result."""
     new_table()
     given("Nobody has ever held the lease. work returns 'done'.")
     calls = []
@@ -95,6 +96,7 @@ def calls_work(answer: Any) -> None:
 
 @WITH_LEASE.case("refuses others until it expires", limit=FORKING_LIMIT)
 def refuses_until_expiry(answer: Any) -> None:
+    """Check that others are refused until the lease expires, and not after that."""
     new_table()
     given(f"A asks for the lease for {SECONDS} s. B asks for it for 5 s, C for 100 s, and D and E for 2.5 s.")
     with Scene() as scene:
@@ -113,6 +115,7 @@ def refuses_until_expiry(answer: Any) -> None:
 
 @WITH_LEASE.case("keeps different names apart", limit=FORKING_LIMIT)
 def keeps_names_apart(answer: Any) -> None:
+    """Check that leases with different names do not affect each other."""
     new_table()
     other = "tonight's backup"
     given(f"A and C ask for the lease 'deploy', and B and D for {other!r}. Each asks for {SECONDS} s.")
@@ -136,6 +139,8 @@ def keeps_names_apart(answer: Any) -> None:
 
 @WITH_LEASE.case("is free again after the work, however that ends")
 def is_free_again(answer: Any) -> None:
+    """Check that the lease is free again after `work` returns or raises."""
+
     def fail(error: BaseException, token: int, renew: object) -> None:
         raise error
 
@@ -154,12 +159,13 @@ def is_free_again(answer: Any) -> None:
 
 @WITH_LEASE.case("gives each holder a larger token", limit=FORKING_LIMIT)
 def tokens_rise(answer: Any) -> None:
+    """Check that each new holder gets a larger token than the last."""
     new_table()
     given(_EACH)
     with Scene() as scene:
         for who in "ABCD":
             expect_in(scene, answer, who, "nobody holds the lease")
-            expect_rising([told(process)[0] for process in scene.cast.values()], scene.failure)
+            expect_rising([values_from(process)[0] for process in scene.cast.values()], scene.failure)
             if who == "B":
                 wait(scene, who, _LATE)
             else:
@@ -168,6 +174,7 @@ def tokens_rise(answer: Any) -> None:
 
 @WITH_LEASE.case("renews the lease from now", limit=FORKING_LIMIT)
 def renews(answer: Any) -> None:
+    """Check that `renew` makes the lease last for its full length from that moment."""
     new_table()
     given(_EACH)
     with Scene() as scene:
@@ -183,6 +190,7 @@ def renews(answer: Any) -> None:
 
 @WITH_LEASE.case("lets a former holder change nothing", limit=FORKING_LIMIT)
 def former_holder(answer: Any) -> None:
+    """Check that a former holder can neither renew nor release a lease that another has taken."""
     new_table()
     given(_EACH)
     with Scene() as scene:
@@ -210,13 +218,14 @@ def _used_before(answer: Any) -> int:
 
 @WITH_LEASE.case("waits while another machine writes", limit=FORKING_LIMIT)
 def waits_for_a_writer(answer: Any) -> None:
+    """Check that the answer waits for the database while another machine writes to it."""
     given("A asks for a free lease, and renews it. B writes to the same database, and never asks for the lease.")
     _used_before(answer)
     with Scene() as scene:
         beside_a_writer(scene, contender(answer, "A", renewals=1))
         if token_of(scene, "A") is None:
             raise scene.failure("A is refused, though nobody holds the lease.")
-        if told(scene.cast["A"])[1] is not True:
+        if values_from(scene.cast["A"])[1] is not True:
             raise scene.failure("Expected renew() to return True, since nobody else has taken the lease.")
         expect_in(scene, answer, "C", "A has finished")
 
@@ -232,6 +241,7 @@ def _on_the_way_in(answer: Any, *, used: bool) -> Iterator[Scene]:
 
 @WITH_LEASE.case("lets one in when two arrive together", limit=FORKING_LIMIT)
 def two_arrive(answer: Any) -> None:
+    """Check that exactly one machine gets a free lease when two ask at the same time."""
     for used in False, True:
         given(f"The lease has {'been released' if used else 'never been held'}. A is paused, while B arrives.")
         for scene in _on_the_way_in(answer, used=used):
@@ -244,6 +254,7 @@ def two_arrive(answer: Any) -> None:
 
 @WITH_LEASE.case("never gives two holders one token", limit=FORKING_LIMIT)
 def tokens_differ(answer: Any) -> None:
+    """Check that two holders never get the same token, even if one stalls as it asks."""
     given(f"{_EACH} A stalls on its way in, while B comes and goes.")
     for scene in _on_the_way_in(answer, used=True):
         wait(scene, "A", _LATE)
@@ -254,7 +265,7 @@ def tokens_differ(answer: Any) -> None:
 
 
 def _take_and_let_expire(answer: Any, renewals: int, scene: Scene) -> None:
-    """Let A take the lease, and then let the lease expire while A is at work."""
+    """Set up the scene so that A has taken the lease, and is still at work after it has expired."""
     scene.start("A", contender(answer, "A", renewals=renewals))
     scene.play(A=1)
     scene.turns[:-1] = []  # The verdict need not show how A got the lease.
@@ -263,13 +274,14 @@ def _take_and_let_expire(answer: Any, renewals: int, scene: Scene) -> None:
 
 @WITH_LEASE.case("has one holder when a late renewal or release meets a newcomer", limit=FORKING_LIMIT)
 def late_holder_meets_a_newcomer(answer: Any) -> None:
+    """Check that there is only one holder when a newcomer arrives during a late renewal or release."""
     given(f"{_EACH} A's has expired. A is paused in renew(), while B arrives.")
     for scene in pauses(new_table, partial(_take_and_let_expire, answer, 1)):
         if len(scene.cast["A"].notes) > 1:
             break
         scene.start("B", contender(answer, "B"))
         scene.play(B=1, A=2)
-        if told(scene.cast["A"])[1] and token_of(scene, "B") is not None:
+        if values_from(scene.cast["A"])[1] and token_of(scene, "B") is not None:
             raise scene.failure("A has renewed the lease, and B has taken it.")
     given(f"{_EACH} A's has expired. A is paused on its way out, while B arrives. Then C arrives.")
     for scene in pauses(new_table, partial(_take_and_let_expire, answer, 0)):
@@ -281,6 +293,8 @@ def late_holder_meets_a_newcomer(answer: Any) -> None:
 
 @WITH_LEASE.case("respects a renewal that comes while it is asking", limit=FORKING_LIMIT)
 def newcomer_meets_a_renewal(answer: Any) -> None:
+    """Check that a newcomer does not take a lease that was renewed while it was asking."""
+
     def begin(scene: Scene) -> None:
         expect_in(scene, answer, "B", "nobody holds the lease", renewals=1)
         wait(scene, "B", _LATE)
@@ -291,12 +305,13 @@ def newcomer_meets_a_renewal(answer: Any) -> None:
         if scene.cast["A"].notes:
             break
         scene.play(B=2, A=1)
-        if told(scene.cast["B"])[1] and token_of(scene, "A") is not None:
+        if values_from(scene.cast["B"])[1] and token_of(scene, "A") is not None:
             raise scene.failure("B has renewed the lease, and A has taken it.")
 
 
 @WITH_LEASE.case("passes on after SIGKILL at any moment", limit=FORKING_LIMIT)
 def survives_a_kill(answer: Any) -> None:
+    """Check that the next machine gets the expired lease, and a larger token, after any kill."""
     earlier = []
     given(f"{_EACH} A is killed. B arrives {_LATE} s later.")
     for dead in distinct_kills(contender(answer, "A"), lambda: earlier.append(_used_before(answer))):
@@ -305,5 +320,5 @@ def survives_a_kill(answer: Any) -> None:
             scene.say("A", killed(dead).removeprefix("A "))
             if (token := arrive(scene, answer, "B")) is None:
                 raise Failure(killed(dead), "B is refused, though any lease of A's has expired.")
-            tokens = [earlier[-1], *(each for each in told(dead)[:1] if each is not None), token]
+            tokens = [earlier[-1], *(each for each in values_from(dead)[:1] if each is not None), token]
             expect_rising(tokens, partial(Failure, killed(dead)))

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from typing import Any
 
-from retrylab.checks.common.locks import story
+from retrylab.checks.common.locks import race_failure
 from retrylab.checks.exercise import Failure
 from retrylab.faults.clock import use_real_time
 from retrylab.faults.fleet import move_to
@@ -31,10 +31,12 @@ It is so long that a message comes back only when a case lets the time pass, how
 
 
 def queue() -> Queue:
+    """Return the case's message queue."""
     return Queue(here(QUEUE), HIDDEN_FOR)
 
 
 def send(*keys: str) -> None:
+    """Put a message in the case's queue for each key."""
     for key in keys:
         queue().send(key, "deploy")
 
@@ -106,7 +108,7 @@ def tell(text: str, value: object = None) -> None:
     note(told)
 
 
-def told(process: Stepper) -> list[Any]:
+def values_from(process: Stepper) -> list[Any]:
     """Return the values that a process has passed to `tell`, in order."""
     return [each.value for each in process.notes if isinstance(each, _Told)]
 
@@ -131,7 +133,7 @@ class Scene(Stage):
 
     def failure(self, finding: str) -> Failure:
         """Return a failure that shows the story so far, and then this finding."""
-        return story(Race(tuple(self.turns)), finding)
+        return race_failure(Race(tuple(self.turns)), finding)
 
     def play(self, **notes: int | None) -> None:
         """Step each named machine until it has made that many notes, or to its end for None.
@@ -153,6 +155,7 @@ class Scene(Stage):
             self._expect_no_error(who)
 
     def _expect_no_error(self, who: str) -> None:
+        """Fail if the process `who` has ended with an error."""
         outcome = self.cast[who].outcome
         if outcome is None or outcome.ok:
             return

@@ -78,6 +78,7 @@ def _rows() -> list[str]:
 
 
 def _relay(answer: Any, target: Queue | None = None) -> object:
+    """Call the answer on the case's database and queue, and return its result."""
     return answer(here(DATABASE), target or queue())
 
 
@@ -100,12 +101,14 @@ class _QueueWithHook(Queue):
     meanwhile: Callable[[str], object] = lambda key: None
 
     def send(self, key: str, body: str = "") -> None:
+        """Call the `meanwhile` hook, and then send the message."""
         self.meanwhile(key)
         super().send(key, body)
 
 
 @RELAY_OUTBOX.case("sends every row in order, and deletes it", gate=True)
 def sends_everything(answer: Any) -> None:
+    """Check that the answer sends each row of the outbox in order, and deletes it."""
     for keys in _KEYS, [], ["web", "api", "web"], ["tonight's", *map(str, range(11))]:
         prepare(partial(_set_up, *keys))
         sql("UPDATE outbox SET body = 'deploy ' || key")
@@ -119,6 +122,7 @@ def sends_everything(answer: Any) -> None:
 
 @RELAY_OUTBOX.case("empties a long outbox", limit=FORKING_LIMIT)
 def sends_a_backlog(answer: Any) -> None:
+    """Check that the answer empties an outbox with more than 100 rows."""
     keys = [str(number) for number in range(101)]
     _set_up(*keys)
     sql("UPDATE outbox SET body = ''")
@@ -131,6 +135,7 @@ def sends_a_backlog(answer: Any) -> None:
 
 @RELAY_OUTBOX.case("stops at a send that fails, and keeps its row")
 def keeps_a_failure(answer: Any) -> None:
+    """Check that the answer stops at a failed send, and keeps that row for the next run."""
     error = ConnectionError("the queue is down")
 
     def fail(key: str) -> None:
@@ -151,6 +156,8 @@ def keeps_a_failure(answer: Any) -> None:
 
 @RELAY_OUTBOX.case("lets a deploy commit during a send, and keeps its row", limit=FORKING_LIMIT)
 def keeps_a_new_row(answer: Any) -> None:
+    """Check that a row can be added during a send, and that it is not lost."""
+
     def commit(during: str, key: str) -> None:
         if key == during:
             try:
@@ -169,6 +176,7 @@ def keeps_a_new_row(answer: Any) -> None:
 
 @RELAY_OUTBOX.case("waits while another machine writes", limit=FORKING_LIMIT)
 def waits_for_a_writer(answer: Any) -> None:
+    """Check that the answer waits for the database while another machine writes to it."""
     _set_up("web")
     given("A has relayed 'web', and now relays 'api'. B holds the database's write lock for a moment.")
     relay = partial(_relay, answer)
@@ -193,6 +201,7 @@ def _fault(keys: list[str]) -> str | None:
 
 @RELAY_OUTBOX.case("loses nothing to SIGKILL at any moment, and repeats one row at most", limit=FORKING_LIMIT)
 def survives_a_kill(answer: Any) -> None:
+    """Check that no kill loses a row, and that at most one row is sent twice."""
     given(f"The outbox has {_KEYS}. A is killed. Then B runs the relay.")
     for dead in distinct_kills(on("A", partial(_relay, answer)), partial(_set_up, *_KEYS)):
         if not (heir := run_on("B", partial(_relay, answer))).ok:
@@ -205,6 +214,7 @@ def survives_a_kill(answer: Any) -> None:
 
 @RELAY_OUTBOX.case("loses nothing to a second relay", limit=FORKING_LIMIT)
 def survives_a_race(answer: Any) -> None:
+    """Check that no row is lost when two relays run at the same time."""
     keys, relay = _KEYS[:2], partial(_relay, answer)
     given(f"The outbox has {keys}. A is paused, while B runs the relay too.")
     for scene in pauses(partial(_set_up, *keys), lambda scene: scene.start("A", on("A", relay))):

@@ -24,7 +24,7 @@ from retrylab.curriculum.n12_many_machines.machines import (
     run_on,
     send,
     tell,
-    told,
+    values_from,
 )
 from retrylab.faults.kill_sweep import distinct_kills, prepare
 from retrylab.faults.queues import Message, Queue
@@ -67,6 +67,7 @@ _SIGNAL, _RECEIVE, _BEGUN = "signal", "receive", "begun"
 
 
 def _handle(message: Message) -> None:
+    """Record that a message was handled."""
     record(message.key)
 
 
@@ -77,6 +78,7 @@ def _plain(answer: Any) -> object:
 
 @DRAIN.case("handles and acknowledges every message", gate=True)
 def handles_everything(answer: Any) -> None:
+    """Check that the answer handles and acknowledges each message, and returns their number."""
     for keys in _KEYS, [], ["a", "b", "a"], [str(number) for number in range(12)]:
         fresh_folder()
         send(*keys)
@@ -96,6 +98,7 @@ def handles_everything(answer: Any) -> None:
 
 @DRAIN.case("holds one message at a time")
 def holds_one(answer: Any) -> None:
+    """Check that the answer does not take the next message before it has finished with this one."""
     send(*_KEYS)
     given(f"The queue holds {_KEYS}.")
     held: dict[str, list[str]] = {}
@@ -111,6 +114,8 @@ def holds_one(answer: Any) -> None:
 
 @DRAIN.case("lets an exception out, and keeps its message")
 def keeps_a_failure(answer: Any) -> None:
+    """Check that an exception from `handle` reaches the caller, and that its message stays in the queue."""
+
     def handle(error: BaseException, message: Message) -> None:
         if message.key == "b":
             raise error
@@ -135,6 +140,7 @@ class _Narrated(Queue):
     moment: Callable[[], None] = lambda: None
 
     def receive(self) -> Message | None:
+        """Take the next message and report it. The case may send a signal just before or just after."""
         tell("calls receive()", _RECEIVE)
         self.moment()
         message = super().receive()
@@ -143,12 +149,14 @@ class _Narrated(Queue):
         return message
 
     def ack(self, message: Message) -> None:
+        """Acknowledge a message and report it. The case may send a signal just before or just after."""
         self.moment()
         super().ack(message)
         tell(f"acknowledges {message.key!r}")
         self.moment()
 
     def release(self, message: Message) -> None:
+        """Put a message back in the queue, and report it."""
         super().release(message)
         tell(f"releases {message.key!r}")
 
@@ -197,6 +205,7 @@ def _fault_in_stopping(events: list[object], keys: list[str], returned: object) 
 
 @DRAIN.case("stops cleanly after SIGTERM at any moment", limit=FORKING_LIMIT)
 def stops_cleanly(answer: Any) -> None:
+    """Check that the answer stops cleanly, at whichever moment SIGTERM comes."""
     keys = _KEYS[:2]
     given(f"The queue holds {keys}. Your function runs as process A.")
     for chosen in count():
@@ -204,26 +213,28 @@ def stops_cleanly(answer: Any) -> None:
         with Scene() as scene:
             scene.add("A", worker := Stepped(partial(_signalled_at, answer, chosen), notes_only=True))
             scene.play(A=None)
-            if _SIGNAL not in told(worker):
+            if _SIGNAL not in values_from(worker):
                 return
-            if fault := _fault_in_stopping(told(worker), keys, worker.wait().value):
+            if fault := _fault_in_stopping(values_from(worker), keys, worker.wait().value):
                 raise scene.failure(fault)
 
 
 @DRAIN.case("takes a second SIGTERM as it took the first", limit=FORKING_LIMIT)
 def is_asked_twice(answer: Any) -> None:
+    """Check that the answer still stops cleanly when a second SIGTERM comes."""
     send(*_KEYS)
     given(f"The queue holds {_KEYS}. Your function runs as process A.")
     with Scene() as scene:
         # The third moment is in the first call of handle, and the fourth is just before its acknowledgement.
         scene.add("A", worker := Stepped(partial(_signalled_at, answer, 2, 3), notes_only=True))
         scene.play(A=None)
-        if fault := _fault_in_stopping(told(worker), _KEYS, worker.wait().value):
+        if fault := _fault_in_stopping(values_from(worker), _KEYS, worker.wait().value):
             raise scene.failure(fault)
 
 
 @DRAIN.case("lets an exception out after SIGTERM too")
 def fails_while_stopping(answer: Any) -> None:
+    """Check that an exception from `handle` reaches the caller after SIGTERM too."""
     error, pid = ValueError("bad release"), os.getpid()
 
     def handle(message: Message) -> None:
@@ -238,6 +249,7 @@ def fails_while_stopping(answer: Any) -> None:
 
 @DRAIN.case("leaves SIGTERM as it found it, and starts afresh")
 def leaves_no_trace(answer: Any) -> None:
+    """Check that the answer restores the SIGTERM handler however it ends, and that the next call works as usual."""
     heard, pid = list[int](), os.getpid()
 
     def handle(signalled: bool, error: type[BaseException] | None, message: Message) -> None:
@@ -282,6 +294,7 @@ def leaves_no_trace(answer: Any) -> None:
 
 @DRAIN.case("loses nothing to SIGKILL at any moment", limit=FORKING_LIMIT)
 def survives_a_kill(answer: Any) -> None:
+    """Check that every message is handled at least once when one machine is killed and another takes over."""
     keys = _KEYS[:2]
 
     def handle(message: Message) -> None:
@@ -299,6 +312,7 @@ def survives_a_kill(answer: Any) -> None:
 
 @DRAIN.case("shares the queue with another worker", limit=FORKING_LIMIT)
 def shares(answer: Any) -> None:
+    """Check that two workers on one queue handle each message exactly once."""
     keys = _KEYS[:2]
     given(f"The queue holds {keys}. A is paused while B drains it. No visibility timeout runs out.")
     for scene in pauses(partial(send, *keys), lambda scene: scene.start("A", on("A", partial(_plain, answer)))):

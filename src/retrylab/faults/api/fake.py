@@ -66,6 +66,7 @@ class FakeAPI:
 
     @property
     def url(self) -> str:
+        """The server's address on loopback, such as `http://127.0.0.1:8000`."""
         return f"http://{HOST}:{self._running.port}"
 
     @property
@@ -74,6 +75,7 @@ class FakeAPI:
         return self.routes.ledger
 
     def __enter__(self) -> Self:
+        """Start the server on loopback."""
         if self._listener:
             raise UsageError("A FakeAPI runs once. Make a new one for each `with` block.")
         _bypass_proxies()
@@ -86,6 +88,7 @@ class FakeAPI:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        """Stop the server, and end any request that is still open."""
         with self._lock:
             self.stopping.set()
             self._end_deafness()

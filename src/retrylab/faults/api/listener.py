@@ -30,6 +30,7 @@ class Listener:
     """A socket on loopback that calls `serve` in a new thread for each connection."""
 
     def __init__(self, port: int, serve: Callable[[socket.socket], object]) -> None:
+        """Listen on a loopback port, and start a thread that passes each connection to `serve`."""
         if not 0 <= port <= 65535:
             raise UsageError(f"A port is from 0 to 65535, not {port}.")
         try:

@@ -50,6 +50,7 @@ class Routes:
     """The built-in routes, with the ledger of charges and the idempotency keys that they have seen."""
 
     def __init__(self, largest_charge: int | None = None) -> None:
+        """Start with an empty ledger of charges, and no idempotency keys."""
         self._largest_charge = largest_charge
         self.ledger: list[dict[str, Any]] = []
         self._keys: dict[str, tuple[Any, Response | None]] = {}  # No reply yet means that it is still running.

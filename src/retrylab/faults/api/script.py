@@ -47,6 +47,7 @@ class Behaviour:
 
     @classmethod
     def parse(cls, word: str | int) -> Self:
+        """Read one word of a script, such as `503` or `drip-body:0.5`. Raise `UsageError` if it is not valid."""
         name, colon, argument = str(word).partition(":")
         if re.fullmatch(r"[0-9]+", name):
             if not re.fullmatch(r"[2-5]\d\d", name):

@@ -22,6 +22,7 @@ class Upstream:
     """A server of the user's, to which the fake API passes requests on."""
 
     def __init__(self, url: str) -> None:
+        """Check the address of the user's server. Nothing is sent yet."""
         try:
             parts = urlsplit(url)
             if parts.scheme not in _CONNECTIONS or not parts.hostname:

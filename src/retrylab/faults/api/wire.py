@@ -29,9 +29,14 @@ class Host(Protocol):
     upstream: Upstream | None
     stopping: threading.Event
 
-    def control(self, request: Request) -> Response | None: ...
-    def begin(self, request: Request) -> Behaviour: ...
-    def finish(self, request: Request) -> None: ...
+    def control(self, request: Request) -> Response | None:
+        """Return the reply to a request that controls the server, or None for an ordinary request."""
+
+    def begin(self, request: Request) -> Behaviour:
+        """Log a request, and return the behaviour that it should meet."""
+
+    def finish(self, request: Request) -> None:
+        """Record that a request has ended."""
 
 
 class _LastLineReader(io.BufferedReader):
@@ -44,6 +49,7 @@ class _LastLineReader(io.BufferedReader):
     last = b""
 
     def readline(self, size: int | None = -1, /) -> bytes:
+        """Read one line, and remember it as `last`."""
         self.last = super().readline(size)
         return self.last
 
@@ -59,6 +65,7 @@ class Exchange(BaseHTTPRequestHandler):
     timeout = 60  # Without this, a client that sends nothing would hold a descriptor for ever.
 
     def __init__(self, connection: socket.socket, host: Host) -> None:
+        """Read the connection's request, and answer it. The base class does all of that in its constructor."""
         self.host = host
         super().__init__(connection, ("127.0.0.1", 0), None)  # type: ignore[arg-type]
 
@@ -66,6 +73,7 @@ class Exchange(BaseHTTPRequestHandler):
         """Log nothing, because the server has a log of its own."""
 
     def setup(self) -> None:
+        """Set up the connection, with a reader that remembers its last line."""
         super().setup()
         self.rfile = self._lines = _LastLineReader(self.rfile.detach())
 

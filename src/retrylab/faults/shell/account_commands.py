@@ -43,6 +43,7 @@ class _Parser(argparse.ArgumentParser):
     """An argument parser that raises `_Refusal` in place of exiting."""
 
     def error(self, message: str) -> NoReturn:
+        """Refuse bad arguments with status 2, without ending this process."""
         raise _Refusal(2, message)
 
 
@@ -71,6 +72,7 @@ def _wanted_groups(accounts: Accounts, given: argparse.Namespace) -> set[str]:
 
 
 def _groupadd(accounts: Accounts, words: list[str]) -> str:
+    """Act as `groupadd` on the stand-in accounts."""
     given = _parse(words, switches="-f,--force -r,--system", options="-g,--gid")
     if not (given.f and given.name in accounts.groups()):
         accounts.add_group(given.name)
@@ -78,6 +80,7 @@ def _groupadd(accounts: Accounts, words: list[str]) -> str:
 
 
 def _useradd(accounts: Accounts, words: list[str]) -> str:
+    """Act as `useradd` on the stand-in accounts."""
     given = _parse(
         words,
         switches="-r,--system -m,--create-home -M,--no-create-home -N,--no-user-group -U,--user-group",
@@ -97,6 +100,7 @@ def _join(accounts: Accounts, user: str, groups: set[str]) -> None:
 
 
 def _usermod(accounts: Accounts, words: list[str]) -> str:
+    """Act as `usermod` on the stand-in accounts. Only changes to groups take effect."""
     given = _parse(words, switches="-a,--append", options="-g,--gid -G,--groups -s,--shell -d,--home -c,--comment")
     _require("user", given.name, accounts.users())
     _join(accounts, given.name, groups := _wanted_groups(accounts, given))
@@ -107,6 +111,7 @@ def _usermod(accounts: Accounts, words: list[str]) -> str:
 
 
 def _gpasswd(accounts: Accounts, words: list[str]) -> str:
+    """Act as `gpasswd -a` on the stand-in accounts, and return what it prints."""
     given = _parse(words, options="-a,--add")
     _require("user", given.a, accounts.users())
     _require("group", given.name, accounts.groups())
@@ -120,6 +125,7 @@ def _number(name: str, names: set[str]) -> int:
 
 
 def _id(accounts: Accounts, words: list[str]) -> str:
+    """Return what `id` would print for the stand-in accounts."""
     given = _parse(words, switches="-u,--user -g,--group -G,--groups -n,--name -r,--real", name="?")
     name = given.name or ("nobody" if accounts.read_only else "root")
     if name in _ALWAYS_THERE.keys() - accounts.users():
@@ -144,11 +150,13 @@ def _id(accounts: Accounts, words: list[str]) -> str:
 
 
 def _groups(accounts: Accounts, words: list[str]) -> str:
+    """Return what `groups` would print for the stand-in accounts."""
     prefix = f"{words[0]} : " if words else ""
     return prefix + _id(accounts, ["-nG", *words[:1]])
 
 
 def _getent(accounts: Accounts, words: list[str]) -> str:
+    """Return what `getent passwd` or `getent group` would print for the stand-in accounts."""
     users, groups = accounts.users(), accounts.groups()
 
     def members(group: str) -> str:
@@ -170,6 +178,7 @@ def _getent(accounts: Accounts, words: list[str]) -> str:
 
 
 def _not_offered(accounts: Accounts, words: list[str]) -> str:
+    """Refuse an account command that has no stand-in, and name those that have one."""
     raise _Refusal(127, f"not available here. There are {_OFFERED}.")
 
 

@@ -17,9 +17,11 @@ class Script(Invocation):
     can_tear = True
 
     def start(self) -> Shell:
+        """Start the script, and return the `Shell` that controls it."""
         return Shell(self)
 
     def complete(self) -> Outcome:
+        """Run the script to its end, and return how it ended."""
         with self.start() as shell:
             return shell.wait()
 

@@ -48,6 +48,7 @@ class Command(Point):
 
     @property
     def name(self) -> str:
+        """The command's text, as a message names it."""
         return self.call
 
     def __str__(self) -> str:
@@ -90,6 +91,7 @@ class Shell(Stepper):
     """
 
     def __init__(self, script: Invocation) -> None:
+        """Start Bash on the script. It waits before its first command."""
         require("bash")
         super().__init__()
         self.script = script
@@ -116,6 +118,7 @@ class Shell(Stepper):
         self._start()
 
     def _start(self) -> None:
+        """Start Bash on the script, with our prelude, the stand-in commands and a scratch home folder."""
         keep = self._resources.enter_context
         self._listener = keep(socket.create_server(("127.0.0.1", 0)))
         folder = _stand_in_folder(frozenset(self._stand_ins))
@@ -145,6 +148,10 @@ class Shell(Stepper):
         self._meter = Meter(self.pid, self.script.limit)
 
     def step(self, *, patient: bool = True) -> Point | None:
+        """Let the script run to its next command or note, and return that point.
+
+        Return None if it ends first. If `patient` is false, also return None when it is blocked.
+        """
         if self.outcome:
             return None
         if not self._notes:
@@ -162,6 +169,7 @@ class Shell(Stepper):
             self._reply += f"\ntrap '' XFSZ; ulimit -S -f {kibibytes}"
 
     def tear(self, kibibytes: int) -> None:
+        """Let the next command write only this much of a file, and then kill the script."""
         self.limit_files(kibibytes)
         self._release()
         self._next(patient=True)
@@ -191,6 +199,7 @@ class Shell(Stepper):
         return False
 
     def wait(self) -> Outcome:
+        """Let the script run to its end, and return how it ended."""
         while not self.outcome:
             self.step()
         return self.outcome
@@ -255,6 +264,7 @@ class Shell(Stepper):
         return None
 
     def _is_blocked(self) -> bool:
+        """Return whether the script is alive and waiting, with nothing for us to read."""
         return self._meter.blocked and not self._selector.select(0) and self._process.poll() is None
 
     def _collect(self, events: list[tuple[selectors.SelectorKey, int]]) -> bool:

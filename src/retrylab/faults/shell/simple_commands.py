@@ -34,6 +34,7 @@ def is_simple(command: str) -> bool:
 
 
 def _without_redirections(words: list[str]) -> list[str]:
+    """Return a command's words without its redirections and their targets."""
     kept, remaining = [], iter(words)
     for word in remaining:
         if not (redirection := _REDIRECTION.fullmatch(word)):

@@ -24,6 +24,7 @@ class Reply:
     """Bash to run first, inside the stand-in."""
 
     def as_bash(self) -> str:
+        """Return the Bash code that prints this reply and exits with its status."""
         out, err = shlex.quote(self.stdout), shlex.quote(self.stderr)
         return f"{self.code}\nprintf %s {out}\nprintf %s {err} >&2\nexit {self.status}"
 

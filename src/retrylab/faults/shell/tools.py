@@ -18,7 +18,7 @@ class MissingTool(PlainError):
     """A program is not installed. The message says how to get it."""
 
 
-def absence(*tools: str) -> str | None:
+def advice_if_missing(*tools: str) -> str | None:
     """Return a message that names the missing programs and says how to get them, or None if all are installed."""
     missing = [tool for tool in tools if not shutil.which(tool)]
     if not missing:
@@ -34,5 +34,5 @@ def absence(*tools: str) -> str | None:
 def require(*tools: str) -> None:
     """Raise `MissingTool` unless all these programs are installed."""
     __tracebackhide__ = True
-    if advice := absence(*tools):
+    if advice := advice_if_missing(*tools):
         raise MissingTool(advice)

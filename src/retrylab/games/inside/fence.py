@@ -39,6 +39,7 @@ def build_fence(scratch: str, on_process: Callable[[], None]) -> None:
 
 
 def _require_inside(scratch: str, path: Any, *, follows_links: bool) -> None:
+    """Stop the copy if it is about to change a path outside the scratch folder."""
     if isinstance(path, int):
         return
     with unobserved():

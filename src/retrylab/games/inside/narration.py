@@ -80,6 +80,7 @@ class Narrator:
             child.parent.send(stepping.Aside(Report((), tuple(self._trail))))
 
     def _trace(self, frame: FrameType, event: str, argument: Any) -> Any:
+        """Record each of the learner's lines that runs, and each exception in them. `sys.settrace` calls this."""
         code = frame.f_code
         if not is_own(code.co_filename):
             return None

@@ -122,6 +122,7 @@ class _Pauser:
         self._has_locked = self._ran_a_program = False
 
     def run(self, job: Callable[[], object]) -> object:
+        """Call the job and return its result, with a pause before and after each call that touches the world."""
         sys.setprofile(self._hook)
         try:
             return job()
@@ -136,6 +137,7 @@ class _Pauser:
             _report_a_helper()
 
     def _hook(self, frame: FrameType, event: str, argument: Any) -> None:
+        """Pause if this event starts or ends a call that touches the world. `sys.setprofile` calls this."""
         if self._within:
             if frame is self._within and event == "return":
                 self._within = None
@@ -181,10 +183,12 @@ class _Pauser:
         return REQUEST if name == "connect" else None
 
     def _before(self, name: str, *, ends_a_block: bool = False) -> None:
+        """Pause just before the call with this name."""
         self._call = name
         self._pause(Call("before", name, ends_a_block=ends_a_block))
 
     def _after(self, answer: str | None) -> None:
+        """Pause just after the present call, and report its `answer` if one is given."""
         name, ran_a_program, self._call, self._ran_a_program = self._call, self._ran_a_program, "", False
         self._pause(Call("after", name, answer=answer, ran_a_program=ran_a_program))
 

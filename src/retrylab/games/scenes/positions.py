@@ -103,6 +103,7 @@ class Replay:
         return True
 
     def position(self) -> Position:
+        """Return the table's present position: the scene to draw, the possible moves, and whether the game is won."""
         table, standing = self.table, self.standing
         try:
             state, trouble = table.referee.state(table.world.snapshot), standing.trouble
@@ -182,6 +183,7 @@ class Replay:
         return data | {"moves": {verb.name.lower(): str(CopyMove(verb, name)) for verb in Verb}}
 
     def _status(self, seat: Seat) -> tuple[Mood, str]:
+        """Return how to style a copy's card, and the words that say what the copy is doing."""
         if not (run := seat.run):
             if Fault.POWER in self.table.world.used:
                 return "killed", "Stopped by the power cut"

@@ -46,5 +46,6 @@ class Guide:
     """The source of each Bash script, by the name under which it is registered."""
 
     def register_scripts(self) -> None:
+        """Register the source of the game's Bash scripts, so that their lines can be quoted."""
         for path, source in self.scripts.items():
             register(path, source)

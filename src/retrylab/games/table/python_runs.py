@@ -23,10 +23,12 @@ class PythonRun(Run):
     process: Stepped
 
     def __init__(self, who: str, world: World, job: Action, setting: Setting) -> None:
+        """Fork the process that will run the function."""
         super().__init__(who, world, Stepped(partial(run_as_a_copy, job, setting, world.order), notes_only=True))
         self._trail_is_whole, self._sizes = True, 0
 
     def start(self) -> None:
+        """Run the function up to its first call that touches the world."""
         self.point = self.process.step()
         self._read_reports()
 

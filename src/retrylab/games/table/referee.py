@@ -34,6 +34,7 @@ class Referee:
         return _value(self._states[key], "inspect")
 
     def is_won(self, facts: Facts, snapshot: Snapshot, guide: Guide) -> bool:
+        """Return whether the player has met the game's goal in this position."""
         rules = self._rules
         if rules.breaks:
             return bool(rules.breaks(facts))
@@ -61,12 +62,14 @@ def _is_unlike_clean_runs(facts: Facts, guide: Guide) -> bool:
 
 
 def _same_state(one: Any, other: Any) -> bool:
+    """Return whether two results of `inspect` are equal, or are the same failure."""
     if isinstance(one, NotInspected) and isinstance(other, NotInspected):
         return one.summary == other.summary
     return same(one, other)
 
 
 def have_same_endings(one: Guide, other: Guide) -> bool:
+    """Return whether the clean runs of two games end in the same states."""
     return all(map(_same_state, one.endings, other.endings))
 
 

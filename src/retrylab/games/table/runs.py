@@ -33,10 +33,12 @@ class Run(ABC):
 
     @property
     def outcome(self) -> Outcome | None:
+        """How the process ended, or None if it has not ended."""
         return self.process.outcome if self.point is None else None
 
     @property
     def is_hung(self) -> bool:
+        """Whether the process is waiting for a reply that will never come."""
         return isinstance(self.point, Forever)
 
     @property
@@ -51,6 +53,7 @@ class Run(ABC):
 
     @property
     def can_step(self) -> bool:
+        """Whether a step could move the process on: it is not hung, and anything that it waits for has changed."""
         return not self.is_hung and (not self.is_waiting or self._waits_for != self._wait_condition())
 
     @property
@@ -71,7 +74,8 @@ class Run(ABC):
         """Go on until just before the first call."""
 
     @abstractmethod
-    def _step(self) -> None: ...
+    def _step(self) -> None:
+        """Let the process make its next call."""
 
     def _learn(self, *facts: object) -> None:
         """Add these facts to the hash in `knowledge`."""

@@ -27,6 +27,7 @@ class ScriptRun(Run):
     process: Shell
 
     def __init__(self, who: str, world: World, script: Script) -> None:
+        """Start the script, with its own random seed and the game's clock."""
         self.file, self.source = script_file(script.path), script.path.read_text(encoding="utf-8", errors="replace")
         register(self.file, self.source)
         script = copy.copy(script)
@@ -41,6 +42,7 @@ class ScriptRun(Run):
         return bool(self.cursor.call) and commands.may_write(self.cursor.call)
 
     def start(self) -> None:
+        """Run the script up to its first command that may touch the world."""
         self.point = self.process.step()
         self._pass_quiet_commands()
 
@@ -50,6 +52,7 @@ class ScriptRun(Run):
         self.last_step = self.cursor.having_made_its_call()
 
     def _step(self) -> None:
+        """Let the script run its next command, and record what that changed and what the script could learn from it."""
         world, command, place, calls = self.world, self.cursor.call, self.place, len(self.process.calls)
         before, known = world.snapshot, world.summary
         if world.order.disk_is_full:

@@ -38,6 +38,7 @@ class Seat:
 
     @property
     def outcome(self) -> Outcome | None:
+        """How this copy ended, or None if it has not exited."""
         return self.run.outcome if self.run and self.has_exited else None
 
     @property
@@ -47,6 +48,7 @@ class Seat:
 
     @property
     def can_step(self) -> bool:
+        """Whether this copy can be started or moved on."""
         return not self.has_exited and (self.run is None or self.run.can_step)
 
 
@@ -57,6 +59,7 @@ class Table(ExitStack):
     """
 
     def __init__(self, rules: Rules, guide: Guide, referee: Referee, *, shows_memory: bool = False) -> None:
+        """Set up a fresh world, with a seat for each copy. No copy is started yet."""
         super().__init__()
         self.rules, self.guide, self.referee = rules, guide, referee
         self.world = world = self.enter_context(World(rules))
@@ -67,6 +70,7 @@ class Table(ExitStack):
 
     @property
     def is_over(self) -> bool:
+        """Whether the game has ended, because every copy has exited or the power was cut."""
         return Fault.POWER in self.world.used or all(seat.has_exited for seat in self.seats.values())
 
     def facts(self) -> Facts:
@@ -125,6 +129,7 @@ class Table(ExitStack):
             self._forked = {name: self._new_run(seat.copy) for name, seat in self.seats.items()}
 
     def _new_run(self, copy: Copy) -> Run:
+        """Return a new run of a copy's function or script. It is killed when the table closes."""
         job = copy.job(self.world.url)
         if isinstance(job, Script):
             run: Run = ScriptRun(copy.name, self.world, job)
@@ -149,6 +154,7 @@ class Table(ExitStack):
         return seat.run.cursor if seat.run else self.guide.first.get(seat.copy.name, Cursor())
 
     def _is_won(self) -> bool:
+        """Return whether the goal is met now. If that cannot be judged, record why and return False."""
         if not (self.rules.breaks or self.is_over):
             return False
         try:
@@ -182,6 +188,7 @@ class Table(ExitStack):
         return verbs
 
     def _may_call_the_server(self, seat: Seat) -> bool:
+        """Return whether this copy's next step might send a request."""
         cursor = self.cursor_of(seat)
         calls = cursor.call, *self.guide.calls.get(place_of(cursor), ())
         return seat.can_step and (any(map(may_call_a_server, calls)) if cursor.is_bash else REQUEST in calls)
@@ -227,7 +234,7 @@ class Table(ExitStack):
 
     def _apply_fault(self, fault: Fault) -> None:
         """Apply a fault. A power cut also kills every copy, and decides what the disk has kept."""
-        self.world.suffer(fault)
+        self.world.apply_fault(fault)
         if fault is not Fault.POWER:
             return
         possible = self.world.after_a_power_cut

@@ -29,6 +29,7 @@ class World(ExitStack):
     """
 
     def __init__(self, rules: Rules) -> None:
+        """Move to a fresh folder, run the game's set-up, and start its server and disk model if it has them."""
         super().__init__()
         prepare(rules.setup)
         self.scratch, self.home = tempfile.gettempdir(), str(spare_folder())
@@ -55,12 +56,14 @@ class World(ExitStack):
         self._requests = 0
 
     def _start_server(self) -> "FakeAPI":
+        """Start a fake API, which stops when the world closes."""
         from retrylab.faults.api import FakeAPI  # Most games have no server, and start sooner without it.
 
         return self.enter_context(FakeAPI())
 
     @property
     def url(self) -> str:
+        """The address of the game's server, or an empty string if it has none."""
         return self.server.url if self.server else ""
 
     @property
@@ -110,7 +113,7 @@ class World(ExitStack):
         """Say whether a fault can be used now. Each is used once, and a server takes only one at a time."""
         return fault not in self.used and not (fault in SERVER_FAULTS and self.waiting_fault)
 
-    def suffer(self, fault: Fault) -> None:
+    def apply_fault(self, fault: Fault) -> None:
         """Mark a fault as used, and apply it if it concerns the clock or the server."""
         self.used.append(fault)
         if fault is Fault.TIME:

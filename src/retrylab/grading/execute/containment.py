@@ -52,6 +52,7 @@ class Containment:
 
     @property
     def name(self) -> str:
+        """The kind of protection in one word: "bubblewrap" or "basic"."""
         return "bubblewrap" if self.uses_bubblewrap else "basic"
 
     def __str__(self) -> str:

@@ -20,7 +20,7 @@ from retrylab.grading.pictures import sketch
 from retrylab.sandbox import child, scratch
 from retrylab.sandbox.outcome import Outcome
 
-PROOF = "application/vnd.retrylab.verdict+json"
+REPORT_TYPE = "application/vnd.retrylab.verdict+json"
 
 exercises: dict[str, Exercise] = {}
 _shell: Any = None
@@ -89,10 +89,10 @@ def prove(exercise_id: str, target: str) -> None:
         answer = _shell.user_ns.get(target) if target.isidentifier() else Path(target)
         verdict = judge(exercise, answer, with_advice=False)  # Advice changes no mark.
     else:
-        verdict = Verdict(exercise, unjudged=f"its cell does not define {target}.", cause=Status.FAILED)
+        verdict = Verdict(exercise, why_not_tried=f"its cell does not define {target}.", cause=Status.FAILED)
     waits = {name: f'\nThis earns nothing until "{other}" is fixed.' for name, other in verdict.blocked.items()}
     cases = [[each.id, each.status, each.detail + waits.get(each.name, "")] for each in verdict.results]
-    proof = {"exercise": exercise_id, "status": verdict.status, "cases": cases, "unjudged": verdict.unjudged}
-    _publish({PROOF: proof | {"pictures": list(map(sketch, verdict.pictures))}})
+    report = {"exercise": exercise_id, "status": verdict.status, "cases": cases, "why_not_tried": verdict.why_not_tried}
+    _publish({REPORT_TYPE: report | {"pictures": list(map(sketch, verdict.pictures))}})
     if not cases or any(status != "passed" for _, status, _ in cases):
         raise PlainError(f"{exercise_id} is not solved.")

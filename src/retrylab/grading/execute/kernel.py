@@ -24,7 +24,7 @@ from jupyter_client.manager import KernelManager
 from retrylab.checks.exercise import Exercise
 from retrylab.grading.execute import EXERCISES
 from retrylab.grading.execute.containment import KILLED, Containment
-from retrylab.grading.execute.examiner import PROOF, MachineFault
+from retrylab.grading.execute.examiner import REPORT_TYPE, MachineFault
 from retrylab.sandbox.limits import WHOLE_SANDBOX, Meter
 
 _TICK = 0.2
@@ -53,7 +53,7 @@ class StepResult:
     """Why nbval failed the cell, if it did."""
     fatal: bool = False
     """Whether the kernel is gone, so that no later cell was run."""
-    proof: Any = None
+    report: Any = None
     machine_fault: bool = False
     """Whether the machine caused the error, which then says nothing about the code."""
 
@@ -83,6 +83,7 @@ class _Watch:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_call(self, item: Any) -> None:
+        """Start to watch the kernel's limits, just before nbval runs a cell."""
         item.options = defaultdict(bool)
         kernel = item.parent.kernel
         self.process = kernel.km.provisioner.process
@@ -103,11 +104,12 @@ class _Watch:
                     raise _Stopped(f"{overrun}, which is the limit") from None
 
     def pytest_runtest_makereport(self, item: Any, call: Any) -> None:
+        """Record the result of a cell, and stop the notebook if its kernel is gone."""
         error = call.excinfo.value if call.excinfo else None
         if call.when != "call" and (call.when == "teardown" or not error):
             return
         outputs = item.test_outputs or []
-        proofs = [output.data[PROOF] for output in outputs if PROOF in output.get("data", {})]
+        reports = [output.data[REPORT_TYPE] for output in outputs if REPORT_TYPE in output.get("data", {})]
         errors = [output for output in outputs if output.output_type == "error"]
         fatal = bool(error) and not errors
         if fatal and not isinstance(error, _Stopped | _Lost):
@@ -120,7 +122,7 @@ class _Watch:
         else:
             why = str(error)
         machine_fault = isinstance(error, _Lost) or any(each.ename == MachineFault.__name__ for each in errors)
-        self.results.append(StepResult(why, fatal, proofs[0] if len(proofs) == 1 else None, machine_fault))
+        self.results.append(StepResult(why, fatal, reports[0] if len(reports) == 1 else None, machine_fault))
         if fatal:
             item.session.shouldstop = why
 

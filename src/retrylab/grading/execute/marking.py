@@ -1,4 +1,4 @@
-"""Marking one notebook: rebuild it from the student's code and the official checks, run it, and read the proofs."""
+"""Marking one notebook: rebuild it from the student's code and the official checks, run it, and read the reports."""
 
 import os
 import shutil
@@ -129,7 +129,7 @@ class _Trials:
         if mark.status is not Status.FAILED:
             return mark
         for statement, result in broken:
-            if statement not in candidate.essential and self.notebook.is_missed(statement, candidate):
+            if statement not in candidate.essential and self.notebook.needs_a_name_from(statement, candidate):
                 is_import = statement.kind == "import"
                 why = (
                     f"{'an import' if is_import else 'a statement'} that it needs {_error_with_line(statement, result)}"
@@ -164,7 +164,7 @@ def _mark_of_check(exercise: Exercise, result: StepResult) -> Mark:
     """Return the mark that the result of the check's cell gives."""
     if result.fatal:
         return Mark(Status.FAILED, message=f"during the check, it {result.error}")
-    return Mark.of_proof(exercise, result.proof, cell_passed=not result.error)
+    return Mark.from_report(exercise, result.report, cell_passed=not result.error)
 
 
 def _without_quotations(mark: Mark, borrowed: tuple[str, ...]) -> Mark:

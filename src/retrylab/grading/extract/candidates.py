@@ -48,10 +48,12 @@ class Candidate:
         return all(each.kind != "action" and not _writes_a_module(each) for each in self.statements)
 
     def without(self, statement: Statement) -> "Candidate":
+        """Return a copy of this candidate that lacks one statement."""
         return replace(self, statements=tuple(each for each in self.statements if each != statement))
 
 
 def _writes_a_module(statement: Statement) -> bool:
+    """Return whether a statement writes a `.py` file, as `%%writefile` can."""
     return any(name.endswith(".py") for name in statement.binds)
 
 
@@ -59,6 +61,7 @@ class Notebook:
     """A student's notebook, parsed into statements from which candidates are built."""
 
     def __init__(self, course: Course, name: str, cells: Sequence[Cell]) -> None:
+        """Parse the cells, and note which statements bind each name. No code is run."""
         self.course, self.name, self.cells = course, name, cells
         self._starter = official(course, "exercises", name)
         self.setup = next(cell.source for cell in self._starter if cell.id == "setup")
@@ -75,6 +78,7 @@ class Notebook:
 
     @cached_property
     def _solution(self) -> "Notebook":
+        """The worked solution's notebook, read in the same way as the hand-in."""
         cells = official(self.course, "solutions", self.name)
         return Notebook(self.course, self.name, [cell for cell in cells if cell.code])
 
@@ -109,7 +113,7 @@ class Notebook:
         kept = [each for each in candidate.statements if not each.binds.intersection(borrowed)]
         return replace(candidate, statements=(*sorted(worked), *kept), borrowed=tuple(borrowed))
 
-    def is_missed(self, broken: Statement, candidate: Candidate) -> bool:
+    def needs_a_name_from(self, broken: Statement, candidate: Candidate) -> bool:
         """Say whether the candidate uses a name that only its `broken` statement would have bound."""
         others = [each for each in candidate.statements if each != broken]
         unbound = {candidate.target}.union(*(each.reads for each in others))

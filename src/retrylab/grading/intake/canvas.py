@@ -82,5 +82,6 @@ def _ways_to_read(name: str, known: Known) -> Iterator[Entry]:
 
 
 def _entry(match: re.Match[str], name: str, site: Site) -> Entry:
+    """Return the submitter, file, attachment number and lateness that a matched Canvas name gives."""
     file = match["file"] or match["entry"]
     return Entry(Submitter(match["id"], name, site), file, int(match["number"] or 0), bool(match["late"]))

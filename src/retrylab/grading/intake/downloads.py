@@ -124,6 +124,7 @@ def _without_reports(found: list[Upload], path: Path, out: Path, download: Downl
 
 
 def _is_from_a_site(name: str, known: Known) -> bool:
+    """Return whether a name in a download has the form that Moodle, Canvas or Gradescope gives."""
     return bool(moodle.read_name(name) or canvas.read_name(name, Known(known.notebooks))) or name == gradescope.METADATA
 
 
@@ -217,6 +218,7 @@ def _sort_by_owner(found: list[Upload], download: Download, known: Known, source
 
 
 def _drop_test_student(download: Download, known: Known) -> None:
+    """Remove the hand-in of Canvas's test student from a download, unless its id is a known one."""
     for each in list(download.files):
         if (each.site, each.name) == (Site.CANVAS, canvas.TEST_STUDENT) and each.id not in known.ids:
             download.notes.append(f"Ignored the hand-in of Canvas's test student, {each.id}.")
@@ -224,6 +226,7 @@ def _drop_test_student(download: Download, known: Known) -> None:
 
 
 def _stem(file: str) -> str:
+    """Return a file's name without its extension, and without anything that was added after `.ipynb`."""
     return PurePath(re.sub(r"(?i)(\.ipynb).+", r"\1", file)).stem
 
 

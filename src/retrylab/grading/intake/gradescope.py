@@ -27,5 +27,6 @@ def number_of(folder: str) -> int:
 
 
 def _submitter(person: dict[str, str], folder: str) -> Submitter:
+    """Return the `Submitter` for one person in Gradescope's metadata."""
     name, sid, email = (person.get(key, "").strip() for key in (":name", ":sid", ":email"))
     return Submitter(sid or email or folder, name, Site.GRADESCOPE, email)

@@ -58,6 +58,7 @@ class HandIn:
 
     @cached_property
     def digest(self) -> str:
+        """A hash of the hand-in's cells and modules, which is the same for two copies of the same work."""
         return hashlib.sha256(json.dumps([*map(astuple, self.cells), self.modules]).encode()).hexdigest()
 
 
@@ -148,6 +149,7 @@ def _continuation_of(name: str) -> str:
 
 
 def _is_untouched(cells: Sequence[Cell], starter: Sequence[Cell]) -> bool:
+    """Return whether a notebook has no code of the student's own that could be an answer."""
     given = {bare(cell.source) for cell in starter}
     own = [cell.source for cell in cells if bare(cell.source) not in given and not is_blank(cell.source)]
     return not any(re.search(r"=|%%|\b(def|class|import) ", source) for source in own)
@@ -200,9 +202,9 @@ def _module_path(file: File) -> str:
 
 
 def _modules(notebook: File, cells: Sequence[Cell], python: Sequence[File]) -> dict[str, str]:
-    """Return the text of each module that the notebook may import, by its path.
+    """Return, by path, the text of each nearby module that the notebook names, directly or through another module.
 
-    Those are the modules in or below its folder whose name appears in its code, or in another such module.
+    A module is nearby if it is in or below the notebook's folder.
     """
     folder = notebook.name[: notebook.name.rfind("/") + 1]
     near = {
@@ -224,6 +226,7 @@ def _modules(notebook: File, cells: Sequence[Cell], python: Sequence[File]) -> d
 
 
 def _labels(cell: Cell) -> set[str]:
+    """Return the two ids by which a cell can be known: its own, and nbgrader's."""
     return {cell.id, cell.grade_id}
 
 

@@ -25,11 +25,13 @@ class Student:
 
     @property
     def name(self) -> str:
+        """The student's name from the roster, or else from a hand-in. It is empty if neither has one."""
         names = [self.enrolment.name if self.enrolment else "", *(each.label for each in self.submitters if each.name)]
         return next(filter(None, names), "")
 
     @property
     def other_ids(self) -> set[str]:
+        """Every id that the student's hand-ins and roster row give them."""
         return {each.id for each in self.submitters} | (_ids(self.enrolment) if self.enrolment else set())
 
 
@@ -98,6 +100,7 @@ def _share_out_teams(submitters: Sequence[Submitter], enrolled: dict[Enrolment, 
 
 
 def _ids(row: Enrolment) -> set[str]:
+    """Return every id, login and email address in a row of the roster."""
     return {row.id, row.participant, row.sis_id, row.login, row.email} - {""}
 
 

@@ -25,6 +25,7 @@ def read_name(name: str) -> tuple[Submitter, str] | None:
 
 
 def number_in(cell: str) -> float | None:
+    """Return the number in a cell, with a comma or a point for decimals. Return None if it is not a number."""
     return float(cell.strip().replace(",", ".")) if _NUMBER.fullmatch(cell.strip()) else None
 
 
@@ -37,6 +38,7 @@ class Worksheet:
 
     @property
     def maximum(self) -> float | None:
+        """The highest grade that the worksheet allows, or None if that is not a number."""
         return number_in(self.rows[0][self.columns["maximum"]])
 
     @property
@@ -84,6 +86,7 @@ def worksheet_columns(
 
 
 def _could_be_the_grade(rows: Sequence[Sequence[str]], at: int) -> bool:
+    """Return whether a column holds only numbers or blanks, and the next holds one maximum for all rows."""
     most = {number_in(cell) for row in rows for cell in row[at + 1 : at + 2]}
     return (
         len(most) == 1

@@ -21,6 +21,7 @@ def _key(submitter: Submitter, file: HandIn | Unused) -> str:
 
 
 def _files(history: History) -> Iterator[tuple[Submitter, HandIn | Unused]]:
+    """Yield every file in the history, used or not, with its submitter."""
     for submitter, work in history.items():
         yield from ((submitter, each) for each in work.hand_ins)
         yield from ((submitter, each) for each in work.unused)

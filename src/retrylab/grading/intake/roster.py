@@ -76,7 +76,7 @@ class Roster:
 
 
 def participant_in(cell: str) -> str:
-    """Return the number in a cell such as `Participant 12`."""
+    """Return the digits in a cell such as `Participant 12`, as a string that may be empty."""
     return re.sub(r"\D", "", cell)
 
 
@@ -195,6 +195,7 @@ def _refuse_shifted(table: Table, rows: Mapping[int, Enrolment], columns: Mappin
 
 
 def _enrolment(table: Table, line: int, columns: Mapping[str, int]) -> Enrolment:
+    """Return the student that one line of the roster describes."""
     cells = {key: (table.id if key in _IDS else table.text)(line, at) for key, at in columns.items()}
     name, first, last = (cells.pop(key, "") for key in ("name", "first", "last"))
     if not name or (first and last):

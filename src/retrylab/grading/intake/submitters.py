@@ -58,4 +58,5 @@ def letters(text: str) -> str:
 
 
 def sounds_like_a_team(name: str) -> bool:
+    """Return whether a name starts with a word that teams' names usually have."""
     return bool(_TEAM.match(letters(name)))

@@ -29,6 +29,7 @@ class Table:
     delimiter: str
 
     def error(self, line: int, why: str) -> UsageError:
+        """Return a `UsageError` that names this table's file and one of its lines."""
         return UsageError(f"{self.path}, line {line}: {why}")
 
     def text(self, line: int, column: int) -> str:

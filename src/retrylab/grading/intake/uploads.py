@@ -44,9 +44,11 @@ class Upload:
 
     @property
     def path(self) -> str:
+        """The file's path inside the download, with `/` between its parts."""
         return "/".join(self.parts)
 
     def read(self) -> bytes:
+        """Return the file's bytes, or raise `TooLarge` if it is past the limit."""
         if self.size > MAX_FILE:
             raise TooLarge(f"it is larger than the limit of {MAX_FILE // 10**6} MB")
         return self.load() if self.load else b""
@@ -61,6 +63,7 @@ def _tidy(name: str) -> str:
 
 
 def _read_file(path: Path) -> bytes:
+    """Return the bytes of a plain file. Raise `Unreadable` for a link, a device or a file that cannot be read."""
     if path.is_symlink() or not path.is_file():  # It could lead to another student's work.
         raise Unreadable("it is a link or a device, and not a plain file")
     try:
@@ -75,6 +78,7 @@ def of_file(path: Path, *folders: str) -> Upload:
 
 
 def parts_of(path: Path, root: Path) -> tuple[str, ...]:
+    """Return the tidied names of the folders and the file on the way from `root` to `path`."""
     return tuple(map(_tidy, path.relative_to(root).parts))
 
 

@@ -23,7 +23,7 @@ def render(book: Gradebook) -> dict[str, bytes]:
         if claims[_found_by(cells)] == 1:
             rows.append([*cells, book.scaled(grade.score, book.out_of)])
         elif any(cells[1:4]):
-            grade.found.append(Problem("canvas.csv has no row for this student, since another has the same id."))
+            grade.all_problems.append(Problem("canvas.csv has no row for this student, since another has the same id."))
     if anonymous := len(book.grades) - len(named):
         book.notes.append(f"canvas.csv leaves out anonymous hand-ins ({anonymous}): their codes are not Canvas's ids.")
     if book.roster and (most := book.roster.points.get(book.title)) not in (None, book.out_of or book.max_score):
@@ -32,6 +32,7 @@ def render(book: Gradebook) -> dict[str, bytes]:
 
 
 def _is_anonymous(student: Student) -> bool:
+    """Return whether a student came from an anonymous Canvas download, and has no row in the roster."""
     return any(each.site is Site.CANVAS_ANONYMOUS for each in student.submitters) and not student.enrolment
 
 

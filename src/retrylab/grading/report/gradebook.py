@@ -43,7 +43,7 @@ class Gradebook:
     """Notes for the instructor that are not about one student."""
     reveal: bool = False
     """Whether students are shown what the hidden cases tried."""
-    as_published: dict[str, list[Grade]] = field(default_factory=dict)
+    like_the_solution: dict[str, list[Grade]] = field(default_factory=dict)
     """For each exercise, the grades whose answer is the worked solution, apart from names and comments."""
     exported: set[str] = field(default_factory=set)
     """The participants who have had a row in moodle.csv since the worksheet was given."""
@@ -53,14 +53,17 @@ class Gradebook:
 
     @property
     def notebooks(self) -> list[str]:
+        """The names of the assigned notebooks."""
         return list(self.assignment)
 
     @property
     def exercises(self) -> list[Exercise]:
+        """The exercises of all the assigned notebooks."""
         return [exercise for group in self.assignment.values() for exercise in group]
 
     @property
     def max_score(self) -> int:
+        """The total points of the assignment."""
         return sum(exercise.points for exercise in self.exercises)
 
     @property
@@ -77,6 +80,8 @@ class Gradebook:
 def compile_gradebook(
     ledger: Ledger, notebooks: Assignment, marks_of: MarksOf, overrides: Sequence[Override], containment: Containment
 ) -> Gradebook:
+    """Work out every student's grade from the ledger and the overrides, and return them with notes on the class."""
+
     def graded(student: Student) -> Grade:
         works = [ledger.history[each] for each in student.submitters + student.teams]
         return grade_of(student, works, notebooks, marks_of)
@@ -148,7 +153,7 @@ def _compare(standings: dict[str, LastGrade], book: Gradebook) -> None:
         if standings and old.score != score:
             book.changes.append(Change(student.id, student.name, old.score, score))
         if earned is not None and best is not None and earned < best and not grade.overrides and not grade.fell:
-            grade.found.append(Problem(f"The score was {best:g} in an earlier run, and is now {earned}."))
+            grade.all_problems.append(Problem(f"The score was {best:g} in an earlier run, and is now {earned}."))
     for name, old in left.items():
         book.notes.append(f"{name} is no longer in the gradebook under that id.")
         if old.score is not None:

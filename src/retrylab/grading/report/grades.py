@@ -46,7 +46,7 @@ class Grade:
     marks: dict[str, Mark] = field(default_factory=dict)
     hand_ins: dict[str, HandIn] = field(default_factory=dict)
     """The hand-in that counts, for each notebook."""
-    found: list[Problem] = field(default_factory=list)
+    all_problems: list[Problem] = field(default_factory=list)
     """Every problem that was found, even if an override has since settled it."""
     unjudged: set[str] = field(default_factory=set)
     """The exercises whose zero would not be fair."""
@@ -62,14 +62,16 @@ class Grade:
     def hold(self, question: str) -> None:
         """Keep the grade from being final, and record the question for the instructor."""
         self.is_held = True
-        self.found.append(Problem(question, holds_up=True))
+        self.all_problems.append(Problem(question, holds_up=True))
 
     @property
     def files(self) -> dict[str, str]:
+        """The name of the file that counted, for each notebook."""
         return {notebook: each.file for notebook, each in self.hand_ins.items()}
 
     @property
     def late(self) -> bool:
+        """Whether any hand-in that counted was late."""
         return any(each.late for each in self.hand_ins.values())
 
     def overridden_points(self, exercise_id: str) -> float | None:
@@ -77,6 +79,7 @@ class Grade:
         return self.overrides[exercise_id].points if exercise_id in self.overrides else None
 
     def comment(self, exercise_id: str = TOTAL) -> str:
+        """Return the instructor's comment on an exercise or on the total, or an empty string."""
         return self.overrides[exercise_id].comment if exercise_id in self.overrides else ""
 
     def points(self, exercise_id: str) -> float | None:
@@ -92,26 +95,30 @@ class Grade:
 
     @property
     def score(self) -> float:
+        """The instructor's total if there is one, or else the sum of the points for each exercise."""
         total = self.overridden_points(TOTAL)
         return tidy(sum(self.points(name) or 0 for name in self.marks) if total is None else total)
 
     @property
     def is_final(self) -> bool:
+        """Whether the score can be given out: the instructor set it, or all is judged and nothing holds it up."""
         is_complete = not self.is_held and all(self.points(name) is not None for name in self.marks)
         return self.overridden_points(TOTAL) is not None or is_complete
 
     @property
     def problems(self) -> list[str]:
+        """The open problems with this student's work, as sentences for the instructor."""
         return [each.text for each in self._open]
 
     @property
     def advice(self) -> list[str]:
+        """What to tell the student about the open problems, with each sentence only once."""
         return list(dict.fromkeys(each.advice for each in self._open if each.advice))
 
     @property
     def _open(self) -> list[Problem]:
         """The problems that are not yet settled."""
-        return [each for each in dict.fromkeys(self.found) if not (each.holds_up and self.is_final)]
+        return [each for each in dict.fromkeys(self.all_problems) if not (each.holds_up and self.is_final)]
 
     @property
     def page(self) -> str:
@@ -130,7 +137,8 @@ def tidy(points: float) -> float:
 
 
 def grade_of(student: Student, works: Sequence[Work], notebooks: Assignment, marks_of: MarksOf) -> Grade:
-    grade = Grade(student, found=list(map(Problem, student.doubts)))
+    """Return a student's grade: the marks of the version that counts for each notebook, and any problems."""
+    grade = Grade(student, all_problems=list(map(Problem, student.doubts)))
     hand_ins = [each for work in works for each in work.hand_ins]
     unused = [each for work in works for each in work.unused if not _was_replaced(each, hand_ins)]
     for notebook, exercises in notebooks.items():
@@ -150,34 +158,37 @@ def grade_of(student: Student, works: Sequence[Work], notebooks: Assignment, mar
     for file in unused:
         may_be_the_final = file.flaw in (Flaw.DAMAGED, Flaw.TOO_LARGE) and file.run == last_run
         if may_be_the_final or file.run > last_run:
-            grade.found.append(_problem_with(file, holds_up=False))
+            grade.all_problems.append(_problem_with(file, holds_up=False))
     absent = [
         each for each in notebooks if each not in grade.hand_ins and _ids(notebooks[each]).isdisjoint(grade.unjudged)
     ]
     if not (hand_ins or unused):
-        grade.found.append(Problem("Nothing was handed in.", f"Nothing was handed in. {_AGAIN}", holds_up=True))
+        grade.all_problems.append(Problem("Nothing was handed in.", f"Nothing was handed in. {_AGAIN}", holds_up=True))
     elif absent:
         instead = sorted({each.notebook for each in hand_ins if not each.is_untouched}.difference(notebooks))
         lack = f"No notebook for {', '.join(absent)} was handed in."
         if instead:
             lack += f" There is one for {', '.join(instead)}."
-        grade.found.append(Problem(lack, f"{lack} {_AGAIN}", holds_up=not grade.hand_ins))
+        grade.all_problems.append(Problem(lack, f"{lack} {_AGAIN}", holds_up=not grade.hand_ins))
     if not grade.hand_ins:
         grade.unjudged.update(grade.marks)
     # Keep one problem for each text.
-    grade.found = list({each.text: each for each in grade.found[::-1]}.values())[::-1]
+    grade.all_problems = list({each.text: each for each in grade.all_problems[::-1]}.values())[::-1]
     return grade
 
 
 def _ids(exercises: Sequence[Exercise]) -> set[str]:
+    """Return the ids of these exercises."""
     return {each.id for each in exercises}
 
 
 def _total(marks: dict[str, Mark]) -> int:
+    """Return the sum of these marks' scores."""
     return sum(mark.score for mark in marks.values())
 
 
 def _was_replaced(file: Unused, hand_ins: Sequence[HandIn]) -> bool:
+    """Return whether a later hand-in has taken the place of a file that could not be used."""
     later = [each for each in hand_ins if each.run > file.run and not each.is_untouched]
     return any(each.file == file.file or each.notebook in file.named for each in later)
 
@@ -194,7 +205,7 @@ def _mark_absent_notebook(grade: Grade, notebook: str, exercises: Sequence[Exerc
     if in_its_place := [each for each in unused if notebook in (each.named or [notebook])]:
         problems = [_problem_with(each, holds_up=True) for each in in_its_place[:3]]
         mark = Mark(Status.UNJUDGED, message=problems[0].text)
-        grade.found += problems
+        grade.all_problems += problems
         grade.unjudged |= _ids(exercises)
     grade.marks |= {each.id: mark for each in exercises}
 
@@ -222,23 +233,23 @@ def _take_best(grade: Grade, exercises: Sequence[Exercise], versions: Sequence[H
     if not tried:
         grade.unjudged.update(marks)
         blank = f"{best.file} has no answer in it: it is the starter as it was handed out, or another notebook."
-        grade.found.append(
+        grade.all_problems.append(
             Problem(blank, f"{best.file} has no answer in it, so it may be the wrong file. {_AGAIN}", True)
         )
     if (count := len({each.digest for each in latest})) > 1:
         several = f"{count} versions of {notebook} were handed in. {best.file} scores best."
-        grade.found.append(Problem(several, several))
+        grade.all_problems.append(Problem(several, several))
     for other in versions:
         if tried and other not in tried and replaces(other, best):
             blank = f"The later {other.file} has no answer in it, so {best.file} still counts."
-            grade.found.append(Problem(blank, blank))
+            grade.all_problems.append(Problem(blank, blank))
     _hold_if_a_version_came_again(grade, best, tried, marks_of)
     earlier = max(tried or versions, key=lambda each: _total(marks_of(each)))
     if (lost := _total(marks_of(earlier))) > at_best(best):
         fell = (
             f"The latest upload, {best.file}, scores {_total(marks)}. It replaced {earlier.file}, which scored {lost}."
         )
-        grade.found.append(Problem(fell))
+        grade.all_problems.append(Problem(fell))
         grade.fell = True
     _report_doubtful_marks(grade, marks)
 
@@ -262,8 +273,8 @@ def _report_doubtful_marks(grade: Grade, marks: Mapping[str, Mark]) -> None:
         if mark.status is Status.UNJUDGED:
             grade.unjudged.add(name)
             advice = "The grader could not check all of your work. That is no mark against it."
-            grade.found.append(Problem(f"{name} could not be graded. {mark.message}", advice, holds_up=True))
+            grade.all_problems.append(Problem(f"{name} could not be graded. {mark.message}", advice, holds_up=True))
         elif mark.failed_import:
-            grade.found.append(
+            grade.all_problems.append(
                 Problem(f"{name} may work on the student's machine. Here, {' '.join(mark.message.split())}")
             )

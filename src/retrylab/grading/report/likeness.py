@@ -24,6 +24,7 @@ _BASH_NAME = re.compile(r"(?<![\w/.-])([A-Za-z_]\w*)(?:\+?=|\(\))|\bfor (\w+) in
 
 
 def is_the_solution(course: Course, notebook: str, exercise: Exercise, cells: Sequence[Cell]) -> bool:
+    """Return whether an answer matches a distinctive worked solution, apart from names, comments and layout."""
     worked = _distinctive_shape(course, notebook, exercise.id, exercise.script)
     return bool(worked) and worked in _shapes(cells, exercise.id, exercise.script)
 
@@ -93,6 +94,7 @@ def _tokens(node: object) -> Iterator[tuple[str, bool]]:
 
 
 def _bash_shape(source: str) -> Shape:
+    """Return a script's words without comments or layout, and with its own names made uniform."""
     code = [each for each in _BASH_TOKEN.findall(source) if not each.startswith(("#", "\\\n", ";"))]
     own = {name for names in _BASH_NAME.findall(source) for name in names}
     words = [word for token in code for word in re.findall(r"\w+|\S", token)]

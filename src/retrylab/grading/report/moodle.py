@@ -53,7 +53,9 @@ def _new_grade(row: list[str], sheet: Worksheet, grade: Grade, book: Gradebook, 
     if there is not None and abs(there - score) <= 0.005 and not is_stale:
         return None
     if there is not None and there > score + 0.005:
-        grade.found.append(Problem(f"Moodle has {there:g} for this student, and {WORKSHEET} lowers that to {score:g}."))
+        grade.all_problems.append(
+            Problem(f"Moodle has {there:g} for this student, and {WORKSHEET} lowers that to {score:g}.")
+        )
     return f"{score:.2f}".replace(".", "," if "," in row[sheet.columns["maximum"]] else ".")
 
 

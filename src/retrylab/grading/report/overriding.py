@@ -51,7 +51,7 @@ def apply_overrides(
             for grade in meant:
                 _override(grade, row)
     for grade in grades:
-        grade.found += map(Problem, _warnings_on(grade))
+        grade.all_problems += map(Problem, _warnings_on(grade))
     return notes
 
 
@@ -92,7 +92,7 @@ def _override(grade: Grade, row: Override) -> None:
     """Apply one row to a grade, and merge it with any earlier row for the same exercise."""
     if old := grade.overrides.get(row.exercise):
         if None not in (old.points, row.points) and old.points != row.points:
-            grade.found.append(
+            grade.all_problems.append(
                 Problem(f"{NAME} sets one mark on lines {old.line} and {row.line}. Line {row.line} counts.")
             )
         comment = "\n".join(dict.fromkeys(filter(None, [old.comment, row.comment])))

@@ -16,6 +16,7 @@ FORMAT = 1
 
 
 def render(book: Gradebook) -> dict[str, bytes]:
+    """Return the bytes of `grades.csv` and `grades.json`, by file name."""
     return {
         # Without a byte order mark, Excel garbles names.
         "grades.csv": to_csv(map(as_text, _table(book))).encode("utf-8-sig"),

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 
 
 def to_csv(rows: Iterable[Sequence[object]]) -> str:
+    """Return these rows as CSV text."""
     csv.writer(text := io.StringIO()).writerows(rows)
     return text.getvalue()
 

@@ -25,6 +25,7 @@ class Prediction:
 
 @functools.cache
 def all_predictions() -> dict[str, Prediction]:
+    """Return every lesson's predictions, by id."""
     files = [tomllib.loads(path.read_text(encoding="utf-8")) for path in sorted(Path(__file__).parent.glob("*.toml"))]
     return {
         name: Prediction(name, entry["question"], tuple(Choice(**choice) for choice in entry["choices"]))
@@ -34,6 +35,7 @@ def all_predictions() -> dict[str, Prediction]:
 
 
 def find(prediction_id: str) -> Prediction:
+    """Return the prediction with this id, or raise `UsageError`."""
     if not isinstance(prediction_id, str):
         raise UsageError(
             f'Give the name of the prediction in quotes, as in predict("five_runs"), not {prediction_id!r}.'

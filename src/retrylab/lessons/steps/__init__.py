@@ -10,6 +10,7 @@ _MODULES = [f"{__name__}.{module.name}" for module in pkgutil.iter_modules(__pat
 
 
 def all_steps() -> dict[str, Step]:
+    """Return every lesson's steps, by id."""
     for name in _MODULES:
         importlib.import_module(name)
     return DEFINED

@@ -21,6 +21,7 @@ from retrylab.sandbox.scratch import here
     "The guard now tests the goal itself.",
 )
 def has_line(answer: Any) -> None:
+    """Check that the learner's function matches only a whole line."""
     texts = {"port=80\n": True, "# port=80\n": False, "port=8080\n": False, "a=1\nport=80\nb=2\n": True}
     texts |= {"a=1\nport=80": True, "": False}
     expect_results(answer, "has_line", [((text, "port=80"), wanted) for text, wanted in texts.items()])
@@ -42,6 +43,7 @@ def has_line(answer: Any) -> None:
     "And the guard never finds the new line, so every run appends it again.",
 )
 def append_line(answer: Any) -> None:
+    """Check that the learner's function appends on a new line, even if the file has no final newline."""
     for before, after in ("a=1\n", "a=1\nb=2\n"), ("a=1", "a=1\nb=2\n"), ("", "b=2\n"):
         given(f"The file holds {before!r}, and the line is 'b=2'.")
         here("profile").write_text(before)
@@ -69,6 +71,7 @@ def append_line(answer: Any) -> None:
     forks=True,
 )
 def save_config(answer: Any) -> None:
+    """Check that the learner's function leaves the whole old config or the whole new one after any kill."""
     old, new, path = "timeout=30\n", "timeout=60\n", Path("config.ini")
     expect_after_any_kill(
         lambda: answer(path, new),
@@ -89,6 +92,7 @@ def save_config(answer: Any) -> None:
     why="Each change now has its own guard, or needs none. So a run can continue from wherever the last one stopped.",
 )
 def new_user_sh(answer: Path) -> None:
+    """Check that the learner's script can run twice, and calls `useradd` only when the user is missing."""
     for situation in "This is the first run.", "This is the second run.":
         expect_status(attempt(script(answer), situation), 0)
         expect("accounts", str(Accounts(here("accounts"))), "groups: web; users: deploy (in web)")

@@ -21,6 +21,7 @@ from retrylab.sandbox.scratch import here
 
 
 def _is_refused(lock: Any, path: Path) -> bool:
+    """Try to take the lock, and return whether it was refused."""
     try:
         with require_manager(lock(path)):
             return False
@@ -42,6 +43,7 @@ def _is_refused(lock: Any, path: Path) -> bool:
     why="Every lock in this course has this shape: take the lock, `yield`, and release the lock.",
 )
 def busy_sign(answer: Any) -> None:
+    """Check that the learner's context manager keeps its file only while the block runs."""
     given("with busy_sign(path): ...")
     with require_manager(answer(path := here("busy"))):
         expect("inside the block, the file exists", path.exists(), True)
@@ -63,6 +65,7 @@ def _expect_to_lose_a_race_harmlessly(lock: Any) -> None:
 
 
 def _expect_the_file_to_stay() -> None:
+    """Fail if the lock file has been deleted."""
     if not here(LOCK_NAME).is_file():
         raise Failure("The lock file is gone. Never delete an flock file, because that can let two processes inside.")
 
@@ -82,6 +85,7 @@ def _expect_the_file_to_stay() -> None:
     forks=True,
 )
 def careful_lock(answer: Any) -> None:
+    """Check that the learner's lock removes its folder only when it is the holder."""
     given("A holds the lock, so the folder exists. B asks for the lock.")
     (path := here(LOCK_NAME)).mkdir()
     expect("B is refused", _is_refused(answer, path), True)
@@ -117,6 +121,7 @@ def careful_lock(answer: Any) -> None:
     forks=True,
 )
 def held_lock(answer: Any) -> None:
+    """Check that the learner's lock is held while the block runs, and is free afterwards."""
     locks.attempt(locks.refuses_while_held, answer)
     locks.attempt(locks.free_after_the_block, answer)
     _expect_the_file_to_stay()
@@ -131,6 +136,7 @@ def held_lock(answer: Any) -> None:
     forks=True,
 )
 def unlocking_lock(answer: Any) -> None:
+    """Check that the learner's lock is free after the block, even if a forked worker lives on."""
     given("The block forks a worker, and ends. The worker lives on. Then the next deploy asks for the lock.")
     worker, path = multiprocessing.get_context("fork").Process(target=signal.pause), here(LOCK_NAME)
     try:
@@ -178,6 +184,7 @@ def _poll(answer: Any, timeout: float, free_at: float) -> tuple[Outcome, Virtual
     why="A stuck deploy now causes a clear error in the next one. Without a deadline, it would cause an endless wait.",
 )
 def wait_for_lock(answer: Any) -> None:
+    """Check that the learner's loop takes a lock that becomes free, and otherwise gives up at the deadline."""
     _poll(answer, 5, free_at=2)
     for timeout in 5, 2.37:
         if not timeout <= (waited := sum(_poll(answer, timeout, free_at=10**6)[1].waits)) <= timeout + 1:
@@ -193,6 +200,7 @@ def wait_for_lock(answer: Any) -> None:
     "The loop goes by the clock, so a late sleep cannot mislead it.",
 )
 def wait_on_time(answer: Any) -> None:
+    """Check that the learner's loop never sleeps past the deadline."""
     for timeout in 2.5, 1.375:
         waits = _poll(answer, timeout, free_at=10**6)[1].waits
         if abs(sum(waits) - timeout) > 1e-6 or max(waits) > 1:
@@ -207,6 +215,7 @@ def _locked(answer: Path, reply: Reply) -> Script:
 
 
 def _expect_to_run(answer: Path, situation: str, status: int = 0) -> None:
+    """Fail unless the script gets the lock, runs the command once, and exits with the command's status."""
     ran = attempt(_locked(answer, Reply(status)), situation)
     if ran.status == BUSY:
         raise failure(ran, "It is refused, though no deploy is running.")
@@ -231,6 +240,7 @@ def _expect_to_run(answer: Path, situation: str, status: int = 0) -> None:
     why="The trap runs however the script exits, except after SIGKILL.",
 )
 def trap_lock_sh(answer: Path) -> None:
+    """Check that the learner's script releases its lock, whether the command succeeds or fails."""
     _expect_to_run(answer, "The deploy command succeeds.")
     _expect_to_run(answer, "The run before this one has ended. Now the deploy command fails, with status 3.", 3)
     _expect_to_run(answer, "In the run before this one, the deploy command failed.")
@@ -253,6 +263,7 @@ def trap_lock_sh(answer: Path) -> None:
     needs=("flock",),
 )
 def flock_lock_sh(answer: Path) -> None:
+    """Check that the learner's script keeps others out, and that its lock is free after SIGKILL."""
     locks.as_a_script(locks.refuses_two_others, answer)
     locks.as_a_script(locks.free_after_a_kill, answer)
     _expect_to_run(answer, "The deploy command succeeds.")
@@ -260,6 +271,7 @@ def flock_lock_sh(answer: Path) -> None:
 
 
 def _expect_no_lock_in_a_service(answer: Path) -> None:
+    """Fail unless the lock keeps others out during a run, and is not kept by a service that the run started."""
     given("The deploy command starts a service in the background, and ends.")
     with Shell(_locked(answer, Reply(code=locks.SERVICE))) as first:
         first.finish()
@@ -277,6 +289,7 @@ def _expect_no_lock_in_a_service(answer: Path) -> None:
     needs=("flock",),
 )
 def service_lock_sh(answer: Path) -> None:
+    """Check that the learner's script does not leave its lock with a service."""
     _expect_no_lock_in_a_service(answer)
 
 
@@ -296,5 +309,6 @@ def service_lock_sh(answer: Path) -> None:
     needs=("flock",),
 )
 def patient_lock_sh(answer: Path) -> None:
+    """Check that the learner's script keeps its lock after SIGTERM, until the command has ended."""
     locks.as_a_script(locks.held_after_sigterm, answer)
     _expect_no_lock_in_a_service(answer)

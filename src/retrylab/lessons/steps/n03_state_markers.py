@@ -16,6 +16,7 @@ _ERROR = ConnectionError("the download failed")
 
 
 def _fail() -> None:
+    """Raise the error that stands for a failed action."""
     raise _ERROR
 
 
@@ -35,6 +36,7 @@ def _fail() -> None:
     why="An exception now skips `touch`. So the step is still unfinished, and the next run tries it again.",
 )
 def mark_a_success(answer: Any) -> None:
+    """Check that the learner's function makes the marker only after the action has succeeded."""
     marker, calls = here("download.done"), list[bool]()
     given(f"The action raises {_ERROR!r}.")
     expect_raised(lambda: answer(marker, _fail), _ERROR, "the action's exception")
@@ -68,6 +70,7 @@ def mark_a_success(answer: Any) -> None:
     forks=True,
 )
 def tax_and_marker(answer: Any) -> None:
+    """Check that the learner's function adds the tax exactly once, after any kill and a rerun."""
     expect_after_any_kill(
         lambda: with_database(answer),
         "the price",
@@ -91,6 +94,7 @@ def tax_and_marker(answer: Any) -> None:
     forks=True,
 )
 def rebuild(answer: Any) -> None:
+    """Check that the learner's function runs the step again after an update that failed or was killed."""
     marker, calls = here("render.done"), list[str]()
     given("The step runs twice with the fingerprint 'old'.")
     for _ in range(2):
@@ -116,6 +120,8 @@ def rebuild(answer: Any) -> None:
     why="The script now tests the status itself, so it works whether `set -e` is on or off.",
 )
 def run_once_sh(answer: Path) -> None:
+    """Check that the learner's script makes no marker after a failure, and exits with the command's status."""
+
     def run(status: int, situation: str) -> Any:
         job = script(answer, "my copy.done", "copy", "my file", commands={"copy": lambda _: Reply(status)})
         return attempt(job, situation)

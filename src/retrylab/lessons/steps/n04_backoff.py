@@ -22,6 +22,7 @@ from retrylab.lessons.steps.trying import expect_results
     why="The caller now gets the real error, and gets it at once. A loop that returns None would hide the failure.",
 )
 def limited_retry(answer: Any) -> None:
+    """Check that the learner's retry loop raises the last error, and does not sleep after it."""
     error, calls, waits = ConnectionError("the server is down"), list[int](), list[float]()
 
     def download(failures: int) -> str:
@@ -47,6 +48,7 @@ def limited_retry(answer: Any) -> None:
     why="2**1000 still fits in a float, and it is far above any real cap. So the wait stays at the cap for ever.",
 )
 def safe_delay(answer: Any) -> None:
+    """Check that the learner's function gives the capped wait, even for a very late attempt."""
     examples = {0: 0.5, 3: 4.0, 6: 32.0, 1025: 32.0, 10_000: 32.0}
     expect_results(answer, "safe_delay", [((attempt, 0.5, 32.0), wanted) for attempt, wanted in examples.items()])
     expect_results(answer, "safe_delay", [((2000, 0.001, 3600.0), 3600.0)])
@@ -61,6 +63,7 @@ def safe_delay(answer: Any) -> None:
     "When the next wait is too long, it reports the failure at once, and does not sleep first.",
 )
 def may_wait(answer: Any) -> None:
+    """Check that the learner's function allows only a wait that ends by the deadline."""
     examples = [((10, 4, 60), True), ((55, 16, 60), False), ((56, 4, 60), True), ((65, 1, 60), False)]
     expect_results(answer, "may_wait", examples)
 
@@ -73,6 +76,7 @@ def may_wait(answer: Any) -> None:
     why="`$?` now comes straight from the command. So the log is true, and the caller learns that the download failed.",
 )
 def last_status_sh(answer: Path) -> None:
+    """Check that the learner's retry script exits with the command's last status."""
     for failures, status, calls in (99, 7, 3), (1, 0, 2):
         story = "`download` always fails, with status 7." if status else "`download` fails once, and then works."
         ran = attempt(script(answer, "download", commands={"download": flaky(failures, status=7)}), story)

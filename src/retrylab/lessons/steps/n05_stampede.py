@@ -12,6 +12,7 @@ from retrylab.lessons.steps.trying import expect_results
 
 
 def _expect_full_jitter(answer: Any, attempt: int, delay: float) -> None:
+    """Fail unless the policy's waits for this attempt are spread from 0 to `delay`."""
     import numpy as np  # The other steps here do not need it, and it is slow to load.
 
     given(f"Your policy is called 400 times with attempt={attempt}, for which the capped delay is {delay} s.")
@@ -34,6 +35,7 @@ def _expect_full_jitter(answer: Any, attempt: int, delay: float) -> None:
     why="No client knows about any other, and still they no longer arrive together.",
 )
 def with_jitter(answer: Any) -> None:
+    """Check that the learner's policy has full jitter, and gets all 80 clients through within a minute."""
     from retrylab.stampede import simulate
 
     given("80 clients use your policy, after a 10 s outage.")
@@ -50,6 +52,7 @@ def with_jitter(answer: Any) -> None:
     why="The cap now limits the window, and not the wait. So the clients stay spread out, however long the outage is.",
 )
 def cap_first(answer: Any) -> None:
+    """Check that the learner's policy still spreads its waits once the delay has reached the cap."""
     _expect_full_jitter(answer, 10, 32)
     _expect_full_jitter(answer, 2, 4)
 
@@ -62,6 +65,7 @@ def cap_first(answer: Any) -> None:
     why="`RANDOM / 32768` would be a fraction from 0 to 1. With the multiplication first, it works in whole numbers.",
 )
 def random_wait_sh(answer: Path) -> None:
+    """Check that the learner's script prints random waits from the whole window."""
     for window in 300_000, 1000:
         waits = []
         for seed in range(8):
@@ -84,6 +88,7 @@ def random_wait_sh(answer: Path) -> None:
     why="Without the zeros, 5 ms became 500 ms. Now every wait has three digits after the point.",
 )
 def sleep_ms_sh(answer: Path) -> None:
+    """Check that the learner's script sleeps for exactly the given milliseconds."""
     for milliseconds in 2500, 1005, 40:
         expect_sleeps(attempt(script(answer, milliseconds)), [milliseconds / 1000])
 
@@ -96,6 +101,7 @@ def sleep_ms_sh(answer: Path) -> None:
     why="A real run is evidence against the model only if it differs by more than the model's own runs do.",
 )
 def is_a_surprise(answer: Any) -> None:
+    """Check that the learner's function is true only for a time outside the simulated range."""
     times = [225.5, 176.0, 197.2, 240.1, 160.4]
     examples = {197.2: False, 217.3: False, 161.0: False, 239.0: False, 160.0: True, 60.5: True, 241.0: True}
     expect_results(answer, "is_a_surprise", [((real, times), wanted) for real, wanted in examples.items()])
@@ -113,6 +119,7 @@ def is_a_surprise(answer: Any) -> None:
     why="Our simulator does the same. Without it, a policy with one attempt could look like the fastest of all.",
 )
 def time_to_finish(answer: Any) -> None:
+    """Check that the learner's function gives the last finishing time, or infinity if a client gave up."""
     expect_results(
         answer,
         "time_to_finish",
@@ -128,4 +135,5 @@ def time_to_finish(answer: Any) -> None:
     why="The median describes a typical run. It hides the bad runs, so also report how many there were.",
 )
 def typical_time(answer: Any) -> None:
+    """Check that the learner's function gives the median time."""
     expect_results(answer, "typical_time", [(([38, math.inf, 35],), 38), (([40, 20, 600, 25, 30],), 30)])

@@ -33,6 +33,7 @@ _A_DRIP = f"The limit is {_LIMIT} s. The body comes in 15 pieces, and takes 1.5 
     forks=True,
 )
 def fetch_in_time(answer: Any) -> None:
+    """Check that the learner's function times out on a dripping body, and waits for a reply that is only slow."""
     given(_A_DRIP)
     with FakeAPI(_DRIP) as api:
         ended = outcome_of(lambda: answer(f"{api.url}/artifact", _LIMIT))
@@ -53,6 +54,7 @@ def fetch_in_time(answer: Any) -> None:
     why="With 54 s, and waits of 2 s and 4 s, each of three attempts gets 16 s. Now the worst case fits the budget.",
 )
 def seconds_per_attempt(answer: Any) -> None:
+    """Check that the learner's function leaves room for the waits when it shares out the budget."""
     expect_results(
         answer, "seconds_per_attempt", [((54, [2, 4]), 16), ((30, []), 30), ((47, [1, 2, 4]), 10), ((2, [0.5]), 0.75)]
     )
@@ -82,6 +84,7 @@ def seconds_per_attempt(answer: Any) -> None:
     forks=True,
 )
 def stop_after(answer: Any) -> None:
+    """Check that the learner's function stops a program that hangs, and also the helper that it started."""
     use_real_time()
     given("The command is a script that starts a helper, and then hangs.")
     # The script ends in time to show an error of the answer, which `with Popen` holds back until then.
@@ -108,6 +111,7 @@ def stop_after(answer: Any) -> None:
     needs=("curl",),
 )
 def curl_deadline_sh(answer: Path) -> None:
+    """Check that the learner's script times out on a dripping body, and waits for a reply that is only slow."""
     for _ in range(5):  # On a busy machine, any limit may run out before the request is sent.
         with FakeAPI(_DRIP) as api:
             ran = attempt(script(answer, f"{api.url}/artifact", _LIMIT), _A_DRIP)

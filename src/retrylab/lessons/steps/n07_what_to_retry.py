@@ -32,6 +32,7 @@ from retrylab.sandbox.scratch import here
     why="The shortcut gave up on 408 and 429, which ask you to come back. And it took a redirect for the download.",
 )
 def next_action(answer: Any) -> None:
+    """Check that the learner's function sorts each HTTP status into success, retry or stop."""
     table = {
         "success": (200, 201),
         "retry": (503, 500, 502, 504, 429, 408),
@@ -52,6 +53,7 @@ def next_action(answer: Any) -> None:
     why="A strange header can no longer crash your retry loop. In the exercises, you also read dates.",
 )
 def next_wait(answer: Any) -> None:
+    """Check that the learner's function uses `Retry-After` if it is a number, and otherwise the backoff."""
     examples = {"120": 120, "0": 0, "soon": 4, None: 4, "-5": 4, "": 4}
     expect_results(answer, "next_wait", [((header, 4), wanted) for header, wanted in examples.items()])
 
@@ -66,6 +68,7 @@ def next_wait(answer: Any) -> None:
     forks=True,
 )
 def register_release(answer: Any) -> None:
+    """Check that the learner's function charges once for each release, even after a lost reply or a rerun."""
     from retrylab.faults.api import FakeAPI
 
     with FakeAPI("lose-reply") as api:
@@ -94,6 +97,7 @@ def _for_its_effect(answer: Any, url: str, release: str) -> None:
     why="Whatever the client sends, the name stays inside your folder. Never use a client's text as a file name.",
 )
 def folder_for_key(answer: Any) -> None:
+    """Check that the learner's function gives each key a safe folder name of its own."""
     names, state = dict[Path, str](), here("state")
     for key in "order-17", "../../etc", "order/17", "order_17", "é" * 255:
         given(f"key:  {literal(key)}")
@@ -116,6 +120,7 @@ def folder_for_key(answer: Any) -> None:
     needs=("curl",),
 )
 def whole_download_sh(answer: Path) -> None:
+    """Check that the learner's script keeps the old file when a download is cut off."""
     from retrylab.faults.api import ARTIFACT, FakeAPI
 
     for behaviour, situation in ("ok", "The download works."), ("truncate", "The next download is cut off half-way."):

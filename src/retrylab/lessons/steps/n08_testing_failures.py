@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from retrylab.checks.common.bash import attempt, expect_status, script
-from retrylab.checks.common.http import PATIENT, outcome_of, story
+from retrylab.checks.common.http import PATIENT, describe_server, outcome_of
 from retrylab.checks.exercise import Failure, given
 from retrylab.faults.api import FakeAPI
 from retrylab.lessons.steps.step import step
@@ -61,6 +61,7 @@ def _expect_to_catch(test: Any, mutant: Callable[..., int], flaw: str) -> None:
     why="Only one exact reply counts as ready. So a reply that nobody expected can never look like success.",
 )
 def is_ready(answer: Any) -> None:
+    """Check that the learner's function is true only for a body whose `ready` is exactly true."""
     others: list[object] = [{"ready": False}, {}, {"ready": "false"}, {"ready": 1}, ["ready"], None]
     expect_results(answer, "is_ready", [(({"ready": True},), True), *(((body,), False) for body in others)])
 
@@ -76,6 +77,7 @@ def is_ready(answer: Any) -> None:
     why="The exit status was right for both functions. Only the server could see the difference.",
 )
 def counts_attempts(answer: Any) -> None:
+    """Check that the learner's test fails a function that makes too many attempts."""
     _expect_to_catch(answer, partial(_wait, attempts=4), "makes four attempts")
 
 
@@ -87,6 +89,7 @@ def counts_attempts(answer: Any) -> None:
     why="The `assert` has not changed. But a test finds a fault only if it makes the faulty line run.",
 )
 def finds_a_leak(answer: Any) -> None:
+    """Check that the learner's test fails a function that logs the API key."""
     _expect_to_catch(answer, partial(_wait, logs_the_page=True), "logs the whole error page")
 
 
@@ -99,7 +102,8 @@ def finds_a_leak(answer: Any) -> None:
     needs=("curl", "jq"),
 )
 def ready_check_sh(answer: Path) -> None:
+    """Check that the learner's script succeeds only if the service says that it is ready."""
     for behaviour in "ok", "not-ready", "empty", 'body:{"ready": "false"}':
         with FakeAPI(behaviour) as api:
-            ran = attempt(script(answer, f"{api.url}/ready"), story([behaviour]))
+            ran = attempt(script(answer, f"{api.url}/ready"), describe_server([behaviour]))
         expect_status(ran, 0 if behaviour == "ok" else None)

@@ -37,6 +37,7 @@ def _rounded(answer: Any) -> Any:
     why="However long the good times last, an outage can now cause at most `capacity` retries.",
 )
 def SmallBucket(answer: Any) -> None:
+    """Check that the learner's token bucket never fills above its capacity."""
     buckets = {capacity: answer(capacity) for capacity in (10, 30)}
     for capacity, tokens, wanted in (10, 4, 4.1), (10, 10, 10), (10, 9.95, 10), (30, 20, 20.1), (30, 30, 30):
         given(f"A bucket with a capacity of {capacity} has {tokens} tokens. Then record_success() is called.")
@@ -54,6 +55,7 @@ def SmallBucket(answer: Any) -> None:
     "Three layers of four attempts act like that one loop.",
 )
 def average_requests(answer: Any) -> None:
+    """Check that the learner's function gives the average number of requests for a failure rate."""
     examples = [((4, 1), 4), ((4, 0), 1), ((2, 0.1), 1.1), ((3, 0.5), 1.75)]
     expect_results(_rounded(answer), "average_requests", examples)
 
@@ -67,5 +69,6 @@ def average_requests(answer: Any) -> None:
     "The whole breaker, below, also moves `next_test` forward each time.",
 )
 def may_send(answer: Any) -> None:
+    """Check that the learner's circuit breaker lets a test request through after its pause."""
     examples = [((2, 10, 40), True), ((5, 10, 40), False), ((5, 41, 40), True), ((9, 40, 40), True)]
     expect_results(answer, "may_send", examples)

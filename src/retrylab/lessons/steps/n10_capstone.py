@@ -19,6 +19,7 @@ from retrylab.sandbox.scratch import here
     why="The marker now names the same work as the idempotency key does: this step, for this release.",
 )
 def marker_for(answer: Any) -> None:
+    """Check that the learner's function gives each step of each release its own marker."""
     seen = dict[Path, str]()
     for release, name in ("42", "migrate"), ("43", "migrate"), ("42", "register"):
         given(call := f"marker_for(root, {release!r}, {name!r})")
@@ -42,6 +43,7 @@ def marker_for(answer: Any) -> None:
     why="Each step now gets only the time that the earlier steps have left. So the whole run fits the caller's limit.",
 )
 def run_all(answer: Any) -> None:
+    """Check that the learner's function gives every step the same deadline."""
     clock, deadlines = VirtualClock(time=1000), list[float]()
 
     def slow_step(deadline: float) -> None:
@@ -66,6 +68,7 @@ def run_all(answer: Any) -> None:
     "To get your own error in its place, also pass `reraise=True`.",
 )
 def with_tenacity(answer: Any) -> None:
+    """Check that the learner's tenacity settings make five attempts, with full jitter between them."""
     calls, waits = list[int](), list[float]()
 
     def fail() -> None:

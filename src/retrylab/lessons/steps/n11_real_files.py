@@ -42,6 +42,7 @@ def _expect_a_rename(answer: Any, path: Path) -> None:
     "The temporary file is also next to the real file, so both are on the same disk.",
 )
 def keep_the_link(answer: Any) -> None:
+    """Check that the learner's function replaces the file that a link leads to, and keeps the link."""
     given("app.conf is a link to shared.conf, which is in another folder.")
     here("other").mkdir()
     here("other/shared.conf").write_bytes(_OLD)
@@ -67,6 +68,7 @@ def keep_the_link(answer: Any) -> None:
     why="An old file keeps its mode, and a new file gets the mode that `open` gives to any new file.",
 )
 def keep_the_mode(answer: Any) -> None:
+    """Check that the learner's function keeps an old file's mode, and can also create a new file."""
     os.umask(0o022)
     here("old.conf").touch(0o600)
     here("old.conf").write_bytes(_OLD)
@@ -92,6 +94,7 @@ def keep_the_mode(answer: Any) -> None:
     why="The write now raises an OSError, so the rename never happens. The deploy fails, and the old config is whole.",
 )
 def write_it_all(answer: Any) -> None:
+    """Check that the learner's function raises an error on a full disk, and keeps the old file."""
     (path := here("app.conf")).write_bytes(_OLD)
     given(f"The data has {len(_NEW)} bytes, and there is room for 12.")
     with full_disk(12):
@@ -129,6 +132,7 @@ def _cuts(answer: Any, name: str, *, exists: bool = True) -> Cuts:
     forks=True,
 )
 def sync_the_file(answer: Any) -> None:
+    """Check that the learner's function leaves a whole file after any power cut."""
     _cuts(answer, "var/app.conf")
 
 
@@ -147,6 +151,7 @@ def sync_the_file(answer: Any) -> None:
     forks=True,
 )
 def sync_the_name(answer: Any) -> None:
+    """Check that the new text survives a power cut once the learner's function has returned."""
     expect_lasting(_cuts(answer, "var/app.conf"))
 
 
@@ -162,6 +167,7 @@ def sync_the_name(answer: Any) -> None:
     forks=True,
 )
 def sync_a_new_folder(answer: Any) -> None:
+    """Check that a new folder survives a power cut once the learner's function has returned."""
     expect_lasting(_cuts(answer, "var/app/state.json", exists=False))
 
 
@@ -178,6 +184,7 @@ def sync_a_new_folder(answer: Any) -> None:
     forks=True,
 )
 def sync_every_folder(answer: Any) -> None:
+    """Check that several new folders survive a power cut once the learner's function has returned."""
     expect_lasting(_cuts(answer, "var/lib/my/app/state.json", exists=False))
 
 
@@ -192,6 +199,7 @@ def sync_every_folder(answer: Any) -> None:
     why="A failure anywhere in the pipeline now stops the script before the `mv`.",
 )
 def whole_export_sh(answer: Path) -> None:
+    """Check that the learner's script keeps the old export when the start of its pipeline fails."""
     for reply, situation in (
         (Reply(stdout="lin\nada\n"), "fetch_customers prints two names."),
         (Reply(1, stdout="lin\n"), "The export has two names. Now fetch_customers prints one name, and then fails."),
@@ -223,6 +231,7 @@ def _unpacked(name: str) -> str:
     needs=("gzip",),
 )
 def compress_once_sh(answer: Path) -> None:
+    """Check that the learner's script ends with a whole archive, after any kill and a rerun."""
     expect_after_any_kill(
         script(answer),
         "the text in app.js.gz",
@@ -249,6 +258,8 @@ def compress_once_sh(answer: Path) -> None:
     forks=True,
 )
 def load_once(answer: Any) -> None:
+    """Check that the learner's function loads each file's rows only once, even after a kill."""
+
     def setup() -> None:
         database("CREATE TABLE ledger (name PRIMARY KEY)", "CREATE TABLE sales (item, cents)").close()
 
@@ -267,6 +278,7 @@ def load_once(answer: Any) -> None:
 
 
 def _lines_in(name: str) -> list[str]:
+    """Return the lines of a file in the scratch folder, or an empty list if it is missing."""
     return (content_of(here(name)) or b"").decode(errors="replace").splitlines()
 
 
@@ -282,6 +294,7 @@ def _lines_in(name: str) -> list[str]:
     "There is no moment in between.",
 )
 def take_the_lines_sh(answer: Path) -> None:
+    """Check that the learner's script loses no line while a service writes to the log."""
     given("The service adds a line to app.log before each of your commands.")
     written: list[str] = []
     for _ in range(2):
@@ -305,6 +318,7 @@ def take_the_lines_sh(answer: Path) -> None:
 
 
 def _expect_files(ran: Ran, wanted: list[str]) -> None:
+    """Fail unless the script succeeded, and the folder holds exactly the `wanted` files."""
     expect_status(ran, 0)
     if (found := sorted(os.listdir())) != sorted(wanted):
         raise failure(ran, f"files now:  {', '.join(found) or 'none'}", f"expected:   {', '.join(sorted(wanted))}")
@@ -333,6 +347,7 @@ def _lay_out(names: list[str]) -> str:
     needs=("gzip",),
 )
 def compress_the_days_sh(answer: Path) -> None:
+    """Check that the learner's script compresses each day's file, and nothing else."""
     _expect_files(attempt(script(answer), _lay_out(["app.log"])), ["app.log"])
     days, others = ["app.log.2025-01-01", "app.log.2025-01-02"], ["app.log.2024-12-31.gz", "app.log.notes"]
     _expect_files(attempt(script(answer), _lay_out(days + others)), [f"{day}.gz" for day in days] + others)
@@ -346,6 +361,7 @@ def compress_the_days_sh(answer: Path) -> None:
     why='"Keep two" is a goal, so a second run finds nothing to do. "Delete two" was a command for every run.',
 )
 def delete_old_sh(answer: Path) -> None:
+    """Check that the learner's script keeps the newest archives, however often it runs."""
     names = [f"app.log.2025-01-0{day}.gz" for day in range(1, 6)]
     for before in names, names[-2:], names[-1:]:
         _expect_files(attempt(script(answer, 2), _lay_out(before)), before[-2:])
@@ -359,6 +375,7 @@ def delete_old_sh(answer: Path) -> None:
     why="The guard now knows both names that a day's lines can have. So a second run never replaces the first archive.",
 )
 def guard_the_day_sh(answer: Path) -> None:
+    """Check that the learner's script takes the log only if there is one, and the day has no file yet."""
     log, taken = "my app.log", "my app.log.monday"
     for before, after in ([log], [taken]), ([log, f"{taken}.gz"], None), ([log, taken], None), (["notes"], None):
         _expect_files(attempt(script(answer, log, "monday"), _lay_out(before)), after or before)

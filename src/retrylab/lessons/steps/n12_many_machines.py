@@ -23,6 +23,7 @@ def _lease() -> sqlite3.Connection:
 
 
 def _expires(name: str) -> object:
+    """Return the time at which the named lease expires, from the database."""
     return column(f"SELECT expires FROM leases WHERE name = '{name}'")[0]
 
 
@@ -34,6 +35,7 @@ def _expires(name: str) -> object:
     why="The test and the write are one statement, so there is no gap between them. A former holder changes no row.",
 )
 def give_back(answer: Any) -> None:
+    """Check that the learner's function gives back a lease only for its present holder."""
     db = _lease()
     for token, who, expires in (1, "A former holder", 500), (2, "The holder", 0):
         given(f"{_HELD_BY_2} {who} of 'deploy' gives back token {token}.")
@@ -51,6 +53,7 @@ def give_back(answer: Any) -> None:
     "True only means that it was still yours at that moment.",
 )
 def renew(answer: Any) -> None:
+    """Check that the learner's function renews a lease only for its present holder, and returns whether it did."""
     db = _lease()
     for token, renewed, expires in (1, False, 500), (2, True, 900):
         given(f"{_HELD_BY_2} The process with token {token} renews 'deploy' until 900.")
@@ -68,6 +71,7 @@ def renew(answer: Any) -> None:
     why="The frozen holder still believes that it has the lease. But its write changes no row, so that does no harm.",
 )
 def fenced_write(answer: Any) -> None:
+    """Check that the learner's function refuses a write that has an old token."""
     db = database("CREATE TABLE live AS SELECT 40 AS version, 0 AS token")
     for version, token, live, situation in (
         (42, 2, 42, "B writes version 42, with token 2."),
@@ -81,6 +85,8 @@ def fenced_write(answer: Any) -> None:
 
 
 def _work_with_sigterm_in_web2(done: list[str]) -> Callable[[str], None]:
+    """Return a function that records each item in `done`, and sends this process SIGTERM during "web2"."""
+
     def work(item: str) -> None:
         if item == "web2":
             signal.raise_signal(signal.SIGTERM)
@@ -101,6 +107,7 @@ _DURING_WEB2 = f"The items are {_SERVERS}. SIGTERM comes in the middle of the wo
     why="The handler only records the signal. The loop chooses where to stop, and it stops between two items.",
 )
 def finish_the_item(answer: Any) -> None:
+    """Check that the learner's loop finishes the current item after SIGTERM, and then stops."""
     done: list[str] = []
     given(_DURING_WEB2)
     try:
@@ -132,6 +139,7 @@ def finish_the_item(answer: Any) -> None:
     "The other items stay in the list, for the next run.",
 )
 def take_no_more(answer: Any) -> None:
+    """Check that the learner's loop finishes every item that it takes, and takes none after SIGTERM."""
     left, done = list(_SERVERS), list[str]()
     given(_DURING_WEB2)
     answer(lambda: left.pop(0) if left else None, _work_with_sigterm_in_web2(done))
@@ -155,6 +163,8 @@ def take_no_more(answer: Any) -> None:
     why="After your function, SIGTERM does what it did before. The `finally` makes that true after an exception too.",
 )
 def restore_the_handler(answer: Any) -> None:
+    """Check that the learner's function puts the caller's SIGTERM handler back, however it ends."""
+
     def callers_handler(number: int, frame: object) -> None:
         pass
 
@@ -183,6 +193,8 @@ def restore_the_handler(answer: Any) -> None:
     forks=True,
 )
 def bill_once(answer: Any) -> None:
+    """Check that the learner's function bills a key once, even after a repeat or a kill."""
+
     def setup() -> None:
         database("CREATE TABLE bills (key)", "CREATE TABLE done (key PRIMARY KEY)").close()
 
@@ -202,6 +214,7 @@ def bill_once(answer: Any) -> None:
 
 
 def _queue_of(*keys: str) -> Queue:
+    """Return a scratch queue with a message for each key."""
     queue = Queue(here("queue.db"), timeout=3600)
     for key in keys:
         queue.send(key)
@@ -222,6 +235,8 @@ def _queue_of(*keys: str) -> Queue:
     why="The failed message leaves nothing behind. When it comes back, its work starts from the beginning.",
 )
 def keep_going(answer: Any) -> None:
+    """Check that the learner's loop undoes the changes of a message that fails, and goes on to the next."""
+
     def handle(db: sqlite3.Connection, message: Message) -> None:
         db.execute("INSERT INTO bills VALUES (?)", [message.key])
         if message.key == "bad":
@@ -252,6 +267,8 @@ def keep_going(answer: Any) -> None:
     forks=True,
 )
 def three_tries(answer: Any) -> None:
+    """Check that the learner's loop sets a poison message aside after three tries, and goes on to the next."""
+
     def handle(message: Message) -> None:
         with here("handled").open("a") as log:
             print(message.key, file=log)
@@ -294,6 +311,8 @@ def _outbox(*keys: str) -> None:
     forks=True,
 )
 def go_live(answer: Any) -> None:
+    """Check that no kill of the learner's function leaves the new version live without its row in the outbox."""
+
     def state() -> str:
         return f"version {column('SELECT version FROM live')[0]}, outbox {column('SELECT key FROM outbox')}"
 
@@ -324,6 +343,8 @@ def go_live(answer: Any) -> None:
     forks=True,
 )
 def relay_row(answer: Any) -> None:
+    """Check that no kill of the learner's function loses the message."""
+
     def where() -> str:
         places = {"outbox": column("SELECT key FROM outbox"), "queue": Queue("queue.db").waiting()}
         return " and ".join(name for name, keys in places.items() if keys) or "nowhere"
@@ -344,6 +365,7 @@ class _QueueWithADeploy(Queue):
     """A queue that lets a deploy write to the database during each send, and fails the step if it cannot."""
 
     def send(self, key: str, body: str = "") -> None:
+        """Write to the database as a deploy would, and then send the message. Fail if the database is locked."""
         try:
             database("UPDATE live SET version = version + 1").close()
         except sqlite3.OperationalError as error:
@@ -359,6 +381,7 @@ class _QueueWithADeploy(Queue):
     why="The SELECT has finished before the first send, so the relay holds no lock while it waits for the queue.",
 )
 def relay_all(answer: Any) -> None:
+    """Check that the learner's relay sends every row, and does not lock the database during a send."""
     _outbox(*(keys := ["42", "43", "44"]))
     given(f"The outbox has {keys}. During each send, a deploy writes to the database.")
     answer(database(), queue := _QueueWithADeploy(here("queue.db")))

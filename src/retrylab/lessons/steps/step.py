@@ -18,6 +18,7 @@ class Step(Exercise):
 
     @property
     def call(self) -> str:
+        """The `check_step` call for this step, as source text."""
         return f"check_step({self.arguments})"
 
 

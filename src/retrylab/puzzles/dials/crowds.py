@@ -14,6 +14,7 @@ _STRATEGIES = {
 
 
 def _herd_picture(run: Run) -> dict[str, Any]:
+    """Return the data and the caption with which the browser draws a run."""
     from retrylab.explorer.run_data import run_data  # It loads matplotlib.
 
     caption = (
@@ -24,6 +25,7 @@ def _herd_picture(run: Run) -> dict[str, Any]:
 
 
 def _all_done_within(run: Run, limit: float) -> Target:
+    """Return the puzzle's target that every client finishes within `limit` seconds, and whether this run meets it."""
     measured = f"{run.gave_up} gave up" if run.gave_up else f"{run.finished_s:,.1f} s"
     return Target(f"All {run.scenario.clients} are done within {limit} s", measured, run.finished_s <= limit)
 
@@ -59,12 +61,14 @@ class _Bucket:
     tokens: float
 
     def allow_retry(self) -> bool:
+        """Take a token and return True, or return False if there is no whole token."""
         if self.tokens < 1:
             return False
         self.tokens -= 1
         return True
 
     def record_success(self) -> None:
+        """Add a tenth of a token, up to the bucket's size."""
         self.tokens = min(self.size, self.tokens + 0.1)
 
 

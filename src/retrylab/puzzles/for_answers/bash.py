@@ -19,6 +19,7 @@ _COMMANDS = {
 
 
 def _script(load: Callable[[], Any], *arguments: object, **environment: Any) -> Script:
+    """Return the learner's Bash answer as a `Script`, with the game's stand-in commands."""
     return Script(load(), *arguments, commands=_COMMANDS, **environment)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from retrylab.faults.jobs import Runnable
 from retrylab.games.rules import Facts, Fault, Rules, alike
-from retrylab.puzzles.props import has_two_inside, lines_in, nothing
+from retrylab.puzzles.props import count_lines, has_two_inside, nothing
 
 Job = Callable[[Callable[[], Any], str], Runnable]
 """A function that makes one copy's job. It is given a function that loads the answer, and the server's address."""
@@ -31,6 +31,7 @@ class AnswerGame:
     power_file: str = ""
 
     def rules(self, load: Callable[[], Any]) -> Rules:
+        """Return this game's `Rules`, for the answer that `load` gives."""
         return Rules(
             alike(lambda url: self.job(load, url), self.copies),
             self.inspect,
@@ -53,6 +54,7 @@ class AnswerGame:
 
 
 def lock_game(job: Job, *, kills: int, setup: Callable[[], object] | None = None) -> AnswerGame:
+    """Return a game in which the player tries to get two copies inside a lock at once."""
     refused = ", or get one refused while no other is running" if kills else ""
     return AnswerGame(
         f"Get two copies inside the lock at the same time{refused}.",
@@ -67,11 +69,13 @@ def lock_game(job: Job, *, kills: int, setup: Callable[[], object] | None = None
 
 
 def marker_game(job: Job, setup: Callable[[], object] | None = None) -> AnswerGame:
+    """Return a game in which the player tries to get a step skipped, or the next run to fail."""
     goal = "Let it finish while the step has never been done, or make the next run fail."
-    return AnswerGame(goal, job, lambda: lines_in("migrations"), lambda facts: facts.state, setup=setup)
+    return AnswerGame(goal, job, lambda: count_lines("migrations"), lambda facts: facts.state, setup=setup)
 
 
 def charge_game(job: Job) -> AnswerGame:
+    """Return a game in which the player tries to get a customer charged twice, or not at all."""
     return AnswerGame(
         "Get the customer charged twice, or not at all.",
         job,

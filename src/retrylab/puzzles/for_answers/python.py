@@ -17,8 +17,8 @@ from retrylab.puzzles.props import (
     OLD,
     charge_card,
     config,
+    count_lines,
     install_release,
-    lines_in,
     migrate,
     old_config,
     queue,
@@ -49,6 +49,7 @@ def _job(call: Callable[[Any], object]) -> Job:
 
 
 def _config_game(data: str | bytes) -> AnswerGame:
+    """Return a game in which the player tries to leave `config.ini` with neither its old nor its new text."""
     return AnswerGame(
         "Make `config.ini` hold neither the old text nor the new, or let it finish without the new.",
         _job(lambda answer: answer(here("config.ini"), data)),
@@ -60,16 +61,19 @@ def _config_game(data: str | bytes) -> AnswerGame:
 
 
 def _inside(lock: Any, *arguments: object, **options: object) -> None:
+    """Take the learner's lock, and install a release while holding it."""
     with lock(here("deploy.lock"), *arguments, **options):
         install_release()
 
 
 def _charge(payload: str) -> str:
+    """Charge the card, and return the result that the learner's handler must store."""
     charge_card()
     return "charged"
 
 
 def _bill(db: Any, message: Any) -> None:
+    """Add a bill for a message's key to the database."""
     db.execute("INSERT INTO bills VALUES (?)", [message.key])
 
 
@@ -88,6 +92,7 @@ def _one_row() -> None:
 
 
 def _deploy(answer: Any, url: str) -> None:
+    """Call the learner's capstone deploy for release 42."""
     answer(url, here(), "42", migrate=lambda path: migrate(), budget=60, timeout=30, clock=time.time, sleep=time.sleep)
 
 
@@ -121,7 +126,7 @@ GAMES = {
     "idempotent_handler": AnswerGame(
         "Get the card charged twice for one key.",
         _job(lambda answer: answer(here("state"), "k1", '{"amount": 500}', _charge)),
-        lambda: lines_in("charges"),
+        lambda: count_lines("charges"),
         is_done=lambda facts: facts.state == 1,
         is_harmed=lambda facts: facts.state > 1,
         setup=Path("state").mkdir,

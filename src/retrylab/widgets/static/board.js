@@ -29,7 +29,10 @@ const MOODS = { ready: "○", running: "❙❙", inside: "●", waiting: "…", 
 /** @type {Record<string, [string, string]>} The sign beside a line, and what a screen reader says for it. */
 const MARKS = { next: ["▶", "next line:"], killed: ["✕", "killed at:"], caller: ["↳", "inside this call:"] };
 
-/** @param {Row} row */
+/**
+ * Draw one line of code, with its number, its sign and what it returned.
+ * @param {Row} row
+ */
 function line({ number, text, mark, result }) {
   const [sign, spoken] = MARKS[mark] ?? ["", ""];
   const indent = text.length - text.trimStart().length;
@@ -47,7 +50,10 @@ function line({ number, text, mark, result }) {
   );
 }
 
-/** @param {Card["calls"]} calls */
+/**
+ * Draw the list of calls in the marked line, and show which are done.
+ * @param {Card["calls"]} calls
+ */
 function callsInTheLine(calls) {
   const signs = { done: "✓ ", next: "▶ ", later: "" };
   const items = calls.map(({ name, state }) => html("code", { class: `rl-call-${state}` }, signs[state] + name));
@@ -55,6 +61,7 @@ function callsInTheLine(calls) {
 }
 
 /**
+ * Draw the card of one copy: its buttons, its status, its code and its variables.
  * @param {Card} card
  * @param {import("./dom.js").Child} controls
  * @param {boolean} isExpanded
@@ -78,12 +85,18 @@ function copy(card, controls, isExpanded) {
   );
 }
 
-/** @param {Content} content */
+/**
+ * Draw the text that a file or a buffer holds, with any remark on it.
+ * @param {Content} content
+ */
 function contentOf({ text, remark }) {
   return [text && html("pre", {}, text), remark && html("span", { class: "rl-remark" }, `(${remark})`)];
 }
 
-/** @param {Table} data */
+/**
+ * Draw a table, such as the rows of a database or a server's log.
+ * @param {Table} data
+ */
 function table({ title, columns, rows, earlier_rows }) {
   const wide = { colspan: Math.max(columns.length, 1), class: "rl-remark" };
   /** @param {Table["rows"][number]} row */
@@ -106,7 +119,10 @@ function table({ title, columns, rows, earlier_rows }) {
   );
 }
 
-/** @param {Content & About} item */
+/**
+ * Draw one item of a panel, such as a file, with its badges and its content.
+ * @param {Content & About} item
+ */
 function thing(item) {
   return html(
     "li",
@@ -127,7 +143,10 @@ function thing(item) {
   );
 }
 
-/** @param {Panel} data */
+/**
+ * Draw a card that lists one part of the world, such as the folder.
+ * @param {Panel} data
+ */
 function panel({ title, items, if_empty, warning }) {
   return html(
     "section",
@@ -139,6 +158,7 @@ function panel({ title, items, if_empty, warning }) {
 }
 
 /**
+ * Draw a whole scene: the copies, and the panels beside them.
  * @param {{copies: Card[], panels: Panel[]}} scene
  * @param {(card: Card) => import("./dom.js").Child} controlsOf
  * @param {boolean} isExpanded

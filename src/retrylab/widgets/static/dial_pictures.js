@@ -30,7 +30,10 @@ function timeAxis(end, y) {
   return [x, svg("g", {}, svg("path", { class: "rl-axis", d: `M${LEFT} ${y}H${RIGHT}` }), labels)];
 }
 
-/** @param {Calls} row */
+/**
+ * Draw one client's calls on a time axis, with the outage behind them.
+ * @param {Calls} row
+ */
 function oneClient({ label, outage, calls }) {
   const last = calls.at(-1) ?? 0;
   const [x, axis] = timeAxis(last * 1.03, 50);
@@ -47,7 +50,10 @@ function oneClient({ label, outage, calls }) {
   );
 }
 
-/** @param {Traffic} traffic */
+/**
+ * Draw bars for the requests that are sent each second, and for those that succeed.
+ * @param {Traffic} traffic
+ */
 function trafficBars({ edges, sent, served, outage }) {
   const [bottom, most] = [150, Math.max(15, ...sent)];
   const [x, axis] = timeAxis(edges.at(-1) ?? 1, bottom);
@@ -68,7 +74,10 @@ function trafficBars({ edges, sent, served, outage }) {
   );
 }
 
-/** @param {Picture} data */
+/**
+ * Draw whichever pictures a result has, and its caption.
+ * @param {Picture} data
+ */
 export function picture({ caption, calls, run, most, traffic, text }) {
   return [
     calls?.map(oneClient),

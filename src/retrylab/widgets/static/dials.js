@@ -17,7 +17,10 @@ import { button, counted, html, onPress, patch, prose } from "./dom.js";
  * @property {import("./dial_pictures.js").Picture} picture
  */
 
-/** @param {Dial} dial */
+/**
+ * Draw one setting, with a button for each of its values.
+ * @param {Dial} dial
+ */
 function dialRow({ name, meaning, labels, label }) {
   const values = labels.map((each) => button(each, `move:${name} ${each}`, { name: `${name}: ${each}`, pressed: each === label }));
   return html(
@@ -28,13 +31,17 @@ function dialRow({ name, meaning, labels, label }) {
   );
 }
 
-/** @param {Target} target */
+/**
+ * Draw one part of the goal, with what was measured and whether that meets it.
+ * @param {Target} target
+ */
 function targetRow({ wanted, measured, is_met }) {
   const result = html("strong", {}, `${is_met ? "✓" : "✕"} ${measured}`);
   return html("p", { class: `rl-target ${is_met ? "rl-good" : "rl-bad"}` }, html("span", {}, wanted.replaceAll(/(?<=\d) /g, "\u00a0")), result);
 }
 
 /**
+ * Draw the whole puzzle: its text, its settings and the result.
  * @param {View} view
  * @param {number} hints How many are shown.
  */
@@ -66,7 +73,10 @@ function screen(view, hints) {
   ];
 }
 
-/** @type {import("./dom.js").Mount} */
+/**
+ * Start the screen of a puzzle with settings inside `element`.
+ * @type {import("./dom.js").Mount}
+ */
 export function mount(element, ask) {
   /** @type {View} */
   let view;

@@ -13,6 +13,7 @@ const TAKES_KEYS = ["button", "input", "select", "summary", "textarea"];
 const OWN_KEYS = { "data-lm-suppress-shortcuts": "true" };
 
 /**
+ * Give an element these attributes and children, and return it. Empty values are left out.
  * @template {Element} E
  * @param {E} element
  * @param {Attributes} attributes
@@ -45,6 +46,7 @@ export function html(tag, attributes = {}, ...children) {
 }
 
 /**
+ * Make an SVG element. A string among its children is always text, and never markup.
  * @param {string} tag
  * @param {Attributes} attributes
  * @param {Child[]} children
@@ -119,6 +121,7 @@ export function patch(old, fresh) {
 }
 
 /**
+ * Make the attributes and the children of `old` look like those of `fresh`. An open fold stays open.
  * @param {Element} old
  * @param {Element} fresh
  */
@@ -140,6 +143,7 @@ function patchElement(old, fresh) {
 }
 
 /**
+ * Return a number with its noun, as in "1 move" or "2 moves".
  * @param {number} count
  * @param {string} noun
  */

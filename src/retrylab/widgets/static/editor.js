@@ -19,6 +19,7 @@ import { button, html, prose } from "./dom.js";
 const INDENT = "    ";
 
 /**
+ * Draw the code box, with its buttons and the hints that have been asked for.
  * @param {Repair} repair
  * @param {number} hintsShown One more than there are hints means the answer too.
  */
@@ -61,6 +62,7 @@ function type(text) {
 }
 
 /**
+ * Move the selected lines one level to the right, or to the left.
  * @param {HTMLTextAreaElement} box
  * @param {boolean} goesLeft
  */

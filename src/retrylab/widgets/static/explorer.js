@@ -30,6 +30,7 @@ const TRAVEL_SECONDS = 0.25;
 const REST_MS = 60;
 
 /**
+ * Draw a slider, with its label and its present value.
  * @param {string} name
  * @param {Slider} slider
  * @param {{side?: number, place?: string, whyNot?: string}} options
@@ -44,6 +45,7 @@ function sliderFor(name, { label, value, least, most, step, values }, { side, pl
 }
 
 /**
+ * Draw a drop-down list, with its label.
  * @param {string} label
  * @param {import("./dom.js").Attributes} attributes
  * @param {[string | number, string][]} options
@@ -55,6 +57,7 @@ function choice(label, attributes, options, chosen) {
 }
 
 /**
+ * Draw one of the two stampedes: its settings, its totals and its pictures.
  * @param {View} view
  * @param {number} index
  * @param {import("./stampede.js").Run | null} run
@@ -82,7 +85,10 @@ function sidePanel(view, index, run, { most, areApart }) {
   );
 }
 
-/** @type {import("./dom.js").Mount} */
+/**
+ * Start the explorer inside `element`.
+ * @type {import("./dom.js").Mount}
+ */
 export function mount(element, ask) {
   /** @type {View} */
   let view;
@@ -99,6 +105,7 @@ export function mount(element, ask) {
   const horizons = () => runs.flatMap((run) => (run ? [run.horizon] : []));
   const end = () => Math.ceil((coversBoth ? Math.max : Math.min)(...(horizons().length ? horizons() : [1])) / view.tick) * view.tick;
 
+  /** Draw the controls that play and scrub the time. */
   function player() {
     const range = { type: "range", name: "time", min: 0, max: end(), step: view.tick, "aria-label": "time, s" };
     return html(
@@ -111,6 +118,7 @@ export function mount(element, ask) {
     );
   }
 
+  /** Redraw the whole explorer. */
   function drawAll() {
     const fresh = html(
       "div",
@@ -130,6 +138,7 @@ export function mount(element, ask) {
     drawMoment();
   }
 
+  /** Redraw only what depends on the time. This runs for every frame. */
   function drawMoment() {
     time = Math.min(time, end());
     const isCalm = matchMedia("(prefers-reduced-motion: reduce)").matches;
@@ -164,7 +173,7 @@ export function mount(element, ask) {
     drawAll();
   }
 
-  /** Only one question is on its way at a time, so a dragged slider never builds up a queue. */
+  /** Send the changed settings to Python. Only one is on its way at a time, so a dragged slider builds up no queue. */
   async function sendChanges() {
     while (!isAsking && unsent.size) {
       const [[key, action]] = unsent;
@@ -190,7 +199,10 @@ export function mount(element, ask) {
     }, REST_MS);
   }
 
-  /** @param {Change} change */
+  /**
+   * Queue a changed setting for Python. If its view was asked for in advance, show that at once.
+   * @param {Change} change
+   */
   function apply(change) {
     const slider = (change.side === null ? view : view.sides[change.side]).sliders[change.name];
     change.value = slider?.values?.[Number(change.value)] ?? change.value;

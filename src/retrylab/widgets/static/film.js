@@ -9,6 +9,7 @@ import { button, html } from "./dom.js";
  */
 
 /**
+ * Draw the step with this index, and the buttons that lead to the others.
  * @param {Film} film
  * @param {number} index
  */

@@ -50,6 +50,7 @@ const DRAFT_MS = 800;
  */
 
 /**
+ * Draw the buttons that step and kill one copy.
  * @param {import("./board.js").Card} card
  * @param {View["scene"]} scene
  * @param {boolean} isExpanded
@@ -73,6 +74,7 @@ function controls({ name, moves, status }, { options, kills, is_over }, isExpand
 }
 
 /**
+ * Draw the buttons for the whole game, such as Undo and Hint, and the count of moves.
  * @param {View} view
  * @param {Memory} memory
  */
@@ -102,6 +104,7 @@ function toolbar({ briefing, moves, scene, repair }, memory) {
 }
 
 /**
+ * Draw a whole game: its text, its buttons, its board and its outcome.
  * @param {View} view
  * @param {Memory} memory
  */
@@ -145,6 +148,7 @@ function game(view, memory) {
 }
 
 /**
+ * Draw what the view holds: a recorded failure, a game, or the button that opens one of them.
  * @param {AnyView} view
  * @param {Memory} memory
  */
@@ -162,7 +166,10 @@ function contents(view, memory) {
   ];
 }
 
-/** @type {import("./dom.js").Mount} */
+/**
+ * Start a game's screen inside `element`.
+ * @type {import("./dom.js").Mount}
+ */
 export function mount(element, ask) {
   /** @type {Memory} */
   const memory = { hints: 0, repairHints: 0, isExpanded: false, isEditing: false, frame: 0, progress: null };
@@ -184,7 +191,10 @@ export function mount(element, ask) {
   /** @param {string} selector */
   const reveal = (selector) => find(selector)?.scrollIntoView({ block: "nearest" });
 
-  /** @param {string} name */
+  /**
+   * Send an action that takes a while, and show its progress until it ends.
+   * @param {string} name
+   */
   async function askSlowly(name) {
     const showProgress = (/** @type {number | null} */ count) => {
       memory.progress = count;

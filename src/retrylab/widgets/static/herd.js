@@ -16,12 +16,16 @@ const LOOKS = {
   [GAVE_UP]: { name: "gave up", key: [250, 156], outline: (r) => `m${-r} ${-r}l${2 * r} ${2 * r}m0 ${-2 * r}l${-2 * r} ${2 * r}` },
 };
 
-/** @param {number} r */
+/**
+ * Return the SVG path of a circle with this radius, around the pen's position.
+ * @param {number} r
+ */
 function circle(r) {
   return `m${-r} 0a${r} ${r} 0 1 0 ${2 * r} 0a${r} ${r} 0 1 0 ${-2 * r} 0`;
 }
 
 /**
+ * Return the place that is this share of the way from one place to another.
  * @param {Place} from
  * @param {Place} to
  * @param {number} share
@@ -33,6 +37,7 @@ function between(from, to, share) {
 }
 
 /**
+ * Draw where each client is at this time, and how many are in each state.
  * @param {import("./stampede.js").Run} run
  * @param {number} time
  * @param {number} travel The seconds that a client is shown to take on its way. With 0, each is in its place.

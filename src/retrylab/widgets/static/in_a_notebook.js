@@ -30,7 +30,10 @@ async function link(modules) {
   }
 }
 
-/** @param {{model: Model, el: HTMLElement}} widget */
+/**
+ * Show a screen in a cell's output, and connect it to its Python object. Return a function that disconnects it.
+ * @param {{model: Model, el: HTMLElement}} widget
+ */
 async function render({ model, el }) {
   const [root, notice, body] = ["div", "p", "div"].map((tag) => document.createElement(tag));
   root.className = "rl";

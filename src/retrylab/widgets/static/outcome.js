@@ -5,6 +5,7 @@ import { button, counted, html, prose } from "./dom.js";
 /** @typedef {import("./game.js").View} View */
 
 /**
+ * Draw a coloured box with a heading.
  * @param {"good" | "bad" | "plain"} tone
  * @param {string} heading
  * @param {import("./dom.js").Child[]} children
@@ -16,7 +17,10 @@ function box(tone, heading, ...children) {
 /** @param {string | import("./dom.js").Child[]} content */
 const paragraph = (content) => html("p", {}, typeof content === "string" ? prose(content) : content);
 
-/** @param {View["repair"]} repair */
+/**
+ * Draw the button or the advice that leads from a win to the repair.
+ * @param {View["repair"]} repair
+ */
 function wayToRepair(repair) {
   if (!repair) {
     return paragraph("To repair it, change your code in the notebook, and run the cells again.");
@@ -27,6 +31,7 @@ function wayToRepair(repair) {
 }
 
 /**
+ * Draw the box that says that the code has been broken.
  * @param {View} view
  * @param {boolean} isEditing
  */
@@ -47,6 +52,7 @@ function win({ briefing, moves, scene, repair }, isEditing) {
 }
 
 /**
+ * Draw how the game has ended, or nothing if it goes on.
  * @param {View} view
  * @param {boolean} isEditing
  */
@@ -63,6 +69,7 @@ export function ending(view, isEditing) {
 }
 
 /**
+ * Draw a search's progress or its result. Before any search, draw the button that starts one.
  * @param {View} view
  * @param {number | null} progress How many positions a running search has tried.
  */

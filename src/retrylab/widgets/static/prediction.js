@@ -8,6 +8,7 @@ import { button, html, onPress, patch, prose } from "./dom.js";
  */
 
 /**
+ * Draw the button of one choice. After an answer, it also shows whether the choice is right.
  * @param {Choice} choice
  * @param {View} view
  */
@@ -20,6 +21,7 @@ function choiceButton({ letter, text, is_right }, { chosen }) {
 }
 
 /**
+ * Draw a box that explains why one choice is right or wrong.
  * @param {Choice} choice
  * @param {string} heading
  */
@@ -29,6 +31,7 @@ function reply(choice, heading) {
 }
 
 /**
+ * Draw the explanation of the right choice, after that of a wrong one that was picked.
  * @param {View} view
  * @param {string | null} reading The choice whose reply was last asked for.
  */
@@ -43,7 +46,10 @@ function replies({ choices, chosen, is_recorded }, reading) {
   ];
 }
 
-/** @type {import("./dom.js").Mount} */
+/**
+ * Start a prediction's screen inside `element`.
+ * @type {import("./dom.js").Mount}
+ */
 export function mount(element, ask) {
   /** @type {View} */
   let view;

@@ -12,6 +12,7 @@ import { recordedPuzzle } from "./site_puzzle.js";
 /** @typedef {{view: () => any, act: (action: any) => unknown}} Holder It holds the state of one screen. */
 
 /**
+ * Return the holder of a prediction's state. The first answer is kept in the browser.
  * @param {string} id
  * @param {import("./prediction.js").View} question
  * @returns {Holder}
@@ -34,14 +35,20 @@ const SCREENS = {
   explorer: [explorer, recordedExplorer],
 };
 
-/** @param {HTMLElement} place */
+/**
+ * Start the screen that this element's data attributes name.
+ * @param {HTMLElement} place
+ */
 async function start(place) {
   const { screen: kind = "", id = "", view = "" } = place.dataset;
   const [mount, makeHolder] = SCREENS[kind];
   const [notice, body] = [html("p", { class: "rl-notice", role: "status" }), html("div", { class: "rl-body" })];
   place.replaceChildren(html("div", { class: "rl" }, notice, body));
 
-  /** @param {() => unknown} work */
+  /**
+   * Do some work. If it fails, show the reason above the screen.
+   * @param {() => unknown} work
+   */
   async function attempt(work) {
     try {
       await work();

@@ -3,6 +3,7 @@
 import { load } from "./site_data.js";
 
 /**
+ * Return a copy of the sliders, with one of them at its new value.
  * @param {Record<string, import("./explorer.js").Slider>} sliders
  * @param {import("./explorer.js").Change} change
  */
@@ -10,7 +11,10 @@ function moved(sliders, { name, value }) {
   return { ...sliders, [name]: { ...sliders[name], value: Number(value) } };
 }
 
-/** @returns {Promise<import("./site.js").Holder>} */
+/**
+ * Return the holder of the explorer's state. It loads a recorded run for each choice of settings.
+ * @returns {Promise<import("./site.js").Holder>}
+ */
 export async function recordedExplorer() {
   /** @type {{view: import("./explorer.js").View, why_not: Record<string, string>}} */
   const { view: first, why_not } = await load("explorer");

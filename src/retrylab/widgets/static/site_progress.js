@@ -22,7 +22,10 @@ export function progress() {
   return known;
 }
 
-/** @param {(progress: Progress) => void} change */
+/**
+ * Apply a change to the progress, store it, and tell the page.
+ * @param {(progress: Progress) => void} change
+ */
 export function remember(change) {
   change(progress());
   try {

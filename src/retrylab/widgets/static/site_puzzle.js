@@ -15,6 +15,7 @@ import { progress, remember } from "./site_progress.js";
 const NOT_RECORDED = "This site has no recording of that move, because the game has too many. Try another move. In the notebook, every move runs.";
 
 /**
+ * Load a puzzle's graph, and return the holder of its state.
  * @param {string} id
  * @returns {Promise<import("./site.js").Holder>}
  */
@@ -38,7 +39,10 @@ export async function recordedPuzzle(id) {
     };
   }
 
-  /** @param {string} move */
+  /**
+   * Follow the edge of one move, and remember a win.
+   * @param {string} move
+   */
   async function play(move) {
     const { scene, won } = view();
     const edge = graph.nodes[played.at(-1)?.edge.node ?? 0][move];
@@ -55,7 +59,10 @@ export async function recordedPuzzle(id) {
     }
   }
 
-  /** @param {boolean} toTheRepair */
+  /**
+   * Start again with the repaired code, or with the original.
+   * @param {boolean} toTheRepair
+   */
   async function changeCode(toTheRepair) {
     graph = await load(`${toTheRepair ? "repair" : "puzzle"}-${id}`);
     [played, isRepair, wasSearched] = [[], toTheRepair, false];

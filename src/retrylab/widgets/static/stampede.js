@@ -19,7 +19,10 @@ export const [WAITING, DOWNLOADING, TIMED_OUT, DONE, GAVE_UP] = [0, 1, 2, 3, 4];
 export const REFUSED = 0;
 const MOST_UNEQUAL = 8;
 
-/** @param {string} text */
+/**
+ * Decode base64 text into a buffer.
+ * @param {string} text
+ */
 function bytes(text) {
   const binary = atob(text);
   const array = new Uint8Array(binary.length);
@@ -29,7 +32,10 @@ function bytes(text) {
   return array.buffer;
 }
 
-/** @param {RunData & PackedArrays} data */
+/**
+ * Decode a run's packed arrays, and list the attempts of each client.
+ * @param {RunData & PackedArrays} data
+ */
 export function unpack(data) {
   const client = new Uint16Array(bytes(data.client));
   /** @type {number[][]} */

@@ -15,7 +15,10 @@ export function shareAcross(run, time) {
   return (LEFT + Math.min(time / run.horizon, 1) * (RIGHT - LEFT)) / WIDTH;
 }
 
-/** @param {import("./stampede.js").Run} run */
+/**
+ * Draw a row of attempts for each client. Of a large herd, only an even sample is drawn.
+ * @param {import("./stampede.js").Run} run
+ */
 function rows(run) {
   const every = Math.ceil(run.clients / MOST_ROWS);
   const thickness = Math.min((((ROWS_BOTTOM - ROWS_TOP) * every) / run.clients) * 0.75, 3);
@@ -33,6 +36,7 @@ function rows(run) {
 }
 
 /**
+ * Draw the server's load over time, with a line at its capacity.
  * @param {import("./stampede.js").Run} run
  * @param {number} most
  */
@@ -48,7 +52,10 @@ function load(run, most) {
   return [area(Infinity, "rl-overload"), area(run.capacity, "rl-load"), limit];
 }
 
-/** @param {number} end */
+/**
+ * Return up to seven round numbers from 0 to `end`, for the labels of an axis.
+ * @param {number} end
+ */
 export function ticks(end) {
   const power = 10 ** Math.floor(Math.log10(end / 5));
   const step = [1, 2, 5, 10].map((each) => each * power).find((each) => end / each <= 6) ?? power;
@@ -56,6 +63,7 @@ export function ticks(end) {
 }
 
 /**
+ * Draw the clients' attempts and the server's load on one time axis.
  * @param {import("./stampede.js").Run} run
  * @param {number} most The top of the load's axis.
  * @param {boolean} hasOwnScale

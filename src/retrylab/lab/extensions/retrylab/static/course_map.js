@@ -2,7 +2,10 @@
 
 import { ask, lab } from "./lab.js";
 
-/** @param {import("@jupyterlab/notebook").NotebookPanel} panel */
+/**
+ * Replace each course map in a notebook's outputs with the server's present one.
+ * @param {import("@jupyterlab/notebook").NotebookPanel} panel
+ */
 async function refresh(panel) {
   await panel.context.ready;
   for (const cell of [...(panel.model?.cells ?? [])].filter((each) => each.type === "code")) {
@@ -21,7 +24,10 @@ async function refresh(panel) {
   }
 }
 
-/** @param {import("@jupyterlab/notebook").INotebookTracker} notebooks */
+/**
+ * Refresh the visible maps whenever a cell has run, or a notebook or the window gets the focus.
+ * @param {import("@jupyterlab/notebook").INotebookTracker} notebooks
+ */
 export function keepMapsFresh(notebooks) {
   const refreshVisible = () => {
     notebooks.forEach((panel) => {

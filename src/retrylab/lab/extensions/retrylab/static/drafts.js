@@ -3,7 +3,10 @@
 import { ask, lab } from "./lab.js";
 import { offerVersion } from "./notices.js";
 
-/** Format 1 of a draft is `{path, content}`, as JSON. A hub's learners share one site, so the key names the server. */
+/**
+ * Return how the key of each draft starts. It names the server, because a hub's learners share one site.
+ * Format 1 of a draft is `{path, content}`, as JSON.
+ */
 function prefix() {
   return `retrylab-draft-1:${lab.PageConfig.getBaseUrl()}:${lab.PageConfig.getOption("retrylabWorkspace")}:`;
 }
@@ -51,7 +54,10 @@ export class Draft {
   }
 }
 
-/** @param {import("@jupyterlab/nbformat").INotebookContent} notebook */
+/**
+ * Return a copy of a notebook without its outputs.
+ * @param {import("@jupyterlab/nbformat").INotebookContent} notebook
+ */
 function withoutOutputs(notebook) {
   const blank = { outputs: [], execution_count: null };
   return { ...notebook, cells: notebook.cells.map((cell) => ("outputs" in cell ? { ...cell, ...blank } : cell)) };

@@ -5,6 +5,7 @@ import { ask, causeOf, element, lab } from "./lab.js";
 const HAND_IN = "retrylab:hand-in";
 
 /**
+ * Save every notebook, make the zip, and return the elements that report how that went.
  * @param {import("./lab.js").App} app
  * @param {() => Promise<unknown>} saveAll
  */

@@ -14,7 +14,10 @@ const PACKAGES = ["application", "apputils", "coreutils", "docmanager", "noteboo
 /** All that those packages export. It is empty until `loadLab` has finished. */
 export const lab = /** @type {Lab} */ ({});
 
-/** @param {(name: string) => Promise<object>} load */
+/**
+ * Load JupyterLab's packages, and put what they export into `lab`.
+ * @param {(name: string) => Promise<object>} load
+ */
 export async function loadLab(load) {
   const names = ["@lumino/widgets", ...PACKAGES.map((name) => `@jupyterlab/${name}`)];
   Object.assign(lab, ...(await Promise.all(names.map(load))));

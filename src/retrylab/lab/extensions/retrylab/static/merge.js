@@ -6,7 +6,11 @@
  * @typedef {Map<string, string>} Texts The text of each cell, by its id.
  */
 
-/** @param {Notebook} notebook @returns {Texts} */
+/**
+ * Return the text of each cell, by its id.
+ * @param {Notebook} notebook
+ * @returns {Texts}
+ */
 export function textsOf(notebook) {
   return new Map(notebook.cells.map((cell) => [cell.id, cell.getSource()]));
 }

@@ -35,7 +35,10 @@ export function warn(subject, text, actions = []) {
   document.body.append(corner);
 }
 
-/** @param {string} subject */
+/**
+ * Remove the warning on this subject, if one is showing.
+ * @param {string} subject
+ */
 export function withdraw(subject) {
   showing.get(subject)?.node.remove();
   showing.delete(subject);

@@ -1,6 +1,9 @@
 // Closes the side panels on a narrow screen, where they would leave a notebook a few pixels.
 
-/** @param {import("./lab.js").App} app */
+/**
+ * Close the side panels on a narrow screen, now and whenever a file is opened.
+ * @param {import("./lab.js").App} app
+ */
 export function makeRoomOnAPhone(app) {
   const shell = /** @type {import("@jupyterlab/application").ILabShell} */ (app.shell);
   const narrow = matchMedia("(max-width: 640px)");

@@ -13,6 +13,7 @@ import { explainFailedLoad, Saver } from "./saving.js";
 let isWaitingForServer = false;
 
 /**
+ * Add the course's features to JupyterLab, such as safe saving and handing in.
  * @param {import("./lab.js").App} app
  * @param {import("@jupyterlab/docmanager").IDocumentManager} documents
  * @param {import("@jupyterlab/docmanager").IDocumentWidgetOpener} opener
@@ -70,7 +71,10 @@ async function connectionLost(manager) {
   isWaitingForServer = false;
 }
 
-/** @param {(name: string) => Promise<object>} load */
+/**
+ * Load JupyterLab's packages, and return the course's plugins.
+ * @param {(name: string) => Promise<object>} load
+ */
 export async function plugins(load) {
   await loadLab(load);
   const requires = [lab.IDocumentManager, lab.IDocumentWidgetOpener, lab.INotebookTracker];

@@ -5,7 +5,10 @@ import { openAt } from "./lab.js";
 // Read at once, because JupyterLab soon rewrites the address.
 const first = new URL(location.href);
 
-/** @param {import("./lab.js").App} app */
+/**
+ * Show the cell that the page's first address names, if it names one.
+ * @param {import("./lab.js").App} app
+ */
 export async function resume(app) {
   const cell = first.searchParams.get("cell");
   if (cell) {

@@ -2,7 +2,10 @@
 
 import { lab } from "./lab.js";
 
-/** @param {import("@jupyterlab/notebook").INotebookCellExecutor.IRunCellOptions} options */
+/**
+ * Wait until the notebook has a kernel, and then run the cell.
+ * @param {import("@jupyterlab/notebook").INotebookCellExecutor.IRunCellOptions} options
+ */
 export async function runCell(options) {
   const session = options.sessionContext;
   if (options.cell.model.type === "code" && session && !session.isReady) {
