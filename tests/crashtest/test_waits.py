@@ -53,6 +53,41 @@ def test_python_sees_the_time_pass(trial, wait):
     assert trial(script, program=sys.executable, timeout=20).verdict == "safe"
 
 
+TIMERS = """
+import ctypes, os, signal, time
+libc, rings = ctypes.CDLL("librt.so.1"), []
+signal.signal(signal.SIGALRM, lambda *_: rings.append(1))
+
+def start_timer(seconds):
+    libc.timer_create(time.CLOCK_MONOTONIC, None, ctypes.byref(timer := ctypes.c_void_p()))
+    libc.timer_settime(timer, 0, (ctypes.c_long * 4)(0, 0, seconds, 0), None)
+    return timer
+
+def seconds_left(timer):
+    libc.timer_gettime(timer, setting := (ctypes.c_long * 4)())
+    return setting[2]
+
+open("out", "w").close()
+time.sleep(45)
+"""
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "signal.setitimer(0, 90, 7); left, interval = signal.setitimer(0, 0); assert 60 < left <= 90 and interval == 7",
+        "signal.alarm(90); time.sleep(30); assert 30 < signal.getitimer(0)[0] <= 60",
+        "timer = start_timer(90); time.sleep(30); assert 30 < seconds_left(timer) <= 60",
+        "signal.alarm(30); start_timer(60); start_timer(90); time.sleep(200); assert len(rings) == 3",
+        "libc.timer_delete(start_timer(30)); time.sleep(200); assert not rings",
+        "start_timer(30); os.execvp('sleep', ['sleep', '200'])",
+    ],
+    ids=["the old setting", "getitimer", "timer_gettime", "three at once", "deleted", "ended by exec"],
+)
+def test_timers_behave_as_the_kernels_do(trial, script):
+    assert trial(TIMERS + script, "again", program=sys.executable, timeout=20).verdict == "safe"
+
+
 def test_a_wait_without_end_is_named(trial):
     assert "waits for more than 60 minutes" in trial("touch out; sleep 1d", timeout=20).reasons[0]
 

@@ -20,17 +20,21 @@ from retrylab.crashtest.trace.linux import Rule
 from retrylab.crashtest.trace.runs import Run, Task
 
 _READING = {"clock_gettime", "gettimeofday", "time"}
-_ALARMS = {"alarm", "setitimer", "timer_create", "timer_settime"}
+_POSIX_TIMER_CALLS = {"timer_create", "timer_settime", "timer_gettime", "timer_delete"}
+_TIMER_CALLS = {"alarm", "setitimer", "getitimer", *_POSIX_TIMER_CALLS}
+_SENDS_SIGALRM = struct.pack("ii", signal.SIGALRM, 0)
 _RECEIVE_TIMEOUT = 20
 _KERNEL_TIMERS = [Rule("timerfd_settime"), Rule("setsockopt", 2, equals=_RECEIVE_TIMEOUT)]
 """The calls that set timers which stay in the kernel, and so cannot be skipped."""
-RULES = [*map(Rule, sorted({*_READING, *_ALARMS, "restart_syscall"})), *waits.RULES, *_KERNEL_TIMERS]
+RULES = [*map(Rule, sorted({*_READING, *_TIMER_CALLS, "restart_syscall"})), *waits.RULES, *_KERNEL_TIMERS]
 NAMES = {rule.name for rule in RULES}
 _INTERRUPTED = {-errno.EINTR, -512, -513, -514, -516}
 """The results of a call that was interrupted. The last four ask the kernel to start the call again."""
 _PAIR = struct.Struct("qq")
 _SHORTCUT, _IGNORED = 33, 1
 """Entries of the auxiliary vector: AT_SYSINFO_EHDR and AT_IGNORE."""
+_AlarmKey = tuple[int, int | None]
+"""A process, and the id of one of its POSIX timers. None stands for the timer that `alarm` and `setitimer` share."""
 
 
 @dataclass
@@ -54,7 +58,7 @@ class Clock:
         self._touch = touch
         self._waits: dict[int, _Timer] = {}
         self._interrupted: dict[int, _Timer] = {}
-        self._alarms: dict[int, _Timer] = {}
+        self._alarms: dict[_AlarmKey, _Timer] = {}
         self._last_reading: dict[int, float] = {}
         self._real_timers: set[int] = set()
         """The processes that have a timer which cannot be skipped."""
@@ -85,17 +89,22 @@ class Clock:
 
     def forget(self, tid: int) -> None:
         """Drop the waits and the timers of a thread that has ended."""
-        for table in self._waits, self._interrupted, self._alarms, self._last_reading:
+        for table in self._waits, self._interrupted, self._last_reading:
             table.pop(tid, None)
+        self._alarms = {key: alarm for key, alarm in self._alarms.items() if key[0] != tid}
         self._real_timers.discard(tid)
 
     def forget_all(self) -> None:
         """Forget the waits and timers of every thread."""
-        for tid in {*self._waits, *self._interrupted, *self._alarms, *self._last_reading, *self._real_timers}:
-            self.forget(tid)
+        for table in self._waits, self._interrupted, self._alarms, self._last_reading, self._real_timers:
+            table.clear()
 
     def on_exec(self, tid: int) -> None:
-        """Hide the kernel's shortcut for reading the time, so that the new program makes real calls for it."""
+        """Hide the kernel's shortcut for reading the time, so that the new program makes real calls for it.
+
+        Also drop the process's POSIX timers, as the kernel does.
+        """
+        self._alarms = {key: alarm for key, alarm in self._alarms.items() if key[0] != tid or key[1] is None}
         start = linux.stack_pointer(tid)
         stack = linux.read(tid, start, 2**18)
         words = memoryview(stack[: len(stack) // 8 * 8]).cast("Q").tolist()
@@ -112,8 +121,8 @@ class Clock:
         tid, answer = task.tid, None
         if name in _READING:
             answer = self._read(tid, name, arguments)
-        elif name in _ALARMS:
-            answer = self._set_alarm(task, name, arguments)
+        elif name in _TIMER_CALLS:
+            answer = self._on_timer_call(task, name, arguments)
         elif name == "setsockopt":
             has_limit = any(linux.read(tid, arguments[3], _PAIR.size))
             if has_limit:
@@ -147,15 +156,15 @@ class Clock:
         for tid, wait in due:
             wait.is_ending = True
             linux.interrupt(tid)
-        ringing = [(pid, alarm) for pid, alarm in self._alarms.items() if alarm.deadline <= now]
-        for pid, alarm in ringing:
-            self._count(self._alarms.pop(pid))
+        ringing = [(key, alarm) for key, alarm in self._alarms.items() if alarm.deadline <= now]
+        for key, alarm in ringing:
+            self._count(self._alarms.pop(key))
             if alarm.interval:
-                self._alarms[pid] = replace(alarm, began=now, deadline=now + alarm.interval)
+                self._alarms[key] = replace(alarm, began=now, deadline=now + alarm.interval)
             elif alarm.run and alarm.run.paused:
                 alarm.run.was_held_too_long = True
             with suppress(ProcessLookupError):
-                os.kill(pid, signal.SIGALRM)
+                os.kill(key[0], signal.SIGALRM)
         return bool(due or ringing)
 
     def skip(self, at_least: float = 0) -> bool:
@@ -229,27 +238,53 @@ class Clock:
                 began = self._last_reading.get(tid, now)
             self._waits[tid] = _Timer(began, deadline, (name, arguments))
 
-    def _set_alarm(self, task: Task, name: str, arguments: list[int]) -> int | None:
-        """Keep a timer that sends SIGALRM here, in place of the kernel. Any other kind of timer stays real."""
-        tid, interval, seconds = task.tid, 0.0, float(arguments[0] & 0xFFFFFFFF)
-        if name == "timer_create":
-            plain = struct.pack("ii", signal.SIGALRM, 0)
-            is_plain = not arguments[1] or linux.read(tid, arguments[1] + 8, 8) == plain
-            if not is_plain:
+    def _on_timer_call(self, task: Task, name: str, arguments: list[int]) -> int | None:
+        """Answer a call that sets or reads a timer. Return None to let the kernel answer.
+
+        This clock imitates the timers that send SIGALRM after a delay. Any other kind stays in the kernel.
+        """
+        first = arguments[0] & 0xFFFFFFFF
+        key = task.pid, first if name in _POSIX_TIMER_CALLS else None
+        match name:
+            case "alarm":
+                earlier = self._alarms.get(key)
+                self._set_alarm(key, task.run, first)
+                return max(1, math.ceil(earlier.deadline - self.now())) if earlier else 0
+            case "getitimer" if first == signal.ITIMER_REAL:
+                return self._exchange_alarm(key, task, new=None, old=arguments[1])
+            case "setitimer" if first == signal.ITIMER_REAL:
+                return self._exchange_alarm(key, task, new=arguments[1], old=arguments[2])
+            case "timer_gettime" if key in self._alarms:
+                return self._exchange_alarm(key, task, new=None, old=arguments[1])
+            case "timer_settime" if not arguments[1] and task.pid not in self._real_timers:
+                return self._exchange_alarm(key, task, new=arguments[2], old=arguments[3])
+            case "timer_settime":
+                self._alarms.pop(key, None)
                 self._real_timers.add(task.pid)
-            return None
-        if name == "timer_settime" and (arguments[1] or task.pid in self._real_timers):
-            self._real_timers.add(task.pid)
-            return None
-        if name == "setitimer" and arguments[0] != signal.ITIMER_REAL:
-            return None
-        if name != "alarm":
-            new, old = arguments[1:3] if name == "setitimer" else arguments[2:4]
-            unit = 1e-6 if name == "setitimer" else 1e-9
+            case "timer_delete":
+                self._alarms.pop(key, None)
+            case "timer_create" if arguments[1] and linux.read(task.tid, arguments[1] + 8, 8) != _SENDS_SIGALRM:
+                self._real_timers.add(task.pid)
+        return None
+
+    def _exchange_alarm(self, key: _AlarmKey, task: Task, *, new: int | None, old: int) -> int:
+        """Write an alarm's setting at the address `old`, and take its next setting from `new`, if that is given.
+
+        Return 0, which tells the command that its call has succeeded.
+        """
+        unit = 1e-6 if key[1] is None else 1e-9
+        earlier = self._alarms.get(key)
+        if new is not None:
             addresses = (new, new + _PAIR.size) if new else (0, 0)
-            interval, seconds = (waits.seconds_at(tid, address, unit) or 0 for address in addresses)
-            linux.write(tid, old, bytes(2 * _PAIR.size))
-        earlier, now = self._alarms.pop(task.pid, None), self.now()
+            interval, seconds = (waits.seconds_at(task.tid, address, unit) or 0 for address in addresses)
+            self._set_alarm(key, task.run, seconds, interval)
+        setting = (earlier.interval, max(unit, earlier.deadline - self.now())) if earlier else (0, 0)
+        pairs = (divmod(round(each / unit), round(1 / unit)) for each in setting)
+        linux.write(task.tid, old, b"".join(_PAIR.pack(*pair) for pair in pairs))
+        return 0
+
+    def _set_alarm(self, key: _AlarmKey, run: Run, seconds: float, interval: float = 0) -> None:
+        """Make an alarm ring after so many seconds, or cancel it if `seconds` is 0."""
+        self._alarms.pop(key, None)
         if seconds:
-            self._alarms[task.pid] = _Timer(now, now + seconds, interval=interval, run=task.run)
-        return math.ceil(earlier.deadline - now) if earlier and name == "alarm" else 0
+            self._alarms[key] = _Timer(now := self.now(), now + seconds, interval=interval, run=run)
