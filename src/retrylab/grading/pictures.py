@@ -51,7 +51,10 @@ def draw(text: str) -> Drawing | None:
 
 
 def _plain(value: Any) -> Any:
-    """Turn a value into data for JSON, from which `_rebuilt` can make it again."""
+    """Turn a value into data for JSON, from which `_rebuilt` can make it again.
+
+    A value of an unknown type is replaced by the name of its type.
+    """
     kind = type(value)
     if kind.__module__.startswith("retrylab.") and isinstance(value, Enum):
         return {"enum": [kind.__module__, kind.__name__, value.name]}

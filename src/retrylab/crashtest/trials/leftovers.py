@@ -32,9 +32,9 @@ class Leftovers:
         return tuple({self._name(path) for path in self._find(state) if within(path, self._runner.layout.folder)})
 
     def signs(self, state: State) -> tuple[Ask, ...]:
-        """Return a question for each leftover that the job never reads or renames, such as a "maintenance" file.
+        """Return a question for each leftover file that the job never reads or renames, such as "maintenance".
 
-        It has a fixed name, so it may be a sign for another program.
+        It has a fixed name, so it may be a sign for another program. With a check, nothing is asked.
         """
         if self._runner.options.check:
             return ()

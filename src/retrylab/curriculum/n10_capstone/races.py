@@ -129,7 +129,7 @@ def _expect_locked_throughout(answer: Any, locked_after: int) -> None:
 
 
 def _handovers(answer: Any, locked_after: int) -> None:
-    """Let A end while B is asking for the lock. If B gets the lock, expect C to be refused."""
+    """Check that C is refused whenever B takes over the lock, because A ended while B was asking for it."""
     for count in range(1, locked_after):
         with _deploys(answer) as deploys:
             deploys.advance("A")

@@ -38,7 +38,7 @@ class Student:
 def students_of(submitters: Collection[Submitter], roster: Roster | None) -> list[Student]:
     """Return everyone who handed in, and everyone else on the roster, in order of id."""
     names = [each.label for each in submitters if each.site is Site.MOODLE]
-    rows = roster.with_teams(names).rows if roster else []
+    rows = roster.with_groups(names).rows if roster else []
     enrolled = {row: Student(row.label, row) for row in rows}
     alone = _share_out_teams(list(submitters), enrolled)
     matched = _match([each for each in alone if each.site is not Site.UNNAMED], rows, _blind_names(names, roster))

@@ -63,13 +63,13 @@ class Roster:
         sheet = self.worksheet
         return re.sub(r"\d", "", sheet.rows[0][sheet.columns["participant"]]).strip() if sheet else ""
 
-    def with_teams(self, names: Collection[str]) -> "Roster":
+    def with_groups(self, group_names: Collection[str]) -> "Roster":
         """Return the roster with each student's group filled in from the worksheet.
 
-        The column of groups is the one that holds the teams' `names` from the download, whatever its heading.
+        The column of groups is the one that holds the `group_names` from the download, whatever its heading.
         """
         sheet = self.worksheet
-        if not sheet or "group" in sheet.columns or (column := sheet.group_column(names)) is None:
+        if not sheet or "group" in sheet.columns or (column := sheet.group_column(group_names)) is None:
             return self
         groups = {participant_in(row[sheet.columns["participant"]]): row[column].strip() for row in sheet.rows}
         return replace(self, rows=[replace(row, group=groups[row.participant]) for row in self.rows])
