@@ -105,6 +105,22 @@ def test_a_service_that_ignores_the_key_is_found_by_its_files(trial, folder, sho
     assert (finding.line, finding.damage) == (3, "The rerun exits 0, and orders repeats 1 line.")
 
 
+def test_a_service_that_may_ignore_the_key_is_a_question(trial, shop):
+    result = trial(script := once(f"{ORDER} -H Idempotency-Key:a"), service=shop)
+    assert (result.verdict, result.suggested) == ("inconclusive", ["--keyed", "POST /orders"])
+    assert trial(script, service=shop, **answers(result.suggested)).verdict == "safe"
+    assert trial(script, service=shop, check='[ "$(curl -s localhost:8000)" = 1 ]').verdict == "unsafe"
+
+
+def test_a_keyed_route_still_needs_the_same_key(trial, shop):
+    assert trial(once(f"{ORDER} -H Idempotency-Key:$$"), service=shop, keyed="POST /orders").verdict == "unsafe"
+
+
+def test_a_key_raises_no_question_if_nothing_is_sent_twice(trial, shop):
+    script = f'set -e\nn=$(curl -fsS -m 5 localhost:8000)\n[ "$n" = 1 ] || {ORDER} -H Idempotency-Key:a\ntouch done'
+    assert trial(script, service=shop).verdict == "safe"
+
+
 def test_a_request_that_may_be_repeated_can_be_declared(trial, shop):
     assert trial(once(ORDER), service=shop, ignore="POST /orders").verdict == "safe"
 

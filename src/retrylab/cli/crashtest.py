@@ -47,6 +47,10 @@ def crashtest(
     ] = None,
     random: Annotated[list[str] | None, typer.Option(metavar="GLOB", help="Their random values may change.")] = None,
     unordered: Annotated[list[str] | None, typer.Option(metavar="GLOB", help="Their lines are in any order.")] = None,
+    keyed: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ROUTE", help="The server acts only once on each Idempotency-Key, as in 'POST /orders'."),
+    ] = None,
     refusal: Annotated[
         list[int] | None,
         typer.Option(metavar="STATUS", help="The exit status with which the command refuses to run twice at once."),
@@ -89,6 +93,7 @@ def crashtest(
                     series=series or (),
                     random=random or (),
                     unordered=unordered or (),
+                    keyed=keyed or (),
                     refusal=refusal or (),
                     env=settings,
                     timeout=timeout,

@@ -63,6 +63,8 @@ class Sent(NamedTuple):
     body: bytes
     key: str
     """Its Idempotency-Key, if it has one."""
+    is_to_a_service: bool = False
+    """Whether it goes to a server of the user's, which may ignore the key. The fake API is known to honour it."""
 
 
 class Moment(NamedTuple):

@@ -18,13 +18,14 @@ class Flag(StrEnum):
     SERIES = "--series"
     RANDOM = "--random"
     UNORDERED = "--unordered"
+    KEYED = "--keyed"
     REFUSAL = "--refusal"
 
 
 class Declaration(NamedTuple):
     flag: Flag
     value: str
-    """A glob, or for a refusal, an exit status."""
+    """A glob for files or routes, or for a refusal, an exit status."""
 
 
 @functools.lru_cache(maxsize=100_000)

@@ -49,6 +49,7 @@ def crashtest(
     series: Values = (),
     random: Values = (),
     unordered: Values = (),
+    keyed: Values = (),
     refusal: Values = (),
     env: Mapping[str, Text] | None = None,
     timeout: float = TIMEOUT,
@@ -67,7 +68,7 @@ def crashtest(
     if reason := unavailable(uncontained=uncontained):
         raise UsageError(reason)
     declared = {Flag.IGNORE: ignore, Flag.LOG: log, Flag.SERIES: series, Flag.RANDOM: random}
-    declared |= {Flag.UNORDERED: unordered, Flag.REFUSAL: refusal}
+    declared |= {Flag.UNORDERED: unordered, Flag.KEYED: keyed, Flag.REFUSAL: refusal}
     options = checked(
         command, dir, faults, check, invariant, Servers(api, service), declared, env, timeout, jobs, uncontained
     )

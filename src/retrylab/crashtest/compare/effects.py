@@ -18,18 +18,21 @@ Effects = Counter[tuple[Route, Hashable]]
 
 
 class EffectJudge:
-    def __init__(self, clean: Sequence[Sequence[Sent]], scrub: Callable[[str], str], declared: Declared) -> None:
+    def __init__(
+        self, clean: Sequence[Sequence[Sent]], scrub: Callable[[str], str], declared: Declared, *, has_check: bool
+    ) -> None:
         """Learn from `clean`, which has the requests of each clean run.
 
         `scrub` masks the times and the ids that differ between them.
         """
-        self._scrub, self._declared = scrub, declared
+        self._scrub, self._declared, self._has_check = scrub, declared, has_check
         self._names: dict[Route, str] = {}
         self._varying: set[Route] = set()
         """Routes to which clean runs send different things. Their requests can only be counted."""
         first, *others = map(self._effects, clean)
         self._varying = {route for other in others for route, _ in (first - other) + (other - first)}
         self._wanted, *self._wanted_too = map(self._effects, clean)
+        self._clean_repeats = self._keyed_repeats(clean[0])
 
     @property
     def has_any(self) -> bool:
@@ -64,7 +67,28 @@ class EffectJudge:
             name, is_absent = self._names[route], all(each != route for each, _ in got)
             clause = f"{name} never takes effect" if is_absent else f"{missing} of the {name} never takes effect"
             damage.append(Damage(Harm.REQUEST, name, clause))
-        return Judgement(tuple(dict.fromkeys(damage)), tuple(asks))
+        return Judgement(tuple(dict.fromkeys(damage)), (*asks, *self._questions_about_keys(sent)))
+
+    def _questions_about_keys(self, sent: Sequence[Sent]) -> Iterator[Ask]:
+        """Yield a question for each repeat that is harmless only if a service honours its Idempotency-Key.
+
+        No comparison can see a service's memory. A check can ask the service, so with one there is no question.
+        """
+        if self._has_check:
+            return
+        for route, _ in self._keyed_repeats(sent) - self._clean_repeats:
+            name = self._names[route]
+            if offer := declare(Flag.KEYED, name):
+                yield Ask(offer, Damage(Harm.SENT_TWICE, name, f"{name} is sent again, with the same key"))
+
+    def _keyed_repeats(self, requests: Sequence[Sent]) -> Effects:
+        """Count the requests that a service accepted again with the same key, on routes that are not declared keyed."""
+        doubted = [
+            sent
+            for sent in requests
+            if sent.is_to_a_service and not self._declared.find(Flag.KEYED, route_of(sent.method, sent.path))
+        ]
+        return self._effects([sent._replace(key="") for sent in doubted]) - self._effects(doubted)
 
     def _repeat(self, sent: Sequence[Sent], route: Route, count: int, wanted: int) -> Damage:
         """Return the damage for a request that took effect `count` times, and not `wanted` times."""

@@ -25,6 +25,7 @@ _QUESTIONS = {
     Flag.IGNORE: "Can {} be left out, because nothing depends on what it holds?",
     Flag.RANDOM: "May the random values in {} change, because nothing else relies on them?",
     Flag.UNORDERED: "May the lines of {} come in any order?",
+    Flag.KEYED: "Does the real server act only once when it gets {} twice with the same Idempotency-Key?",
     Flag.REFUSAL: "Is exit status {} how the job refuses to run beside another copy?",
 }
 _DECLARED = {
@@ -33,6 +34,7 @@ _DECLARED = {
     Flag.IGNORE: "all of {}",
     Flag.RANDOM: "the random values in {}",
     Flag.UNORDERED: "the order of {}",
+    Flag.KEYED: "repeats of {} with the same Idempotency-Key",
     Flag.REFUSAL: "exit status {} in a race",
 }
 
@@ -189,10 +191,5 @@ def _notes_on_what_is_left_out(options: Options, baseline: Baseline, plans: Sequ
         yield f"Temporary files that a rerun leaves behind, which do not block the job: {_listed(litter)}."
     if baseline.pace.skipped:
         yield f"A clean run waits for {duration(baseline.pace.skipped)}. The clock skipped ahead over those waits."
-    if options.services and not options.check and any(each.key for each in baseline.known.ones[0].sent):
-        yield (
-            "An Idempotency-Key helps only if the real server ignores a second request with the same key. "
-            "This test compared the service's files, and cannot see its memory. To ask the service, give a --check."
-        )
     if Fault.POWER in options.faults:
         yield "The power cut is a model of one common outcome: every name stays, and unsynced content is gone."

@@ -69,7 +69,8 @@ class Backend:
         if len(body) > _LONGEST_KEPT_BODY and port in self.services:
             body = hashlib.sha256(body).digest()
         key = request.headers.get("idempotency-key", "").strip('"')
-        seen = Seen(request, Sent(request.method, port, request.path, request.query, body, key), self.clock.waited)
+        sent = Sent(request.method, port, request.path, request.query, body, key, port in self.services)
+        seen = Seen(request, sent, self.clock.waited)
         self.log.append(seen)
         return seen
 

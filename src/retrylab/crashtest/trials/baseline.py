@@ -157,7 +157,8 @@ def return_to(runner: Runner, clean: CleanRun, *, runs: int) -> None:
 
 def effect_judge(known: Knowledge, options: Options) -> EffectJudge:
     """Return a judge that compares requests with those of the clean runs."""
-    return EffectJudge([run.sent for run in known.ones], known.noise.scrub, options.declared)
+    clean = [run.sent for run in known.ones]
+    return EffectJudge(clean, known.noise.scrub, options.declared, has_check=bool(options.check))
 
 
 def clean_run(runner: Runner, survey: Survey) -> CleanRun:
