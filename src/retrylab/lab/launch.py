@@ -59,6 +59,7 @@ def _become(module: str, workspace: Workspace, options: list[str]) -> NoReturn:
         "ServerApp.contents_manager_class": "retrylab.lab.files.WorkspaceFiles",
         "LabApp.extra_labextensions_path": _HERE / "extensions",
         # Defaults only: quick autosave, no pop-up about news, Markdown opens as a page, and code wraps.
+        # JupyterLab does not check whether it needs a build, because the course's extension has no build step.
         "LabApp.app_settings_dir": _HERE / "settings",
         "LabApp.custom_css": True,
         "LabApp.workspaces_dir": Workspace(root).state / "tabs",
