@@ -18,6 +18,10 @@ from retrylab.sandbox.families import kill_all, marked, new_mark
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 PATIENCE_MS = 120_000
+# The test tools include nbgrader, which brings these extensions. A learner's JupyterLab does not have them.
+_NBGRADER_ROUTES = "formgrader", "validate_assignment", "assignment_list", "course_list"
+_EXTRA_IN_THE_SERVER = "notebook", *(f"nbgrader.server_extensions.{name}" for name in _NBGRADER_ROUTES)
+_EXTRA_IN_THE_PAGE = "@jupyter/nbgrader", "@jupyter-notebook/lab-extension"
 
 
 @contextmanager
@@ -54,9 +58,19 @@ def jupyterlab(folder, port=0, token=None):
         "IdentityProvider": {"token": token},
         "LabApp": {"extension_manager": "readonly"},
     }
+    files = {
+        "jupyter_config.json": settings,
+        "jupyter_server_config.json": {
+            "ServerApp": {"jpserver_extensions": dict.fromkeys(_EXTRA_IN_THE_SERVER, False)}
+        },
+        "labconfig/page_config.json": {"disabledExtensions": dict.fromkeys(_EXTRA_IN_THE_PAGE, True)},
+    }
     with tempfile.TemporaryDirectory() as home, open(Path(home, "log"), "w+") as log:
-        Path(home, "jupyter_config.json").write_text(json.dumps(settings))
+        Path(home, "labconfig").mkdir()
+        for name, content in files.items():
+            Path(home, name).write_text(json.dumps(content))
         places = dict.fromkeys(["HOME", "JUPYTER_CONFIG_DIR", "JUPYTER_RUNTIME_DIR", "TMPDIR"], home)
+        places["JUPYTER_PREFER_ENV_PATH"] = "0"  # These settings come before those of the environment.
         command = [sys.executable, "-m", "retrylab", "start", folder]
         server = psutil.Popen(command, env=os.environ | places | (mark := new_mark()), stderr=log, stdout=log)
         try:

@@ -6,7 +6,10 @@ import nbformat
 import pytest
 
 from retrylab.errors import UsageError
-from retrylab.faults import crash_points
+from retrylab.faults.jobs import Function
+from retrylab.faults.kill_sweep import distinct_kills, prepare
+from retrylab.sandbox.interpreter import EXPERIMENT_LIMIT, run_sandboxed
+from retrylab.sandbox.program import Program
 from retrylab.workspace import Update, Workspace, answers, copy, originals, progress
 from tests import released
 from tests.editing import change, open_and_run, sources, write_cell
@@ -227,8 +230,14 @@ def test_a_kill_never_loses_the_learners_work(action, course, tmp_path):
     def answered():
         return sorted(path.name for path in workspace.root.glob("exercises/04*") if "mine, " in path.read_text())
 
-    job = workspace.update if action == "update" else lambda: workspace.reset("04")
-    crashes = crash_points(job, answered, setup=setup, limit=5)
-    assert len(crashes.all) > 10
-    assert all(crash.after_kill for crash in crashes.all)
-    assert not crashes.broken
+    runs = Function(Program(workspace.update if action == "update" else lambda: workspace.reset("04")), 5)
+
+    def sweep():
+        prepare(setup)
+        runs.complete().result()
+        expected = answered()
+        return expected, [(answered(), runs.complete().ok, answered()) for _ in distinct_kills(runs, setup)]
+
+    expected, crashes = run_sandboxed(sweep, EXPERIMENT_LIMIT).result()
+    assert len(crashes) > 10
+    assert [each for each in crashes if not each[0] or each[1:] != (True, expected)] == []
