@@ -8,7 +8,7 @@ def printable(text: str) -> str:
 
 def clipped(text: str, width: int) -> str:
     """Cut a text to at most `width` characters, and show where it was cut."""
-    return text if len(text) <= width else f"{text[: width - 3]}..."
+    return text if len(text) <= width else f"{text[: width - 1]}…"
 
 
 def counted(count: int, noun: str) -> str:

@@ -132,7 +132,10 @@ class Exercise:
 
 
 def given(situation: str) -> None:
-    """Describe what is about to be tried. Whatever goes wrong next, even a hang, is reported under this."""
+    """Describe what is about to be tried. Whatever goes wrong next, even a hang, is reported under this.
+
+    The record of the answer's real sleeps starts again from here.
+    """
     clock.real_sleeps.clear()
     child.parent.send(situation)
 

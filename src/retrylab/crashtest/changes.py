@@ -111,6 +111,7 @@ class Line(NamedTuple):
     text: str
 
     def __str__(self) -> str:
+        """Return the file, the number and the text of the line."""
         return f"{self.file}:{self.number}   {self.text.strip()}"
 
 

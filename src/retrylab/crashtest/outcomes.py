@@ -21,6 +21,7 @@ class Exit(NamedTuple):
         return self.status == 0
 
     def __str__(self) -> str:
+        """Say how the run ended, as in "exits 1"."""
         if self.status is None:
             return "does not finish"
         return f"exits {self.status}" if self.status >= 0 else f"dies ({signal.strsignal(-self.status)})"

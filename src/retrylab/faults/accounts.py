@@ -56,6 +56,7 @@ class Accounts:
             self.path.write_text("".join(":".join(row) + "\n" for row in rows), encoding="utf-8")
 
     def __str__(self) -> str:
+        """List the groups, and each user with their groups."""
         users = [f"{user} (in {', '.join(sorted(self.groups_of(user))) or 'no group'})" for user in self.users()]
         return f"groups: {', '.join(sorted(self.groups())) or 'none'}; users: {', '.join(sorted(users)) or 'none'}"
 

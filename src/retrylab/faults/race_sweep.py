@@ -32,6 +32,7 @@ class Race(trials.TrialResult):
     outcomes: dict[str, Outcome] = field(default_factory=dict)
 
     def __str__(self) -> str:
+        """List the turns of the race, one on each line."""
         return "\n".join(f"{turn.who}  {'* ' if turn.is_event else '  '}{turn.what}" for turn in self.turns)
 
 

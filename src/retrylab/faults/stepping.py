@@ -60,6 +60,7 @@ class Point:
         return f"{self.call}()"
 
     def __str__(self) -> str:
+        """Say where in the job this point is, such as just before a call in some line."""
         if self.when == "note":
             return self.call
         return f"just {self.when} {self.name}" + (f" in {self.line}" if self.line else "")

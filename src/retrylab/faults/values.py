@@ -15,6 +15,7 @@ class NotInspected:
     summary: str
 
     def __repr__(self) -> str:
+        """Say why `inspect` gave no value."""
         return f"nothing to see: inspect {self.summary}"
 
 

@@ -29,5 +29,6 @@ class Film(Shown):
         """Do nothing, because the browser has every scene and moves between them by itself."""
 
     def __repr__(self) -> str:
+        """Return the title, the numbered steps and the finding, as plain text."""
         steps = "\n".join(f"{number}. {step}" for number, step in enumerate(self.steps, 1))
         return f"{self.title}\n\n{steps}\n\n{self.finding}"

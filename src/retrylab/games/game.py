@@ -165,4 +165,5 @@ class Game(Shown):
         self._replays.look_ahead(self._moves)
 
     def __repr__(self) -> str:
+        """Return the present position as plain text."""
         return transcript(self.view())

@@ -29,6 +29,7 @@ class Statement:
     """Whether it is an `if` or a `while`, whose result can be told from the line that runs next."""
 
     def __contains__(self, line: int) -> bool:
+        """Return whether the line with this number is part of the statement."""
         return self.first <= line <= self.last
 
 

@@ -41,6 +41,7 @@ class CopyMove(NamedTuple):
     who: str
 
     def __str__(self) -> str:
+        """Return the move as it is written in a list of moves."""
         return f"{self.verb} {self.who}".strip()
 
 

@@ -104,7 +104,8 @@ class _Search:
     def _worth_trying(self, node: _Node) -> list[Move]:
         """Return the moves to try from a node.
 
-        Leave out the moves that can reach nothing new, or nothing sooner than another move can.
+        Leave out the moves that can reach nothing new, or nothing sooner than another move can. If a copy is going
+        round a loop, record a doubt and return no moves.
         """
         if node.standing.longest_run > self._most_steps:
             self.doubts["A copy can go round a loop again and again, so the orders of moves never end."] = None

@@ -52,7 +52,7 @@ class GradesFolder:
 
     @property
     def _published(self) -> Record:
-        """The record of the reports that the grader wrote, with their digests."""
+        """The file that lists the reports that the grader wrote, with their digests."""
         return Record(self._state / "reports.json", 1, lambda content: isinstance(content.get("files"), dict))
 
     @property

@@ -35,10 +35,12 @@ class CheckFailed(PlainError, AssertionError):
     """An answer did not pass. `verdict` has every case's result."""
 
     def __init__(self, verdict: Verdict) -> None:
+        """Keep the verdict, and say that the exercise is not solved or why it was not tried."""
         super().__init__(verdict.headline if verdict.why_not_tried else f"{verdict.exercise.id} is not solved yet.")
         self.verdict = verdict
 
     def __reduce__(self) -> tuple[Any, ...]:
+        """Let pickle make the error again from its verdict."""
         return CheckFailed, (self.verdict,)
 
 

@@ -27,6 +27,7 @@ class CourseMap:
     """The relative path from this notebook's folder to the top of the course."""
 
     def __repr__(self) -> str:
+        """Return the learner's progress and next step, as plain text."""
         return f"{self.standing.summary} {self.standing.advice}"
 
     def _repr_html_(self) -> str:

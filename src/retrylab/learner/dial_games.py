@@ -105,6 +105,7 @@ class DialGame(Shown):
                     self.move(move)
 
     def __repr__(self) -> str:
+        """Return the goal and the present settings, as plain text."""
         chosen, now = self.puzzle, self._history[-1]
         goal = f"Goal: {chosen.goal} It can be done in {counted(chosen.par, 'move')}."
         dials = [

@@ -96,6 +96,7 @@ class _Offer(Shown):
             self._opened.prepare_for_a_click()
 
     def __repr__(self) -> str:
+        """Return the text that stands in for the button where there are no widgets."""
         return self._text
 
 

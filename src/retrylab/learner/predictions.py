@@ -57,6 +57,7 @@ class Question(Shown):
         return {"text/plain": repr(self), "text/html": question + fold("Answer", replies)}
 
     def __repr__(self) -> str:
+        """Return the question and its choices, as plain text."""
         lines = [f"Predict. {self.prediction.question}"]
         lines += [f"({letter}) {choice.text}" for letter, choice in self.choices.items()]
         return "\n".join(textwrap.fill(line, WIDTH) for line in lines)

@@ -60,6 +60,7 @@ class Next:
     skipped: bool = False
 
     def __str__(self) -> str:
+        """Tell the learner what to do next."""
         if self.read_first and self.task.place.notebook != self.read_first.notebook:
             return f"Next: the lesson {self.read_first.notebook}, and then its exercises"
         return f"Next: {self.task.id}, {'which you skipped, ' if self.skipped else ''}in {self.task.place.notebook}"

@@ -35,6 +35,7 @@ class _Report:
         return f"✓ Done. It {goal}." if self.verdict.passed else f"Not yet. The check wants code that {goal}."
 
     def __repr__(self) -> str:
+        """Return the result of the step as plain text. After a pass, it includes our own answer."""
         if self.verdict.passed:
             ours = textwrap.indent(self.step.new, "  ")
             return "\n".join([self._heading, _OURS, ours, textwrap.fill(self.step.debrief, WIDTH)])

@@ -37,6 +37,7 @@ class LiveRun:
     """Whether the time limit ended it. If so, the clients that were left count as having given up."""
 
     def __str__(self) -> str:
+        """Sum up the run, with its real time and how late the scheduler was."""
         lag = np.percentile(self.lag, 99) if len(self.lag) else 0
         noise = self.run.scenario.noise
         remark = " (stopped at the time limit)" if self.cut_short else ""

@@ -52,6 +52,7 @@ class Chart:
         self.figure.savefig(path, dpi=_DPI)
 
     def __repr__(self) -> str:
+        """Describe the chart's data in words."""
         return self.description
 
     @property
@@ -88,11 +89,6 @@ def canvas(title: str, height: float) -> Iterator[Figure]:
         if title:
             heading(figure, title)
         yield figure
-
-
-def clipped(text: str, width: int) -> str:
-    """Return the text, cut to `width` characters with an ellipsis if it is longer."""
-    return text if len(text) <= width else text[: width - 1] + "…"
 
 
 def draw_grid(figure: Figure, columns: Sequence[str], rows: Mapping[str, Sequence[tuple[str, str, str]]]) -> None:

@@ -5,7 +5,8 @@ from typing import Any
 
 from retrylab.faults import Crash, Crashes
 from retrylab.faults.shell import Command
-from retrylab.plots.chart import BAD, FAINT, GOOD, INK, MUTED, Chart, canvas, clipped, draw_grid
+from retrylab.plots.chart import BAD, FAINT, GOOD, INK, MUTED, Chart, canvas, draw_grid
+from retrylab.text import clipped
 
 _FAULT_MARKS = "x+*d"
 

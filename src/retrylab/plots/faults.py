@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 
 from matplotlib.axes import Axes
 
-from retrylab.plots.chart import BAD, FAINT, GOOD, MUTED, Chart, canvas, clipped
+from retrylab.plots.chart import BAD, FAINT, GOOD, MUTED, Chart, canvas
+from retrylab.text import clipped
 
 Trials = Sequence[tuple[str, str | None]]
 """For each trial, where the fault struck, and the harm that it did, if any."""

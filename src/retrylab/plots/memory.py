@@ -3,7 +3,8 @@
 from matplotlib.axes import Axes
 
 from retrylab.faults.power import Candidate, Content, Cuts
-from retrylab.plots.chart import BAD, FAINT, GOOD, INK, MUTED, Chart, canvas, clipped
+from retrylab.plots.chart import BAD, FAINT, GOOD, INK, MUTED, Chart, canvas
+from retrylab.text import clipped
 
 _NAME_AT, _FILES_AT = (0.04, 0.42), 0.5
 

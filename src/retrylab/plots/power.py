@@ -4,7 +4,8 @@ import itertools
 from typing import Any
 
 from retrylab.faults.power import Content, Cut, Cuts
-from retrylab.plots.chart import AMBER, BAD, FAINT, GOOD, GREEN, MUTED, Chart, canvas, clipped
+from retrylab.plots.chart import AMBER, BAD, FAINT, GOOD, GREEN, MUTED, Chart, canvas
+from retrylab.text import clipped
 
 _ENDED = "(the job has ended)"
 

@@ -9,7 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 
 from retrylab.faults.api import Request
-from retrylab.plots.chart import BAD, FAINT, GOOD, INK, MUTED, Chart, canvas, clipped, draw_grid, mark_limit
+from retrylab.plots.chart import BAD, FAINT, GOOD, INK, MUTED, Chart, canvas, draw_grid, mark_limit
+from retrylab.text import clipped
 
 
 def _label(request: Request) -> str:

@@ -84,6 +84,7 @@ class Outcome:
         return self.value
 
     def __repr__(self) -> str:
+        """Say what the code returned, or else how and where it failed."""
         if self.ok:
             return "finished" if self.value is None else f"returned {self.value!r}"
         return f"{self.summary}\n  at {self.line}" if self.line else self.summary

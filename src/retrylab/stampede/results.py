@@ -115,6 +115,7 @@ class Run:
         return {"edges": edges} | {name: np.histogram(each, edges)[0] / width for name, each in times.items()}
 
     def __str__(self) -> str:
+        """Sum up the run: its time, its attempts, its peak and how many clients gave up."""
         return _describe(self.finished_s, self.attempts, self.peak_in_flight, self.gave_up)
 
 
@@ -144,6 +145,7 @@ class Sweep:
         return self.percentile(measure, 50)
 
     def __str__(self) -> str:
+        """Sum up the runs with the median of each measure."""
         return f"{_describe(*map(self.median, MEASURES))} (medians)"
 
 

@@ -26,6 +26,7 @@ class PolicySlept(UsageError):
     """A policy has called `time.sleep`, when it should have returned the seconds to wait."""
 
     def __init__(self, where: object) -> None:
+        """Say where the policy slept, and that it should return the seconds instead."""
         self.what = f"called time.sleep\n  at {where}" if where else "called time.sleep"
         self.what += "\n\nA policy returns the seconds to wait, and the simulation does the waiting."
         super().__init__(f"The policy {self.what}")

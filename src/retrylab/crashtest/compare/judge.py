@@ -143,7 +143,10 @@ class Judge:
         return self._layout.is_temporary(path) and ANY in self._noise.spell(path)
 
     def _differing(self, first: Folder, second: Folder) -> set[str]:
-        """Return the paths to compare: those whose bytes differ, and those that may hold a random value."""
+        """Return the paths to compare: those whose bytes differ, and those that may hold a random value.
+
+        Ignored paths and scratch files are left out.
+        """
         paths = {second.stands_for(first.stands_for(path)) for path in first.changed | second.changed}
         return {
             path

@@ -43,10 +43,10 @@ def wanted_for(change: Change) -> Iterator[str]:
             yield f"{nearest}/" if is_needed_whole else nearest
 
 
-def build(wanted: Collection[str], target: str, mounts: Collection[str], *, owners: bool) -> Layers:
-    """Make the private copies below `target`.
+def copy_system_paths(wanted: Collection[str], target: str, mounts: Collection[str], *, owners: bool) -> Layers:
+    """Copy the `wanted` system paths below `target`, so that a job can change them without changing the machine.
 
-    `mounts` are folders that the sandbox covers with something else.
+    `mounts` are folders that the sandbox covers with something else. With `owners`, the copies keep their owners.
     """
     ways = {each for path in wanted for each in lineage(path.rstrip("/"))}
     whole = tuple(path for path in wanted if path.endswith("/"))

@@ -124,7 +124,9 @@ def pool_for(options: Options, system_paths: Collection[str]) -> Iterator[Pool]:
         owners = sandbox.is_root() or not options.contained  # Anyone else's sandbox has only one user and one group.
         _copy(options.folder, [f"{scratch}/base"], owners=owners)
         _copy(f"{scratch}/base", [f"{scratch}/{name}/folder" for name in names], owners=owners)
-        system = layers.build(system_paths, f"{scratch}/system", [options.folder, *sandbox.TEMPS], owners=owners)
+        system = layers.copy_system_paths(
+            system_paths, f"{scratch}/system", [options.folder, *sandbox.TEMPS], owners=owners
+        )
         if system.roots:
             sandbox.set_home(f"{scratch}/system", options.folder)
             _copy(f"{scratch}/system", [f"{scratch}/{name}/system" for name in names], owners=owners)

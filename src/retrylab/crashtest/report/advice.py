@@ -15,6 +15,7 @@ class Advice(NamedTuple):
         return f"lesson {self.notebook.removeprefix('notebooks/').partition('_')[0]}"
 
     def __str__(self) -> str:
+        """Return the advice, and the lesson that teaches it."""
         return f"{self.text}\n  See {self.lesson} of the course: {self.notebook}"
 
 

@@ -101,6 +101,7 @@ class Finding:
         return f"{self.points} bad trials have this cause" + (f": {listed}." if places[1:] else ", all at that place.")
 
     def __str__(self) -> str:
+        """Return the whole finding as text."""
         return self.text_after([])
 
     def text_after(self, earlier: Sequence["Finding"]) -> str:

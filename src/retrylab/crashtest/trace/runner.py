@@ -50,6 +50,7 @@ class Runner:
     def __init__(
         self, layout: Layout, options: Options, environment: dict[str, str], services: "Services | None"
     ) -> None:
+        """Set up the copy of the folder and the tracer, for one worker."""
         self.layout, self.options, self._environment, self._services = layout, options, environment, services
         self.copy = Copy(layout)
         self.tracer = Tracer(layout, options, self.copy.touch)

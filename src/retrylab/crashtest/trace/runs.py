@@ -154,7 +154,7 @@ class Run:
                 os.close(descriptor)
 
     def numbered(self, task: Task, change: Change) -> Change:
-        """Fill in a change's program and its number among the changes of its kind, and return the change."""
+        """Fill in who made a change, and its number among that program's changes of its kind. Return the change."""
         change.program, change.by_a_child = task.program, task.pid != self.pid
         self.counts[change.program, change.action] += 1
         change.nth = self.counts[change.program, change.action]

@@ -8,7 +8,7 @@ from retrylab.crashtest.compare.diff import Difference
 from retrylab.crashtest.compare.items import Item, Unit
 from retrylab.crashtest.compare.judge import Comparison
 from retrylab.crashtest.outcomes import Ask, Damage, Harm, Judgement, Versions
-from retrylab.text import counted
+from retrylab.text import clipped, counted
 
 _MOST_DAMAGE, _CHANGED_LINES, _EXCERPT_LINES, _WIDTH = 1000, 3, 6, 160
 
@@ -47,7 +47,7 @@ def _lines_alike(one: Item, other: Item) -> int:
 def _listed(sign: str, lines: Counter[str]) -> list[str]:
     """Format the first few changed lines, each after `sign`. Blank lines come last."""
     telling = sorted(lines, key=str.isspace)[:_CHANGED_LINES]
-    return [f"{sign} {_clipped(line)}{f'   (×{lines[line]})' if lines[line] > 1 else ''}" for line in telling]
+    return [f"{sign} {_shortened(line)}{f'   (×{lines[line]})' if lines[line] > 1 else ''}" for line in telling]
 
 
 def _excerpt(item: Item | None, start: int) -> str:
@@ -63,7 +63,7 @@ def _excerpt(item: Item | None, start: int) -> str:
     if item.unit is Unit.BLOCK or (item.packing and not item.lines):
         return f"({counted(item.size, 'byte')})"
     start = min(start, max(0, len(item.lines) - 1))
-    lines = list(map(_clipped, item.lines[start : start + _EXCERPT_LINES]))
+    lines = list(map(_shortened, item.lines[start : start + _EXCERPT_LINES]))
     if start:
         lines.insert(0, "…")
     if len(item.lines) > start + _EXCERPT_LINES:
@@ -71,7 +71,6 @@ def _excerpt(item: Item | None, start: int) -> str:
     return "\n".join(lines) if lines else "(empty)"
 
 
-def _clipped(line: str) -> str:
+def _shortened(line: str) -> str:
     """Return a line without its line ending, cut short if it is long."""
-    line = line.rstrip("\r\n")
-    return line if len(line) <= _WIDTH else line[: _WIDTH - 1] + "…"
+    return clipped(line.rstrip("\r\n"), _WIDTH)

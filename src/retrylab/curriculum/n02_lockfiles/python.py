@@ -169,6 +169,7 @@ class _NoWaitLock:
     """
 
     def __init__(self, answer: Any, path: Path) -> None:
+        """Prepare to call the learner's lock with a timeout of 0."""
         waiting = _Waiting(0)
         self._start = partial(answer, path, 0, clock=waiting.now, sleep=waiting.sleep)
 

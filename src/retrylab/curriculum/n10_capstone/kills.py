@@ -37,6 +37,7 @@ class _Trials(ExitStack):
     """The deploy as a job to kill. Each trial has a new machine and a new server."""
 
     def __init__(self, answer: Any) -> None:
+        """Keep the answer. If it is a Bash script, its commands can also be killed part-way through."""
         super().__init__()
         self._answer, self.can_tear = answer, isinstance(answer, Path)
 

@@ -69,6 +69,7 @@ class Behaviour:
         return default if self.argument is None else float(self.argument)
 
     def __str__(self) -> str:
+        """Return the behaviour's name, and its argument if it has one."""
         return self.name if self.argument is None else f"{self.name}:{self.argument}"
 
 
@@ -106,4 +107,5 @@ class Request:
 
     def __str__(self) -> str:
         # The query and the headers are left out, because that is where secrets travel.
+        """Return the method, the path and how the server replied."""
         return f"{self.method} {self.path} -> {self.label}".strip()

@@ -35,6 +35,7 @@ class Ran:
     """The last line that it reached."""
 
     def __repr__(self) -> str:
+        """Sum up the run, starting with its exit status and its waits."""
         facts = [f"exit status {self.status}"]
         if self.waits:
             shown = ", ".join(f"{wait:g}" for wait in self.waits[:10])

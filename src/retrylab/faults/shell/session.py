@@ -52,6 +52,7 @@ class Command(Point):
         return self.call
 
     def __str__(self) -> str:
+        """Say where in the script this point is."""
         place = str(self.line or self.call)
         if self.line and re.search(r";|&&|\|", self.line.text):  # The line has several commands, so say which.
             place = f"`{textwrap.shorten(self.call, 32, placeholder=' ...')}` in {place}"

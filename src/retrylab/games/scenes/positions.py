@@ -76,6 +76,7 @@ class Replay:
     steps: list[object] = field(default_factory=list)
 
     def __post_init__(self) -> None:
+        """Record the first position, so that the first move can be compared with it."""
         self.standing: Standing = self.table.standing()
         self._pids: dict[int, tuple[Seat, int]] = {}
         self._before = self._world()
@@ -97,7 +98,7 @@ class Replay:
 
         was_exiting = isinstance(move, CopyMove) and bool((run := self.table.seats[move.who].run) and run.outcome)
         self.standing = follow(move, self.standing, do)
-        self.events.append(self._event(move, calls, was_exiting=was_exiting))
+        self.events.append(self._describe_move(move, calls, was_exiting=was_exiting))
         self.steps.append(self.standing.steps)
         self.moves.append(name)
         return True
@@ -154,8 +155,8 @@ class Replay:
             return "No copy can go on: each one that has not finished is waiting for ever."
         return table.guide.warning
 
-    def _event(self, move: Move, calls: list[str], *, was_exiting: bool) -> str:
-        """Describe the move that has just been made."""
+    def _describe_move(self, move: Move, calls: list[str], *, was_exiting: bool) -> str:
+        """Tell the player, in a sentence or two, what the latest move did."""
         if isinstance(move, Fault):
             return _FAULTS[move][1]
         seat, who = self.table.seats[move.who], move.who

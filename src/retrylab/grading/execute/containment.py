@@ -56,6 +56,7 @@ class Containment:
         return "bubblewrap" if self.uses_bubblewrap else "basic"
 
     def __str__(self) -> str:
+        """Tell the instructor what students' code could and could not reach."""
         if self.uses_bubblewrap:
             return "bubblewrap. Students' code saw a read-only system, nobody else's files, and no network."
         return (
