@@ -47,6 +47,7 @@ def test_a_wrong_answer_fails_in_the_case_that_names_its_mistake(exercise_id, an
     """Only the gates and the named cases are tried here. `./run bench load` tries every case on every answer."""
     exercise = COURSE.find(exercise_id)
     needs(*exercise.needs)
+    assert catchers(answer) <= {case.name for case in exercise.cases}, "@wrong names a case that does not exist"
     verdict = judge(narrowed(exercise, answer), answer)
     assert not verdict.passed
     assert catchers(answer) <= {failure.name for failure in verdict.failures}, str(verdict)

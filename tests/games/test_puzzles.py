@@ -7,7 +7,8 @@ import pytest
 from retrylab import puzzle
 from retrylab.errors import UsageError
 from retrylab.play import PUZZLES
-from retrylab.puzzles import BY_ID
+from retrylab.puzzles import BY_ID, SUBJECTS
+from retrylab.puzzles.dials import DIAL_PUZZLES
 from tests.games.test_play import after
 
 pytestmark = pytest.mark.usefixtures("quick_sandboxes")
@@ -27,8 +28,14 @@ def test_there_are_twenty_puzzles_from_one_move_up():
 @pytest.mark.parametrize("chosen", BY_ID.values(), ids=BY_ID)
 def test_a_puzzle_has_a_goal_in_one_sentence_hints_and_two_sentences_on_what_happened(chosen):
     assert (sentences(chosen.goal), sentences(chosen.what_happened)) == (1, 2)
-    assert chosen.hints
-    assert chosen.repair_hints
+    for hints in chosen.hints, chosen.repair_hints:
+        assert hints and isinstance(hints, tuple), 'a single hint needs a comma, as in ("text",)'
+
+
+@pytest.mark.parametrize("chosen", BY_ID.values(), ids=BY_ID)
+def test_a_puzzle_has_an_id_of_its_own(chosen):
+    ids = [each.id for module in SUBJECTS for each in module.PUZZLES] + list(DIAL_PUZZLES)
+    assert ids.count(chosen.id) == 1
 
 
 @pytest.mark.slow
@@ -36,7 +43,9 @@ def test_a_puzzle_has_a_goal_in_one_sentence_hints_and_two_sentences_on_what_hap
 def test_a_puzzle_is_won_at_par_and_its_repair_cannot_be_beaten(chosen, needs):
     needs(*chosen.needs)
     game = puzzle(chosen.id)
+    chosen.checked(chosen.code)  # This names the fault in code that cannot run.
     moves = game.solve()
+    assert moves, "no moves meet the goal"
     assert len(moves) == chosen.par
     assert game.message == ""
     assert after(game, *moves).won

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
+from retrylab import curriculum
 from tests import browser
 from tests.browser import cell_with
 
@@ -67,4 +68,4 @@ def test_a_terminal_finds_retrylab_when_the_server_has_no_tty(chromium):
             return seen.exists()
 
         browser.wait_until(page, ask, seconds=6)
-        assert "0 of 45 solved" in seen.read_text()
+        assert f"0 of {len(curriculum.COURSE.exercises())} solved" in seen.read_text()

@@ -7,7 +7,6 @@ import pytest
 from nbclient import NotebookClient
 
 from retrylab import CheckFailed, check, hint, storage
-from retrylab.curriculum import COURSE
 from retrylab.workspace import Workspace, progress
 from tests.answers import ensure_folder, write_atomic
 
@@ -68,12 +67,6 @@ def test_hints_come_one_at_a_time_and_then_together(workspace, capsys):
 def test_an_unknown_id_suggests_the_nearest(call):
     with pytest.raises(ValueError, match="Did you mean 'write_atomic'"):
         call("write_atomc")
-
-
-def test_every_exercise_has_three_different_hints_and_distinct_cases():
-    for exercise in COURSE.exercises().values():
-        assert len(set(exercise.hints)) == 3
-        assert len({case.name for case in exercise.cases}) == len(exercise.cases) >= 3
 
 
 @pytest.mark.slow

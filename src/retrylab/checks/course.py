@@ -62,6 +62,9 @@ class Course:
     def exercises_of(self, notebook: str) -> list[Exercise]:
         """Return the exercises of one notebook, with any changes that the packs make to them."""
         own = [code.notebooks[notebook] for code in self.code.values() if notebook in code.notebooks]
+        if not own and notebook not in self.built_in:
+            place = f"{self.package.replace('.', '/')}/n{notebook}"
+            raise UsageError(f"{notebook}.ipynb has no checks. They go in {place}.py, or beside {place}/__init__.py.")
         found = own[0] if own else _exercises_in(f"{self.package}.n{notebook}")
         return list(map(self._with_pack_changes, found))
 

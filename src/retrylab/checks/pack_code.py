@@ -43,7 +43,10 @@ def _place() -> Place:
     """Return the name of the pack's file that is being loaded, and the line that it has reached."""
     frames = [frame for frame in traceback.extract_stack() if frame.filename.startswith(PACK_CODE)]
     if not (_loading and frames):
-        raise UsageError("This belongs in a pack's checks/ or private/ folder. `retrylab author build` runs those.")
+        raise UsageError(
+            "`Exercise` and `hidden` from retrylab.kit work only in a pack's checks/ or private/ folder, which "
+            "`retrylab author build` runs. In the course's own checks, import `Exercise` from retrylab.checks.exercise."
+        )
     return frames[0].filename.removeprefix(PACK_CODE), frames[0].lineno or 1
 
 

@@ -110,7 +110,9 @@ def _roles(cells: list[Cell], exercises: Sequence[Exercise]) -> Iterator[tuple[i
             continue
         line = text.count("\n", 0, found.start()) + 1
         if not (exercise := left.pop(found[1], None)):
-            why = "is checked twice" if any(each.id == found[1] for each in exercises) else "is not in its checks file"
+            ids = [each.id for each in exercises]
+            absent = f"is not in its checks file, which has {', '.join(ids) or 'no exercise'}"
+            why = "is checked twice" if found[1] in ids else absent
             raise NotebookFault(index, line, f"{found[1]} {why}.")
         if text.strip() != exercise.call:
             raise NotebookFault(index, line, f"a check's cell holds only this: {exercise.call}")

@@ -3,5 +3,5 @@
 from retrylab.puzzles import capstone, idempotency, locks, machines, markers, real_files, requests, scripts
 from retrylab.puzzles.puzzle import Puzzle
 
-_MODULES = idempotency, locks, markers, requests, capstone, real_files, scripts, machines
-BY_ID: dict[str, Puzzle] = {each.id: each for module in _MODULES for each in module.PUZZLES}
+SUBJECTS = idempotency, locks, markers, requests, capstone, real_files, scripts, machines
+BY_ID: dict[str, Puzzle] = {each.id: each for module in SUBJECTS for each in module.PUZZLES}

@@ -24,6 +24,8 @@ MAX_CODE = 20_000
 
 @dataclass(frozen=True, kw_only=True)
 class Puzzle:
+    """A short piece of code that the player breaks with moves, and then repairs."""
+
     id: str
     title: str
     story: str
@@ -41,19 +43,29 @@ class Puzzle:
     repair: str
     """One repair that no moves break."""
     inspect: Action
+    """Describes the working folder. What it returns becomes `Facts.state`."""
     breaks: Callable[[Facts], object]
+    """Whether the goal is met. It is asked in the middle of a game too, so test `is_over` if only the end counts."""
     works: Callable[[Facts], object]
+    """Whether runs with no fault have done the job. It stops code that does nothing from counting as a repair."""
     setup: Action | None = None
+    """Fills the empty working folder before a game."""
     other_situations: tuple[Situation, ...] = ()
+    """More starting states in which a repair must work."""
     actor: str = "deploy"
     """The word for one copy. In Python, it is also the name of the function that each copy calls."""
     copies: int = 1
+    """How many copies of the code the player can step."""
     arguments: tuple[tuple[object, ...], ...] = ()
     """The arguments of each copy, if the copies differ."""
     kills: int = 0
+    """How many times the player may kill a copy."""
     faults: tuple[Fault, ...] = ()
+    """The other faults that the player may cause, once each."""
     has_server: bool = False
+    """Whether the game has a fake API. The code finds its address in `URL`."""
     power_file: str = ""
+    """The file that a power cut can damage."""
     props: Mapping[str, Action] = field(default_factory=dict)
     """Names that the code can use. Each copy makes its own value by calling the function."""
     is_bash: bool = False
