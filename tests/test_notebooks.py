@@ -47,10 +47,13 @@ STARTERS = [path for path in EXERCISES if path.stem != "10_capstone"]
 
 
 @pytest.fixture(scope="module")
-def nbval_report(tmp_path_factory):
+def nbval_report(tmp_path_factory, request):
+    """One run of nbval, on the starters that the selected tests ask about."""
+    tests = [test for test in request.session.items if "nbval_report" in getattr(test, "fixturenames", ())]
+    chosen = [test.callspec.params["path"] for test in tests]
     folder = tmp_path_factory.mktemp("starters")
     options = ["-p", "no:tests.plugin", "-p", "no:cacheprovider", "--nbval-lax", "--nbval-current-env"]
-    subprocess.run([sys.executable, "-m", "pytest", *options, "--junitxml=report.xml", *STARTERS], cwd=folder)
+    subprocess.run([sys.executable, "-m", "pytest", *options, "--junitxml=report.xml", *chosen], cwd=folder)
     return ElementTree.parse(folder / "report.xml")
 
 
